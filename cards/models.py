@@ -1,0 +1,196 @@
+from django.db import models
+
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES, DEFAULT_BUDGET
+from solver.models import Problem, Run, Snapshot, Trace
+
+# People are recorded by user name: accounts live in kace_web, and foreign keys only point down.
+
+
+class AuthorKind(models.TextChoices):
+    PERSON = "person"
+    TEACHER = "teacher"
+    CURATOR = "curator"
+    IMPORT = "import"
+    AUTOPILOT = "autopilot"
+
+
+class Tree(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    description = models.TextField(blank=True)
+    budget = models.PositiveIntegerField(default=DEFAULT_BUDGET, null=True, blank=True)
+    method = models.CharField(max_length=40, default="kace")
+    trust_labels = models.BooleanField(default=False)
+    prompts = models.JSONField()
+    origin = models.ForeignKey(
+        "Version", models.PROTECT, null=True, related_name="forks", help_text="What it was forked from."
+    )
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Domain(models.Model):
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="domains")
+    name = models.CharField(max_length=100)
+    position = models.PositiveIntegerField()
+    retired = models.BooleanField(default=False, help_text="Merged away; old revisions still name it.")
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tree", "name"], condition=models.Q(retired=False), name="one_domain_for_each_name"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class CardFields(models.Model):
+    """A card's text and place, as a revision holds them and a proposal asks for them."""
+
+    title = models.TextField()
+    use_when = models.TextField(blank=True)
+    body = models.TextField()
+    type = models.CharField(max_length=20, choices=[(name, name) for name in CARD_TYPES])
+    tier = models.CharField(max_length=10, choices=[(name, name) for name in CARD_TIERS])
+    domain = models.ForeignKey(Domain, models.PROTECT, null=True, related_name="+", help_text="Null: any.")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def domain_name(self) -> str:
+        return self.domain.name if self.domain else ANY_DOMAIN
+
+
+class Card(models.Model):
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="cards")
+    number = models.PositiveIntegerField()
+    current = models.OneToOneField("Revision", models.PROTECT, null=True, related_name="current_of")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tree", "number"], name="one_card_for_each_number")]
+
+
+class Revision(CardFields):
+    """Immutable. Its proposal says who proposed it, who accepted it, and why."""
+
+    card = models.ForeignKey(Card, models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField()
+    active = models.BooleanField(default=True)
+    size = models.PositiveIntegerField(help_text="Characters that it takes of a block's budget.")
+    proposal = models.ForeignKey("Proposal", models.PROTECT, related_name="revisions")
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["card", "number"], name="one_revision_each")]
+
+
+class Batch(models.Model):
+    """The proposals of one phase of a round, or of one import."""
+
+    class Kind(models.TextChoices):
+        ADD = "add", "ADD"
+        REFINE = "refine", "REFINE"
+        IMPORT = "import"
+
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="batches")
+    kind = models.CharField(max_length=10, choices=Kind)
+    round_number = models.PositiveIntegerField(null=True)
+    source = models.TextField(blank=True, help_text="The file imported, or the model that proposed.")
+    learned_on = models.ManyToManyField(Problem, related_name="+", help_text="Where an import comes from.")
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tree", "round_number", "kind"], name="one_batch_for_each_phase")
+        ]
+
+
+class Proposal(CardFields):
+    class Action(models.TextChoices):
+        ADD = "add"
+        EDIT = "edit"
+        RELOCATE = "relocate"
+        DEPRECATE = "deprecate"
+        RESTORE = "restore"
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        ACCEPTED = "accepted"
+        REJECTED = "rejected"
+
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="proposals")
+    batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="proposals")
+    origin_key = models.CharField(
+        max_length=64, null=True, unique=True, help_text="Keeps a step that runs again from doubling it."
+    )
+    action = models.CharField(max_length=10, choices=Action)
+    card = models.ForeignKey(Card, models.PROTECT, null=True, related_name="proposals")
+    base = models.ForeignKey(Revision, models.PROTECT, null=True, related_name="+")
+    author = models.CharField(max_length=200)
+    author_kind = models.CharField(max_length=10, choices=AuthorKind)
+    reason = models.TextField(blank=True)
+    traces = models.ManyToManyField(Trace, related_name="+")
+
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    decided_by = models.CharField(max_length=200, blank=True)
+    decider_kind = models.CharField(max_length=10, choices=AuthorKind, blank=True)
+    decided = models.DateTimeField(null=True)
+    rejection = models.TextField(blank=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tree", "state", "id"])]
+
+
+class Version(models.Model):
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
+    revisions = models.ManyToManyField(Revision, related_name="versions")
+    note = models.TextField(blank=True)
+    provenance = models.JSONField(default=dict)
+    created_by = models.CharField(max_length=200)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tree", "number"], name="one_version_each")]
+
+    def __str__(self) -> str:
+        return f"{self.tree.name}@{self.number}"
+
+
+class Label(models.Model):
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="labels")
+    name = models.CharField(max_length=100)
+    version = models.ForeignKey(Version, models.CASCADE, related_name="labels")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tree", "name"], name="one_label_for_each_name")]
+
+
+class TreeRun(models.Model):
+    """Says that a run read this tree. The run cannot say so itself, as keys only point down."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="tree_run")
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="runs")
+    version = models.ForeignKey(Version, models.PROTECT, null=True, related_name="runs")
+    training = models.BooleanField(default=False, help_text="A pass of a round: the tree learned from it.")
+
+
+class Event(models.Model):
+    """The activity log, comments included."""
+
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="events")
+    kind = models.CharField(max_length=20)
+    actor = models.CharField(max_length=200)
+    actor_kind = models.CharField(max_length=10, choices=AuthorKind)
+    text = models.TextField()
+    card = models.ForeignKey(Card, models.CASCADE, null=True, related_name="events")
+    proposal = models.ForeignKey(Proposal, models.CASCADE, null=True, related_name="events")
+    version = models.ForeignKey(Version, models.CASCADE, null=True, related_name="events")
+    created = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,134 @@
+"""All settings, fed by environment variables (see docs/deployment.md). Importing this creates no file."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+
+from kace_web.home import data_home, secret_key_file
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries templates and static files inside the package; a checkout keeps them beside it.
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
+
+KACE_HOME = data_home()
+KACE_DEMO = env.bool("KACE_DEMO", default=False)
+KACE_BROKER_URL = env.str("KACE_BROKER_URL", default="")
+KACE_PUBLIC_URL = env.str("KACE_PUBLIC_URL", default="").rstrip("/")
+KACE_WEB_THREADS = env.int("KACE_WEB_THREADS", default=16)
+KACE_LEASE_SECONDS = env.float("KACE_LEASE_SECONDS", default=15)
+KACE_OUTAGE_SECONDS = env.float("KACE_OUTAGE_SECONDS", default=60)
+
+# What each kind of job does. Named here because the worker, in solver/, may not import learner/.
+KACE_JOB_SCRIPTS = {
+    "evaluation": "learner.evaluations.script",
+    "learning": "learner.rounds.script",
+    "comparison": "learner.comparisons.script",
+    "trial": "learner.trials.script",
+    "reproduction": "learner.reproduction.script",
+    "filing": "learner.filing.script",
+}
+
+DEBUG = env.bool("KACE_DEBUG", default=False)
+SECRET_KEY = env.str("KACE_SECRET_KEY", default="") or (
+    secret_key_file().read_text().strip() if secret_key_file().exists() else ""
+)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("KACE_ALLOWED_HOSTS", default=[])]
+if KACE_PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(KACE_PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [KACE_PUBLIC_URL]
+if KACE_PUBLIC_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 30 * 24 * 3600
+    # Subdomains and the browsers' preload list are for the domain's owner to decide.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+# Cookies ignore ports, so the demo needs its own names to run beside a real workspace.
+SESSION_COOKIE_NAME = "kace_demo_session" if KACE_DEMO else "kace_session"
+
+INSTALLED_APPS = [
+    "kace_web",
+    "learner",
+    "cards",
+    "solver",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "rest_framework",
+    "django_filters",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "kace_web.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+if env.str("DATABASE_URL", default=""):
+    database = env.db("DATABASE_URL")
+else:
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": KACE_HOME / "kace.sqlite3"}
+if database["ENGINE"].endswith("sqlite3"):
+    # WAL alone still fails a read-then-write transaction; IMMEDIATE makes it wait its turn.
+    database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000",
+    }
+DATABASES = {"default": {**database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "kace_web.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "dashboard"
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("KACE_LOG_LEVEL", default="WARNING")},
+    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}

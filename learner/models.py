@@ -1,0 +1,97 @@
+from django.db import models
+
+from cards.models import Card, Proposal, Tree
+from solver.models import Dataset, Job, Run, Snapshot
+
+
+class Round(models.Model):
+    class Phase(models.TextChoices):
+        FIRST_PASS = "first_pass", "First pass"
+        ADD = "add", "ADD"
+        REVIEW_ADD = "review_add", "Review of ADD"
+        SECOND_PASS = "second_pass", "Second pass"
+        REFINE = "refine", "REFINE"
+        REVIEW_REFINE = "review_refine", "Review of REFINE"
+        VALIDATION = "validation", "Validation"
+        DONE = "done", "Done"
+
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="rounds")
+    number = models.PositiveIntegerField()
+    job = models.ForeignKey(Job, models.CASCADE, related_name="rounds")
+    index = models.PositiveIntegerField(help_text="Its place among the rounds that the job runs on the tree.")
+    phase = models.CharField(max_length=20, choices=Phase, default=Phase.FIRST_PASS)
+    first_pass = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    second_pass = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    baseline = models.ForeignKey(
+        Run, models.PROTECT, null=True, related_name="+", help_text="Validation of the tree before a job."
+    )
+    validation = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    snapshot = models.ForeignKey(
+        Snapshot, models.PROTECT, null=True, related_name="+", help_text="The tree when the round ended."
+    )
+    notes = models.JSONField(default=dict, help_text="For ADD and REFINE, what was shown and what was not.")
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tree", "number"], name="one_round_for_each_number"),
+            models.UniqueConstraint(fields=["job", "tree", "index"], name="one_round_for_each_index"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Round {self.number}"
+
+
+class Learning(models.Model):
+    """A tree has one job of rounds at a time: this row names the latest."""
+
+    tree = models.OneToOneField(Tree, models.CASCADE, primary_key=True, related_name="learning")
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+")
+
+
+class Consultation(models.Model):
+    """One question to the teacher or curator, with the raw reply. Its proposals are written with it."""
+
+    round = models.ForeignKey(Round, models.CASCADE, related_name="consultations")
+    role = models.CharField(max_length=10)
+    block = models.TextField()
+    part = models.PositiveIntegerField()
+    trace_ids = models.JSONField(default=list)
+    prompt = models.TextField()
+    reply = models.TextField()
+    fault = models.TextField(blank=True, help_text="What in the reply could not be used.")
+    proposed = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["round", "role", "block", "part"], name="one_consultation_each")
+        ]
+
+
+class Evaluation(models.Model):
+    """A run that measures, as opposed to one that teaches."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="evaluation")
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="evaluations")
+    split = models.CharField(max_length=10)
+    arm = models.TextField()
+
+
+class Comparison(models.Model):
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="comparison")
+    result = models.JSONField(null=True)
+    graded = models.CharField(max_length=64, blank=True, help_text="Tells when regrading outdates it.")
+
+
+class Trial(models.Model):
+    """A card or a proposal, run with and without."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="trials")
+    card = models.ForeignKey(Card, models.CASCADE, null=True, related_name="trials")
+    proposal = models.ForeignKey(Proposal, models.CASCADE, null=True, related_name="trials")
+    plan = models.JSONField()
+    result = models.JSONField(null=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "proposal"], name="one_trial_in_each_job")]

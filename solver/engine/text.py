@@ -1,0 +1,40 @@
+"""Text as every database, endpoint and hash accepts it."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from solver.engine.errors import InvalidInput
+
+MAX_NAME = 100
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """PostgreSQL refuses NUL, and nothing can encode a lone surrogate."""
+    return _UNSTORABLE.sub(lambda found: "" if found[0] == "\x00" else "\ufffd", text)
+
+
+def clean_name(name: str, what: str) -> str:
+    name = " ".join(clean(name).split())
+    if not name:
+        raise InvalidInput(f"The {what} needs a name.")
+    if len(name) > MAX_NAME or not name.isprintable():
+        raise InvalidInput(f"A name may have at most {MAX_NAME} characters, all printable.")
+    return name
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut the middle, where a solution has least to say, and leave a visible mark."""
+    if len(text) <= limit:
+        return text
+    mark = "\n[… {:,} characters left out …]\n"
+    keep = max(limit - len(mark.format(len(text))), 2)
+    head = keep // 2
+    return text[:head] + mark.format(len(text) - keep) + text[head - keep :]

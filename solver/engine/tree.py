@@ -1,0 +1,98 @@
+"""A tree as the solver reads it: everything that decides a prompt, and nothing else."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from importlib.resources import files
+from typing import Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from solver.engine.text import digest
+
+CardTier = Literal["MS", "HS", "universal"]
+CardType = Literal["lemma", "invariant", "decomposition", "reduction", "verification"]
+CARD_TIERS: tuple[CardTier, ...] = get_args(CardTier)
+CARD_TYPES: tuple[CardType, ...] = get_args(CardType)
+UNIVERSAL: CardTier = "universal"
+ANY_DOMAIN = "any"
+DEFAULT_BUDGET = 12_000
+
+DOMAIN_PRESETS = {
+    "default": ("algebra", "number theory", "combinatorics", "geometry", "other"),
+    "math": (
+        "prealgebra",
+        "intermediate algebra",
+        "number theory",
+        "counting & probability",
+        "geometry",
+        "precalculus",
+        "algebra",
+    ),
+}
+
+
+def default_prompt(name: str) -> str:
+    return (files("solver.engine") / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
+
+
+def card_text(title: str, use_when: str, body: str) -> str:
+    """A card as a prompt shows it. Its length is what the card costs of a block's budget."""
+    return f"### {title}\nUse when: {use_when}\n{body}" if use_when else f"### {title}\n{body}"
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Card(Frozen):
+    number: int = Field(ge=1, lt=2**31, description="Unique in its tree, and kept by edits and forks.")
+    title: str
+    use_when: str
+    body: str
+    type: CardType
+    tier: CardTier
+    domain: str = Field(description=f'One of the tree\'s domains, or "{ANY_DOMAIN}".')
+
+    @property
+    def text(self) -> str:
+        return card_text(self.title, self.use_when, self.body)
+
+
+class Prompts(Frozen):
+    instructions: str = default_prompt("instructions")
+    cards: str = default_prompt("cards")
+    classifier: str = default_prompt("classifier")
+    router: str = default_prompt("router")
+
+
+class Policy(Frozen):
+    method: str = Field("kace", description="How the tree is read unless another method is asked for.")
+    budget: int | None = Field(DEFAULT_BUDGET, ge=1, lt=2**31, description="Characters for each block.")
+    trust_labels: bool = Field(False, description="Take a problem's subject as its domain where it fits.")
+
+
+class Tree(Frozen):
+    domains: tuple[str, ...] = Field(DOMAIN_PRESETS["default"], min_length=1)
+    cards: tuple[Card, ...] = ()
+    prompts: Prompts = Prompts()
+    policy: Policy = Policy()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        places = {*self.domains, ANY_DOMAIN}
+        if len(places) != len(self.domains) + 1:
+            raise ValueError(f'domains must differ from each other and from "{ANY_DOMAIN}"')
+        if len({card.number for card in self.cards}) != len(self.cards):
+            raise ValueError("two cards have the same number")
+        for card in self.cards:
+            if card.domain not in places:
+                raise ValueError(f'card {card.number} is in "{card.domain}", which is not a domain')
+        return self
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(self.model_dump(mode="json"))
+
+    def with_cards(self, cards: Iterable[Card]) -> "Tree":
+        ordered = tuple(sorted(cards, key=lambda card: card.number))
+        return Tree(domains=self.domains, cards=ordered, prompts=self.prompts, policy=self.policy)

@@ -1,0 +1,20 @@
+from solver.models.endpoints import Endpoint, Reply
+from solver.models.jobs import Job, Lease, Reservation, Worker
+from solver.models.problems import Dataset, Problem, Split
+from solver.models.runs import Attempt, Run, Snapshot, Trace
+
+__all__ = [
+    "Attempt",
+    "Dataset",
+    "Endpoint",
+    "Job",
+    "Lease",
+    "Problem",
+    "Reply",
+    "Reservation",
+    "Run",
+    "Snapshot",
+    "Split",
+    "Trace",
+    "Worker",
+]

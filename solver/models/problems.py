@@ -1,0 +1,59 @@
+from django.db import models
+
+
+class Split(models.TextChoices):
+    TRAIN = "train"
+    VALIDATION = "validation"
+    TEST = "test"
+
+
+HELD_OUT = (Split.VALIDATION, Split.TEST)
+
+
+class Dataset(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    source = models.TextField(blank=True)
+    created_by = models.CharField(max_length=150, blank=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ProblemQuerySet(models.QuerySet["Problem"]):
+    def in_use(self) -> "ProblemQuerySet":
+        return self.filter(excluded=False)
+
+    def held_out(self) -> "ProblemQuerySet":
+        """Validation and test problems, and their duplicates in any dataset."""
+        return self.filter(self._has_held_out_twin())
+
+    def teachable(self) -> "ProblemQuerySet":
+        """The only problems that a teacher or curator may see."""
+        return self.in_use().filter(~self._has_held_out_twin(), split=Split.TRAIN)
+
+    @staticmethod
+    def _has_held_out_twin() -> models.Exists:
+        return models.Exists(Problem.objects.filter(family=models.OuterRef("family"), split__in=HELD_OUT))
+
+
+class Problem(models.Model):
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="problems")
+    split = models.CharField(max_length=10, choices=Split, default=Split.TRAIN)
+    excluded = models.BooleanField(default=False)
+    family = models.BigIntegerField(help_text="Shared by problems that are the same or nearly so.")
+    subject = models.TextField(blank=True)
+    level = models.TextField(blank=True)
+    source_id = models.TextField(blank=True)
+    answer = models.TextField()
+    text = models.TextField()
+    solution = models.TextField(blank=True)
+    columns = models.JSONField(default=dict, help_text="The file's other short columns, such as the year.")
+
+    objects = ProblemQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["family", "split"]),
+            models.Index(fields=["dataset", "split", "excluded"]),
+        ]

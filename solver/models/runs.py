@@ -1,0 +1,118 @@
+from functools import lru_cache
+
+from django.db import models
+
+from solver.engine.tree import Tree
+from solver.models.endpoints import Reply
+from solver.models.jobs import Job
+from solver.models.problems import Problem
+
+
+class Snapshot(models.Model):
+    """An immutable tree, named by its content hash."""
+
+    hash = models.CharField(primary_key=True, max_length=64)
+    content = models.TextField()
+
+    @classmethod
+    def store(cls, tree: Tree) -> str:
+        if not cls.objects.filter(hash=tree.hash).exists():
+            cls.objects.bulk_create([cls(tree.hash, tree.model_dump_json())], ignore_conflicts=True)
+        return tree.hash
+
+    @staticmethod
+    @lru_cache(maxsize=16)
+    def load(tree_hash: str) -> Tree:
+        return Tree.model_validate_json(Snapshot.objects.get(hash=tree_hash).content)
+
+
+class Run(models.Model):
+    """One method, reading one snapshot, on a list of problems."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="runs")
+    step = models.CharField(max_length=200)
+    title = models.TextField()
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="runs")
+    method = models.CharField(max_length=40)
+    seed = models.BigIntegerField(default=0)
+    repeats = models.PositiveIntegerField(default=1)
+    options = models.JSONField(default=dict)
+
+    total = models.PositiveIntegerField(help_text="Traces in all.")
+    solved = models.PositiveIntegerField(default=0, help_text="Traces with an outcome, right or wrong.")
+    failed = models.PositiveIntegerField(default=0, help_text="Traces that the endpoint let down.")
+    calls_paid = models.BigIntegerField(default=0)
+    tally = models.JSONField(default=dict, help_text="Sums over solved traces, by exit tier and domain.")
+    card_reads = models.JSONField(default=dict, help_text='Traces that read each card, under "c<number>".')
+    report = models.JSONField(null=True, help_text="Statistics of the finished run. Regrading clears it.")
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "step"], name="one_run_for_each_step")]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def done(self) -> int:
+        return self.solved + self.failed
+
+    @property
+    def complete(self) -> bool:
+        return self.done >= self.total
+
+
+class Trace(models.Model):
+    """How one problem was solved once."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        SOLVED = "solved"
+        FAILED = "failed"
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="traces")
+    problem = models.ForeignKey(Problem, models.PROTECT, related_name="traces")
+    repeat = models.PositiveIntegerField(default=0)
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    worker = models.CharField(max_length=32, blank=True)
+
+    tier = models.CharField(max_length=10, blank=True, help_text="The exit. Empty for methods with no tiers.")
+    domain = models.TextField(blank=True, help_text="Empty where no domain was needed.")
+    domain_unread = models.BooleanField(default=False, help_text="The classifier named no known domain.")
+    answer = models.TextField(blank=True)
+    correct = models.BooleanField(null=True, help_text="Null until solved.")
+    undecided = models.BooleanField(default=False, help_text="The grader could not decide: not correct.")
+    attempt_count = models.PositiveIntegerField(default=0)
+    votes = models.PositiveIntegerField(default=0, help_text="Attempts, of all tiers, that gave the answer.")
+    cut_off = models.PositiveIntegerField(default=0)
+    identical = models.BooleanField(default=False, help_text="The first two attempts had the same text.")
+    truncated = models.BooleanField(default=False, help_text="The server read far less than was sent.")
+    calls = models.PositiveIntegerField(default=0)
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    cost = models.FloatField(default=0)
+    cards = models.JSONField(default=dict, help_text="For each tier reached, the numbers of the cards read.")
+    error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "problem", "repeat"], name="one_trace_each")]
+        indexes = [
+            models.Index(fields=["run", "state", "id"], name="traces_by_state"),
+            models.Index(fields=["worker"], condition=~models.Q(worker=""), name="claimed_traces"),
+        ]
+
+
+class Attempt(models.Model):
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="attempts", db_index=False)
+    number = models.PositiveSmallIntegerField()
+    tier = models.CharField(max_length=10, blank=True)
+    reply = models.ForeignKey(Reply, models.DO_NOTHING, related_name="+", db_index=False)
+    answer = models.TextField(blank=True, help_text="Empty when the attempt casts no vote.")
+    guessed = models.BooleanField(default=False, help_text="The reply marked no answer as final.")
+    group = models.PositiveSmallIntegerField(
+        null=True, help_text="The number of the first attempt with an equal answer."
+    )
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["trace", "number"], name="one_attempt_each")]
