@@ -1,0 +1,105 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from django.db import connection, connections
+from django.test import Client
+from hypothesis import settings as hypothesis_settings
+
+from kace_web.models import Role, User
+
+ROOT = Path(__file__).parent.parent
+PASSWORD = "a long test password"
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def needs(program):
+    """Where a program is missing its tests skip, except in CI."""
+    path = shutil.which(program)
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return path
+
+
+@pytest.fixture
+def users(db):
+    return {role: User.objects.create_user(role, password=PASSWORD, role=role) for role in Role.values}
+
+
+@pytest.fixture
+def client_for(users):
+    def logged_in(role):
+        client = Client()
+        client.force_login(users[role])
+        return client
+
+    return logged_in
+
+
+@pytest.fixture
+def shared_environment(transactional_db):
+    """The environment in which another process uses the test's database."""
+    database = connection.settings_dict
+    if connection.vendor == "sqlite":
+        url = f"sqlite:///{database['NAME']}"
+    else:
+        url = "postgres://{USER}:{PASSWORD}@{HOST}:{PORT}/{NAME}".format(**database)
+    return {**os.environ, "DATABASE_URL": url}
+
+
+def run_kace(*arguments, env, stdin=None, timeout=120):
+    command = [sys.executable, str(ROOT / "manage.py"), *map(str, arguments)]
+    return subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, timeout=timeout)
+
+
+@pytest.fixture
+def kace(shared_environment):
+    """Runs the real command, in a process of its own, on the test's database."""
+    return lambda *arguments, **options: run_kace(*arguments, env=shared_environment, **options)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = needs("chromium")
+    # Playwright keeps an event loop running in this thread, which Django would take for async code.
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        arguments = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=chromium, args=arguments)
+        connections.close_all()
+
+
+@pytest.fixture
+def page(browser):
+    """A tab whose test fails on any script error or breach of the content security policy."""
+    errors = []
+    with browser.new_context(viewport={"width": 1360, "height": 900}) as context:
+        context.set_default_timeout(20_000)
+        tab = context.new_page()
+        tab.on("pageerror", lambda error: errors.append(str(error)))
+        tab.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        yield tab
+    assert not errors
+
+
+@pytest.fixture
+def page_for(live_server, client_for, page, settings):
+    """Logs the tab in. Its `visit(path)` opens a page of the live server."""
+
+    def logged_in(role):
+        name = settings.SESSION_COOKIE_NAME
+        cookie = {"name": name, "value": client_for(role).cookies[name].value, "url": live_server.url}
+        page.context.add_cookies([cookie])
+        page.visit = lambda path: page.goto(live_server.url + path)
+        return page
+
+    return logged_in
