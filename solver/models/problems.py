@@ -55,5 +55,40 @@ class Problem(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["family", "split"]),
-            models.Index(fields=["dataset", "split", "excluded"]),
+            models.Index(fields=["dataset", "split", "excluded", "level", "subject"]),
         ]
+
+
+class Addition(models.Model):
+    """Problems that were added together, with the fingerprints that later problems are matched against.
+
+    Each takes the next number, so of two additions that did not see each other one must match again.
+    The row outlives its dataset, so that no number is taken twice.
+    """
+
+    number = models.PositiveIntegerField(primary_key=True)
+    dataset = models.ForeignKey(Dataset, models.SET_NULL, null=True, related_name="additions")
+    source = models.TextField(blank=True)
+    content = models.CharField(max_length=64, default="", help_text="A digest of what was offered.")
+    size = models.PositiveIntegerField()
+    column_names = models.JSONField(default=list)
+    created_by = models.CharField(max_length=150, blank=True)
+    created = models.DateTimeField(auto_now_add=True)
+    problem_ids = models.BinaryField()
+    fingerprints = models.BinaryField()
+
+
+class ProblemChange(models.Model):
+    """A corrected answer, or a problem excluded or included again."""
+
+    class Kind(models.TextChoices):
+        CORRECTED = "corrected"
+        EXCLUDED = "excluded"
+        INCLUDED = "included"
+
+    problem = models.ForeignKey(Problem, models.CASCADE, related_name="changes")
+    kind = models.CharField(max_length=10, choices=Kind)
+    old_answer = models.TextField(blank=True)
+    new_answer = models.TextField(blank=True)
+    actor = models.CharField(max_length=150)
+    created = models.DateTimeField(auto_now_add=True)

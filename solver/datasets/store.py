@@ -1,0 +1,176 @@
+"""Finding datasets, and the one way in which problems enter them."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from struct import pack
+from typing import Any
+
+from django.db import IntegrityError, connection, transaction
+from django.db.models import Max
+
+from solver.datasets.chunks import chunks
+from solver.engine.errors import Conflict, InvalidInput, NotFound
+from solver.engine.text import clean, clean_name, digest
+from solver.models.problems import Addition, Dataset, Problem, Split
+
+MAX_PROBLEM_LENGTH = 100_000
+MAX_ANSWER_LENGTH = 2_000
+MAX_LABEL_LENGTH = 200
+_SPLITS = frozenset(Split.values)
+_TRIES = 20
+_COLUMNS = "dataset_id, family, excluded, text, answer, split, solution, subject, level, source_id, columns"
+
+Row = tuple[str, ...]
+"""The values of the columns from `text` on."""
+
+
+@dataclass(slots=True)
+class NewProblem:
+    text: str
+    answer: str
+    solution: str = ""
+    subject: str = ""
+    level: str = ""
+    source_id: str = ""
+    split: str | None = None
+    columns: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Added:
+    dataset: Dataset
+    problem_ids: list[int]
+    already_there: int
+    """Problems that the dataset had in the same split, and which were not added again."""
+
+
+def find(name: str) -> Dataset:
+    dataset = Dataset.objects.filter(name=" ".join(clean(name).split())).first()
+    if dataset is None:
+        names = ", ".join(Dataset.objects.order_by("name").values_list("name", flat=True))
+        hint = f"The datasets are: {names}." if names else "Import one with `kace dataset import`."
+        raise NotFound(f"There is no dataset named “{clean(name)}”. {hint}")
+    return dataset
+
+
+def checked_split(split: str) -> str:
+    if split not in _SPLITS:
+        raise InvalidInput(f"“{clean(split)}” is not a split. Use train, validation or test.")
+    return str(split)
+
+
+def answer_fault(answer: str) -> str | None:
+    if not answer.strip():
+        return "the answer is empty"
+    if len(answer) > MAX_ANSWER_LENGTH:
+        return f"the answer is longer than {MAX_ANSWER_LENGTH:,} characters"
+    return None
+
+
+def fault(problem: NewProblem) -> str | None:
+    """Why the problem cannot be stored."""
+    if not problem.text.strip():
+        return "the problem is empty"
+    if len(problem.text) > MAX_PROBLEM_LENGTH:
+        return f"the problem is longer than {MAX_PROBLEM_LENGTH:,} characters"
+    if max(len(problem.subject), len(problem.level)) > MAX_LABEL_LENGTH:
+        return f"the subject or the level is longer than {MAX_LABEL_LENGTH} characters"
+    return answer_fault(problem.answer)
+
+
+def add_problems(
+    name: str, problems: Iterable[NewProblem], *, split: str = "train", source: str = "", actor: str
+) -> Added:
+    """Adds all the problems or none, to a dataset that is created if need be.
+
+    Call it outside any transaction: the slow matching comes first, so that the write is short.
+    """
+    from solver.datasets import families, wording  # numpy is too slow to load for `find`
+
+    name, source, problems = clean_name(name, "dataset"), clean(source), list(problems)
+    offered = [_row(problem, checked_split(problem.split or split)) for problem in problems]
+    if not offered:
+        raise InvalidInput("There are no problems to add.")
+    column_names = list(dict.fromkeys(clean(column) for each in problems for column in each.columns))
+    content = digest([(text, split) for text, _, split, *_ in offered])
+    offered_wordings = [wording.wording(text, answer) for text, answer, *_ in offered]
+    offered_prints = families.fingerprints(offered_wordings)
+
+    for _ in range(_TRIES):
+        number = (Addition.objects.aggregate(last=Max("number"))["last"] or 0) + 1
+        matching = families.match(offered_wordings, offered_prints)
+        fresh = _not_yet_in(name, offered, content, matching.stored_families)
+        if not fresh:
+            return Added(find(name), [], len(offered))
+        addition = Addition(
+            number,
+            content=content,
+            source=source,
+            size=len(fresh),
+            column_names=column_names,
+            created_by=actor,
+        )
+        rows = [(matching.families[index], False, *offered[index]) for index in fresh]
+        try:
+            with transaction.atomic():
+                addition.save(force_insert=True)
+                dataset, _ = Dataset.objects.get_or_create(
+                    name=name, defaults={"source": source, "created_by": actor}
+                )
+                for old, new in matching.merged.items():
+                    Problem.objects.filter(family=old).update(family=new)
+                ids = _insert(dataset, rows)
+                addition.dataset = dataset
+                addition.problem_ids = pack(f"<{len(ids)}q", *ids)
+                addition.fingerprints = offered_prints[fresh].tobytes()
+                addition.save()
+        except IntegrityError:
+            continue  # Another addition took the number, so its problems must be matched too.
+        return Added(dataset, ids, len(offered) - len(fresh))
+    raise Conflict("Other problems kept arriving while these were checked for duplicates. Try again.")
+
+
+def _row(problem: NewProblem, split: str) -> Row:
+    if cause := fault(problem):
+        raise InvalidInput(f"The problem cannot be added: {cause}.")
+    columns = {clean(name): clean(str(value)) for name, value in problem.columns.items()}
+    labels = (problem.solution, problem.subject, problem.level, problem.source_id)
+    return (clean(problem.text), clean(problem.answer), split, *map(clean, labels), json.dumps(columns))
+
+
+def _not_yet_in(name: str, offered: Sequence[Row], content: str, families: set[int]) -> list[int]:
+    """Which rows to add: those that the dataset lacks in their split."""
+    dataset = Dataset.objects.filter(name=name).first()
+    present: Counter[tuple[str, str]] = Counter()
+    if dataset:
+        # The same file again adds nothing, even though its problems may have changed split since.
+        if dataset.additions.filter(content=content).exists():
+            return []
+        for some in chunks(list(families)):
+            stored = Problem.objects.filter(family__in=some).values_list("dataset", "text", "split")
+            present.update((text, split) for owner, text, split in stored if owner == dataset.pk)
+    fresh = []
+    for index, (text, _, split, *_) in enumerate(offered):
+        if present[text, split]:
+            present[text, split] -= 1
+        else:
+            fresh.append(index)
+    return fresh
+
+
+def _insert(dataset: Dataset, rows: Sequence[tuple[object, ...]]) -> list[int]:
+    """In plain SQL: `bulk_create` would hold SQLite's write lock several times as long."""
+    last = Problem.objects.aggregate(last=Max("pk"))["last"] or 0
+    target = f"{Problem._meta.db_table} ({_COLUMNS})"
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row((dataset.pk, *row))
+        else:
+            marks = ", ".join(["%s"] * (len(rows[0]) + 1))
+            for some in chunks(rows):
+                cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", [(dataset.pk, *r) for r in some])
+    return list(dataset.problems.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True))

@@ -1,0 +1,35 @@
+"""CSV that a spreadsheet opens as text, never as formulas."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+# Spreadsheets skip leading blanks before they look for a formula.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_PLAIN_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """One string for each row, the header first. None is an empty cell."""
+    writer = csv.writer(_Echo(), quoting=csv.QUOTE_ALL)
+    for row in chain([header], rows):
+        yield writer.writerow([_guarded("" if cell is None else str(cell)) for cell in row])
+
+
+def unguarded(cell: str) -> str:
+    """The text that `csv_lines` was given for this cell."""
+    return cell[1:] if cell.startswith("'") and _looks_like_formula(cell[1:]) else cell
+
+
+def _guarded(cell: str) -> str:
+    return f"'{cell}" if _looks_like_formula(cell) else cell
+
+
+def _looks_like_formula(cell: str) -> bool:
+    return bool(_FORMULA.match(cell)) and not _PLAIN_NUMBER.fullmatch(cell)
+
+
+class _Echo:
+    def write(self, line: str) -> str:
+        return line
