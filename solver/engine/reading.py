@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from solver.engine.calls import Messages, user_message
 from solver.engine.tree import ANY_DOMAIN, UNIVERSAL, Card, Tree
-
-Messages = list[dict[str, str]]
 
 
 class Block(NamedTuple):
@@ -63,4 +62,4 @@ def solver_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages
     One user message, because some models refuse a system message.
     """
     parts = (tree.prompts.instructions, card_context(tree, cards), f"Problem:\n{problem}")
-    return [{"role": "user", "content": "\n\n".join(filter(None, parts))}]
+    return user_message("\n\n".join(filter(None, parts)))

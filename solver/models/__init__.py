@@ -1,10 +1,11 @@
 from solver.models.endpoints import Endpoint, Reply
 from solver.models.jobs import Job, Lease, Reservation, Worker
 from solver.models.problems import Dataset, Problem, Split
-from solver.models.runs import Attempt, Run, Snapshot, Trace
+from solver.models.runs import Attempt, Claim, Run, Snapshot, Trace
 
 __all__ = [
     "Attempt",
+    "Claim",
     "Dataset",
     "Endpoint",
     "Job",

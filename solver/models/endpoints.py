@@ -1,6 +1,8 @@
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from solver.engine.calls import DEFAULT_TEMPERATURE, DEFAULT_TIMEOUT
+
 MAX_CONCURRENCY = 2048
 
 
@@ -23,7 +25,7 @@ class Endpoint(models.Model):
         help_text="Calls in flight at once, over all runs and workers.",
     )
     temperature = models.FloatField(
-        default=0.7,
+        default=DEFAULT_TEMPERATURE,
         null=True,
         blank=True,
         validators=[MinValueValidator(0), MaxValueValidator(2)],
@@ -37,7 +39,7 @@ class Endpoint(models.Model):
     )
     reasoning_effort = models.CharField(max_length=20, blank=True)
     timeout = models.PositiveIntegerField(
-        default=1800,
+        default=DEFAULT_TIMEOUT,
         validators=[MinValueValidator(1), MaxValueValidator(86_400)],
         help_text="Seconds that one whole reply may take.",
     )
@@ -47,9 +49,6 @@ class Endpoint(models.Model):
     output_price = _price()
     adaptations = models.JSONField(
         default=list, blank=True, editable=False, help_text="Parameters that the model has refused."
-    )
-    history = models.JSONField(
-        default=dict, blank=True, editable=False, help_text="Sizes of the attempts seen, for estimates."
     )
     created = models.DateTimeField(auto_now_add=True)
 

@@ -74,7 +74,6 @@ class Trace(models.Model):
     problem = models.ForeignKey(Problem, models.PROTECT, related_name="traces")
     repeat = models.PositiveIntegerField(default=0)
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
-    worker = models.CharField(max_length=32, blank=True)
 
     tier = models.CharField(max_length=10, blank=True, help_text="The exit. Empty for methods with no tiers.")
     domain = models.TextField(blank=True, help_text="Empty where no domain was needed.")
@@ -98,8 +97,17 @@ class Trace(models.Model):
         constraints = [models.UniqueConstraint(fields=["run", "problem", "repeat"], name="one_trace_each")]
         indexes = [
             models.Index(fields=["run", "state", "id"], name="traces_by_state"),
-            models.Index(fields=["worker"], condition=~models.Q(worker=""), name="claimed_traces"),
         ]
+
+
+class Claim(models.Model):
+    """A worker's hold on a pending trace. It ends with the result, or with the worker's heartbeat."""
+
+    trace = models.OneToOneField(Trace, models.CASCADE, primary_key=True, related_name="claim")
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
+    worker = models.CharField(max_length=32)
+    endpoint_id = models.BigIntegerField()
+    family = models.BigIntegerField()
 
 
 class Attempt(models.Model):

@@ -1,0 +1,223 @@
+"""Sets up endpoints, and keeps their keys secret."""
+
+import asyncio
+import base64
+import hashlib
+import json
+import os
+import time
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from solver.engine.calls import Connection, EndpointError, Request, user_message
+from solver.engine.errors import Conflict, InvalidInput, NotFound
+from solver.engine.text import clean, clean_name
+from solver.models import Endpoint, Job
+
+OPENAI_URL = "https://api.openai.com/v1"
+SAMPLING = ("temperature", "max_tokens", "reasoning_effort", "extra_body", "embedding_model")
+# "n" and "seed" would undo the independence of attempts; the others are ours to set.
+_RESERVED_FIELDS = {"model", "messages", "stream", "n", "seed"}
+_TEST_SECONDS = 60
+
+
+class Preset(NamedTuple):
+    name: str
+    base_url: str
+    concurrency: int
+    hint: str
+
+
+PRESETS = (
+    Preset("OpenAI", OPENAI_URL, 32, "Needs an API key."),
+    Preset("Ollama", "http://127.0.0.1:11434/v1", 2, "Raise OLLAMA_CONTEXT_LENGTH, or long prompts are cut."),
+    Preset("vLLM", "http://127.0.0.1:8001/v1", 64, "Start it with --port 8001, as KACE uses 8000."),
+    Preset("OpenRouter", "https://openrouter.ai/api/v1", 32, "Pin one provider in the extra body fields."),
+)
+
+
+def find(name: str) -> Endpoint:
+    if endpoint := Endpoint.objects.filter(name=clean(name)).first():
+        return endpoint
+    known = ", ".join(Endpoint.objects.order_by("name").values_list("name", flat=True))
+    raise NotFound(
+        f'There is no endpoint "{name}". ' + (f"There are: {known}." if known else "Add one first.")
+    )
+
+
+def environment_url() -> str | None:
+    """The one URL that OPENAI_API_KEY belongs to, if the environment names an endpoint."""
+    url = os.environ.get("OPENAI_BASE_URL") or (OPENAI_URL if os.environ.get("OPENAI_API_KEY") else "")
+    return _tidy_url(url) or None
+
+
+def environment_key(base_url: str) -> str:
+    return os.environ.get("OPENAI_API_KEY", "") if _tidy_url(base_url) == environment_url() else ""
+
+
+def save(
+    endpoint: Endpoint, *, api_key: str | None = None, same_model: bool = False, model_changed: bool = False
+) -> Endpoint:
+    """Stores a new or edited endpoint. An `api_key` of None keeps the stored key, unless the URL changed."""
+    _validate(endpoint)
+    with transaction.atomic():
+        if Endpoint.objects.filter(name=endpoint.name).exclude(pk=endpoint.pk).exists():
+            raise Conflict(f'There is already an endpoint named "{endpoint.name}".')
+        if old := Endpoint.objects.select_for_update().filter(pk=endpoint.pk).first():
+            moved = old.base_url != endpoint.base_url
+            renewed = model_changed or ((moved or old.model != endpoint.model) and not same_model)
+            endpoint.epoch = old.epoch + renewed
+            endpoint.adaptations = [] if renewed else old.adaptations
+            endpoint.encrypted_key = "" if moved else old.encrypted_key
+        if api_key is not None:
+            endpoint.encrypted_key = _encrypt(api_key)
+        endpoint.save()
+    return endpoint
+
+
+@transaction.atomic
+def delete(endpoint: Endpoint) -> None:
+    for job in Job.objects.filter(state__in=Job.UNFINISHED):
+        if any(used["id"] == endpoint.pk for used in job.endpoints.values()):
+            raise Conflict(f'"{job.title}" still uses this endpoint. Cancel it or let it finish.')
+    endpoint.delete()
+
+
+def launch_settings(endpoint: Endpoint) -> dict[str, Any]:
+    """What a job copies, so that later edits leave its attempts comparable."""
+    copied = ("id", "name", "model", "epoch", "input_price", "output_price", *SAMPLING)
+    return {name: getattr(endpoint, name) for name in copied}
+
+
+def connection(endpoint: Endpoint, launched: dict[str, Any] | None = None) -> Connection:
+    sampling = {name: (launched or vars(endpoint))[name] for name in SAMPLING}
+    key = _decrypt(endpoint)
+    return Connection(endpoint.base_url, endpoint.model, key, timeout=endpoint.timeout, **sampling)
+
+
+def cost(launched: dict[str, Any], input_tokens: float, output_tokens: float) -> float:
+    return (
+        input_tokens * (launched["input_price"] or 0) + output_tokens * (launched["output_price"] or 0)
+    ) / 1e6
+
+
+def is_priced(launched: dict[str, Any]) -> bool:
+    return launched["input_price"] is not None or launched["output_price"] is not None
+
+
+def remember_refusals(endpoint_id: int, epoch: int, refused: set[str]) -> None:
+    Endpoint.objects.filter(pk=endpoint_id, epoch=epoch).update(adaptations=sorted(refused))
+
+
+@dataclass
+class Probe:
+    ok: bool
+    message: str
+    models: list[str] = field(default_factory=list)  # what the server offers, when the call failed
+
+
+def probe(endpoint: Endpoint, api_key: str | None = None) -> Probe:
+    """One small real call, with the settings as given, saved or not."""
+    from solver.engine.client import Client  # openai takes most of a second to import
+
+    _validate(endpoint)
+    stored = Endpoint.objects.filter(pk=endpoint.pk, base_url=endpoint.base_url).first()
+    kept_key = stored.encrypted_key if stored else ""
+    trying = Endpoint(**{item.attname: getattr(endpoint, item.attname) for item in Endpoint._meta.fields})
+    trying.encrypted_key = kept_key if api_key is None else _encrypt(api_key)
+    trying.timeout = min(endpoint.timeout, _TEST_SECONDS)
+
+    async def call() -> Probe:
+        client, started = Client(connection(trying)), time.monotonic()
+        try:
+            reply = await client.send(
+                Request("test", user_message("What is 6 times 7? Give only the number."))
+            )
+        except EndpointError as error:
+            offered = await asyncio.gather(asyncio.wait_for(client.models(), 5), return_exceptions=True)
+            return Probe(False, str(error), offered[0][:200] if isinstance(offered[0], list) else [])
+        finally:
+            await client.close()
+        notes = [f"{reply.model or endpoint.model} answered in {time.monotonic() - started:.1f} s."]
+        notes += [f"It refuses {name}, so KACE adapts." for name in sorted(client.refused)]
+        if reply.finish == "length":
+            notes.append("Even this short reply was cut off: raise the token cap.")
+        return Probe(True, " ".join(notes))
+
+    return asyncio.run(call())
+
+
+def _tidy_url(url: str) -> str:
+    return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+
+def _validate(endpoint: Endpoint) -> None:
+    endpoint.name = clean_name(endpoint.name, "endpoint")
+    endpoint.base_url = _tidy_url(clean(endpoint.base_url))
+    for name in ("model", "reasoning_effort", "embedding_model"):
+        setattr(endpoint, name, clean(getattr(endpoint, name)).strip())
+    _check_url(endpoint.base_url)
+    endpoint.extra_body = _checked_extra_body(endpoint.extra_body or {})
+    try:
+        endpoint.clean_fields()
+    except ValidationError as error:
+        faults = (f"{name.replace('_', ' ')}: {said[0]}" for name, said in error.message_dict.items())
+        raise InvalidInput(" ".join(faults).capitalize()) from None
+    numbers = (endpoint.temperature, endpoint.input_price, endpoint.output_price)
+    if any(number != number for number in numbers):
+        raise InvalidInput("The temperature and the prices must be numbers.")
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = valid and url.isprintable() and " " not in url and (parts.hostname or "").encode("idna")
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InvalidInput(f"The base URL must be an address such as {OPENAI_URL}, with http:// or https://.")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise InvalidInput("The base URL is shown to every user: give a key as the API key, not in the URL.")
+
+
+def _checked_extra_body(body: Any) -> dict[str, Any]:
+    if not isinstance(body, dict):
+        raise InvalidInput('The extra body fields must be a JSON object, such as {"top_k": 20}.')
+    if reserved := sorted(_RESERVED_FIELDS & set(body)):
+        raise InvalidInput(
+            f"The extra body may not set {', '.join(reserved)}: each attempt is a draw of its own."
+        )
+    text = json.dumps(body, ensure_ascii=False)
+    if text != clean(text) or "\\u0000" in text or json.loads(text, parse_constant=str) != body:
+        raise InvalidInput("The extra body fields hold a value that cannot be stored, such as NUL or NaN.")
+    return body
+
+
+def _cipher() -> Fernet:
+    return Fernet(
+        base64.urlsafe_b64encode(hashlib.sha256(f"api-keys:{settings.SECRET_KEY}".encode()).digest())
+    )
+
+
+def _encrypt(api_key: str) -> str:
+    api_key = api_key.strip()
+    if not (api_key.isascii() and api_key.isprintable()):
+        raise InvalidInput("The API key holds a character that no key has. Copy it again.")
+    return _cipher().encrypt(api_key.encode()).decode() if api_key else ""
+
+
+def _decrypt(endpoint: Endpoint) -> str:
+    try:
+        return _cipher().decrypt(endpoint.encrypted_key).decode() if endpoint.encrypted_key else ""
+    except InvalidToken:
+        raise InvalidInput(
+            f'The API key of "{endpoint.name}" was stored under another secret key. Enter it again, '
+            "or give every machine the same KACE_SECRET_KEY."
+        ) from None

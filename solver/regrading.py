@@ -1,0 +1,28 @@
+"""Grades stored traces again. Votes and exits are history, and no model is called."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from solver.engine.answers import Verdict, grade
+from solver.models import Run, Trace
+from solver.tallies import Tally
+
+
+def regrade(problem_ids: Sequence[int]) -> None:
+    solved = Trace.objects.filter(problem_id__in=problem_ids, state=Trace.State.SOLVED)
+    by_verdict: dict[Verdict, list[int]] = defaultdict(list)
+    run_ids = set()
+    for pk, run_id, answer, gold in solved.values_list("pk", "run_id", "answer", "problem__answer"):
+        by_verdict[grade(answer, gold) if answer else Verdict.DIFFERENT].append(pk)
+        run_ids.add(run_id)
+    with transaction.atomic():
+        runs = list(Run.objects.select_for_update(no_key=True).filter(pk__in=run_ids).order_by("pk"))
+        for verdict, pks in by_verdict.items():
+            Trace.objects.filter(pk__in=pks).update(
+                correct=verdict is Verdict.EQUAL, undecided=verdict is Verdict.UNDECIDED
+            )
+        for run in runs:
+            run.tally, run.report = Tally.counted(run).as_json(), None
+            run.save(update_fields=["tally", "report"])
