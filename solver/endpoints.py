@@ -4,23 +4,21 @@ import asyncio
 import base64
 import hashlib
 import json
-import os
 import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from solver.engine.addresses import OPENAI_URL, check_url, tidy_url
 from solver.engine.calls import Connection, EndpointError, Request, user_message
 from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import clean, clean_name
 from solver.models import Endpoint, Job
 
-OPENAI_URL = "https://api.openai.com/v1"
 SAMPLING = ("temperature", "max_tokens", "reasoning_effort", "extra_body", "embedding_model")
 # "n" and "seed" would undo the independence of attempts; the others are ours to set.
 _RESERVED_FIELDS = {"model", "messages", "stream", "n", "seed"}
@@ -49,16 +47,6 @@ def find(name: str) -> Endpoint:
     raise NotFound(
         f'There is no endpoint "{name}". ' + (f"There are: {known}." if known else "Add one first.")
     )
-
-
-def environment_url() -> str | None:
-    """The one URL that OPENAI_API_KEY belongs to, if the environment names an endpoint."""
-    url = os.environ.get("OPENAI_BASE_URL") or (OPENAI_URL if os.environ.get("OPENAI_API_KEY") else "")
-    return _tidy_url(url) or None
-
-
-def environment_key(base_url: str) -> str:
-    return os.environ.get("OPENAI_API_KEY", "") if _tidy_url(base_url) == environment_url() else ""
 
 
 def save(
@@ -153,16 +141,12 @@ def probe(endpoint: Endpoint, api_key: str | None = None) -> Probe:
     return asyncio.run(call())
 
 
-def _tidy_url(url: str) -> str:
-    return url.strip().rstrip("/").removesuffix("/chat/completions")
-
-
 def _validate(endpoint: Endpoint) -> None:
     endpoint.name = clean_name(endpoint.name, "endpoint")
-    endpoint.base_url = _tidy_url(clean(endpoint.base_url))
+    endpoint.base_url = tidy_url(clean(endpoint.base_url))
     for name in ("model", "reasoning_effort", "embedding_model"):
         setattr(endpoint, name, clean(getattr(endpoint, name)).strip())
-    _check_url(endpoint.base_url)
+    check_url(endpoint.base_url)
     endpoint.extra_body = _checked_extra_body(endpoint.extra_body or {})
     try:
         endpoint.clean_fields()
@@ -172,19 +156,6 @@ def _validate(endpoint: Endpoint) -> None:
     numbers = (endpoint.temperature, endpoint.input_price, endpoint.output_price)
     if any(number != number for number in numbers):
         raise InvalidInput("The temperature and the prices must be numbers.")
-
-
-def _check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        valid = valid and url.isprintable() and " " not in url and (parts.hostname or "").encode("idna")
-    except ValueError:
-        valid = False
-    if not valid:
-        raise InvalidInput(f"The base URL must be an address such as {OPENAI_URL}, with http:// or https://.")
-    if parts.username or parts.password or parts.query or parts.fragment:
-        raise InvalidInput("The base URL is shown to every user: give a key as the API key, not in the URL.")
 
 
 def _checked_extra_body(body: Any) -> dict[str, Any]:
