@@ -11,6 +11,12 @@ class Role(models.TextChoices):
 class User(AbstractUser):
     role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
 
+    @property
+    def state(self) -> str:
+        if not self.is_active:
+            return "deactivated"
+        return "active" if self.has_usable_password() else "invited"
+
     def has_role(self, needed: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(needed)
 
@@ -23,3 +29,25 @@ class Token(models.Model):
     hash = models.CharField(max_length=64, unique=True)
     created = models.DateTimeField(auto_now_add=True)
     revoked = models.DateTimeField(null=True, blank=True)
+
+
+class Link(models.Model):
+    """An address that works once. Only the hash of its secret is kept."""
+
+    class Purpose(models.TextChoices):
+        SETUP = "setup"
+        PASSWORD = "password"
+        LOGIN = "login"
+
+    purpose = models.CharField(max_length=10, choices=Purpose)
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
+    hash = models.CharField(max_length=64, unique=True)
+    expires = models.DateTimeField()
+
+
+class LoginAttempt(models.Model):
+    """A recent try at a password that has not proved right. Both keys are hashes."""
+
+    name_key = models.CharField(max_length=64, db_index=True)
+    source_key = models.CharField(max_length=64)
+    created = models.DateTimeField(auto_now_add=True, db_index=True)

@@ -50,6 +50,7 @@ if KACE_PUBLIC_URL.startswith("https://"):
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # Cookies ignore ports, so the demo needs its own names to run beside a real workspace.
 SESSION_COOKIE_NAME = "kace_demo_session" if KACE_DEMO else "kace_session"
+CSRF_COOKIE_NAME = "kace_demo_csrf" if KACE_DEMO else "kace_csrf"
 
 INSTALLED_APPS = [
     "kace_web",
@@ -62,6 +63,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django.forms",
     "django_htmx",
     "rest_framework",
     "django_filters",
@@ -70,7 +72,8 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "kace_web.assets.StaticFilesMiddleware",
+    "kace_web.middleware.PageHeadersMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -78,6 +81,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "kace_web.roles.RoleMiddleware",
+    "kace_web.refusals.InvalidInputMiddleware",
 ]
 ROOT_URLCONF = "kace_web.urls"
 TEMPLATES = [
@@ -90,10 +95,21 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "kace_web.roles.abilities",
+            ],
+            "builtins": [
+                "django.contrib.humanize.templatetags.humanize",
+                "django.templatetags.static",
+                "kace_web.templatetags.formats",
+                "kace_web.templatetags.shell",
             ],
         },
     }
 ]
+FORM_RENDERER = "kace_web.form_rendering.Renderer"
+CSRF_FAILURE_VIEW = "kace_web.refusals.csrf_failure"
+# A bulk action sends a field for each row that is ticked.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 25_000
 
 if env.str("DATABASE_URL", default=""):
     database = env.db("DATABASE_URL")
@@ -115,11 +131,15 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
 LOGIN_URL = "login"
-LOGIN_REDIRECT_URL = "dashboard"
+LOGIN_REDIRECT_URL = "/"
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "kace_web.assets.FingerprintedStorage"},
+}
 
 USE_I18N = False
 TIME_ZONE = "UTC"

@@ -1,0 +1,81 @@
+import json
+import sys
+from typing import Annotated
+
+import typer
+from django.conf import settings
+from django_typer.management import command
+
+from kace_web import accounts
+from kace_web.management.base import KaceCommand
+from kace_web.models import User
+
+Name = Annotated[str, typer.Argument(help="The user's name.")]
+FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
+
+
+class Command(KaceCommand):
+    help = "Add users, set passwords and make API tokens."
+
+    @command()
+    def add(
+        self,
+        name: Name,
+        role: Annotated[str, typer.Option(help="viewer, reviewer or admin.")],
+        password_stdin: FromStdin = False,
+    ) -> None:
+        """Add a user. With no password, print an invitation link."""
+        password = _read_password(password_stdin)
+        user = accounts.create_user(name, role, password)
+        print(f"Added {user.username} as {user.role}.")
+        if password is None:
+            _print_link(user)
+
+    @command()
+    def password(self, name: Name, password_stdin: FromStdin = False) -> None:
+        """Set a user's password. With none, print a link at which they choose one."""
+        user = accounts.find_user(name)
+        password = _read_password(password_stdin)
+        if password is None:
+            _print_link(user)
+        else:
+            accounts.set_password(user, password)
+            print(f"Changed the password of {user.username}.")
+
+    @command()
+    def token(
+        self, name: Name, label: Annotated[str, typer.Option(help="What the token is for.")] = "Command line"
+    ) -> None:
+        """Print a new API token, to be sent as "Authorization: Bearer TOKEN"."""
+        print(accounts.create_token(accounts.find_user(name), label))
+
+    @command(name="list")
+    def list_users(
+        self, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+    ) -> None:
+        """List the users with their roles."""
+        users = User.objects.order_by("username")
+        if as_json:
+            print(
+                json.dumps(
+                    [{"name": user.username, "role": user.role, "state": user.state} for user in users]
+                )
+            )
+            return
+        width = max((len(user.username) for user in users), default=0)
+        for user in users:
+            print(f"{user.username:{width}}  {user.role:8}  {user.state}")
+
+
+def _read_password(from_stdin: bool) -> str | None:
+    if from_stdin:
+        return sys.stdin.readline().rstrip("\r\n")
+    if not sys.stdin.isatty():
+        return None
+    question = "Password (leave empty for a link)"
+    return typer.prompt(question, "", hide_input=True, confirmation_prompt=True, show_default=False) or None
+
+
+def _print_link(user: User) -> None:
+    link = (settings.KACE_PUBLIC_URL or "http://127.0.0.1:8000") + accounts.password_path(user)
+    print(f"This link sets the password once, within {accounts.LINK_DAYS} days:\n{link}")

@@ -1,0 +1,103 @@
+"""Markdown with mathematics, as HTML in which nothing that the author wrote can run or load.
+
+Formulas are lifted out first, since Markdown would eat their backslashes and asterisks. They come back as
+escaped source in <span class="math">, which static/kace/math.js typesets.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from html import escape
+from typing import Any
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from solver.engine.mathtext import Segment, segments
+from solver.engine.text import clean
+
+# Noncharacters, which Markdown lets no entity produce.
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+_PLACEHOLDER = re.compile(rf"{_OPEN}(\d+){_CLOSE}")
+# The asterisks of 2*3*4 are no emphasis, and a backtick that opens no code is a LaTeX quotation mark.
+_LITERAL = re.compile(r"(?<=[\w)])\*(?=[\w(])|(?<!\\)`")
+_BREAK_BESIDE_DISPLAY = re.compile(r'(?:<br>\n)?(<span class="math math-display">[^<]*</span>)(?:\s*<br>)?')
+_INLINE_TAGS = {"code", "em", "s", "span", "strong"}
+_BLOCK_TAGS = {"blockquote", "br", "h4", "hr", "li", "ol", "p", "pre", "ul"}
+_TABLE_TAGS = {"table", "tbody", "td", "th", "thead", "tr"}
+_CLASSES = {"span": {"math", "math-display"}}
+
+_markdown = MarkdownIt("js-default", {"breaks": True, "maxNesting": 12})
+# Indented lines and lines above "===" are far more often working than code and headings.
+_markdown.disable(["image", "code", "lheading", "reference"])
+_block_cleaner = nh3.Cleaner(
+    tags={"a", *_INLINE_TAGS, *_BLOCK_TAGS, *_TABLE_TAGS},
+    attributes={"a": {"href"}, "ol": {"start"}},
+    allowed_classes=_CLASSES,
+    url_schemes={"http", "https", "mailto"},
+    link_rel="nofollow noopener noreferrer",
+)
+_inline_cleaner = nh3.Cleaner(tags=_INLINE_TAGS, attributes={}, allowed_classes=_CLASSES)
+
+
+@lru_cache(maxsize=256)
+def to_html(text: str) -> str:
+    source, lifted = _lift(text, inline=False)
+    html = _markdown.render(source, {"lifted": lifted})
+    return _block_cleaner.clean(_BREAK_BESIDE_DISPLAY.sub(r"\1", html))
+
+
+@lru_cache(maxsize=1024)
+def to_inline_html(text: str) -> str:
+    """One line with no links, which may therefore stand inside a link, a heading or a table cell."""
+    source, lifted = _lift(text, inline=True)
+    html = _markdown.renderInline(" ".join(source.split()), {"lifted": lifted, "inline": True})
+    return _inline_cleaner.clean(html)
+
+
+def _lift(text: str, *, inline: bool) -> tuple[str, list[Segment]]:
+    parts: list[str] = []
+    lifted: list[Segment] = []
+    for segment in segments(clean(text).replace(_OPEN, "").replace(_CLOSE, "")):
+        if segment.kind == "prose":
+            parts.append(_LITERAL.sub(r"\\\g<0>", segment.source))
+            continue
+        placeholder = f"{_OPEN}{len(lifted)}{_CLOSE}"
+        lifted.append(segment)
+        if segment.kind == "code" and segment.display and not inline:
+            # The fence keeps its indentation, so that it stays in its list item.
+            indent = segment.source[: len(segment.source) - len(segment.source.lstrip(" \t"))]
+            placeholder = f"\n{indent}```\n{indent}{placeholder}\n{indent}```\n"
+        parts.append(placeholder)
+    return "".join(parts), lifted
+
+
+def _put_back(token: Token, env: dict[str, Any], show: Callable[[Segment], str]) -> str:
+    return _PLACEHOLDER.sub(lambda found: show(env["lifted"][int(found[1])]), escape(token.content))
+
+
+def _render_text(_: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
+    def show(segment: Segment) -> str:
+        if segment.kind == "code":
+            return f"<code>{escape(segment.text)}</code>"
+        classes = "math math-display" if segment.display and not env.get("inline") else "math"
+        return f'<span class="{classes}">{escape(segment.text)}</span>'
+
+    return _put_back(tokens[index], env, show)
+
+
+def _render_code(_: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
+    def show(segment: Segment) -> str:
+        return escape(segment.text.strip("\n") if segment.kind == "code" else segment.source)
+
+    code = f"<code>{_put_back(tokens[index], env, show)}</code>"
+    return f"<pre>{code}</pre>" if tokens[index].block else code
+
+
+_markdown.add_render_rule("text", _render_text)
+_markdown.add_render_rule("fence", _render_code)
+_markdown.add_render_rule("code_inline", _render_code)
+# A reply's headings rank below those of the page that shows it.
+_markdown.add_render_rule("heading_open", lambda *_: "<h4>")
+_markdown.add_render_rule("heading_close", lambda *_: "</h4>")

@@ -1,0 +1,61 @@
+"""Filters for text, numbers and times. Every template has them."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+from django.utils.timesince import timesince
+
+from kace_web.markup import to_html, to_inline_html
+
+register = template.Library()
+UNKNOWN = "–"
+Number = int | float | Decimal
+
+
+@register.filter
+def markup(text: object) -> str:
+    return mark_safe(f'<div class="markup">{to_html(str(text))}</div>') if text not in (None, "") else ""
+
+
+@register.filter
+def markup_inline(text: object) -> str:
+    return mark_safe(to_inline_html(str(text))) if text is not None else ""
+
+
+@register.filter
+def percent(share: object, places: int = 1) -> str:
+    return f"{share:.{places}%}" if isinstance(share, Number) else UNKNOWN
+
+
+@register.filter
+def compact(number: object) -> str:
+    if not isinstance(number, Number):
+        return UNKNOWN
+    rounded = float(f"{number:.3g}")
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(rounded) >= size:
+            return f"{rounded / size:g}{suffix}"
+    return f"{rounded:g}"
+
+
+@register.filter
+def money(dollars: object) -> str:
+    if not isinstance(dollars, Number):
+        return UNKNOWN
+    if 0 < dollars < 0.0001:
+        return "<$0.0001"
+    return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:,.2f}"
+
+
+@register.filter
+def ago(moment: object) -> str:
+    if not isinstance(moment, datetime):
+        return UNKNOWN
+    recent = (timezone.now() - moment).total_seconds() < 60
+    words = "just now" if recent else f"{timesince(moment, depth=1)} ago"
+    exact = f"{moment:%Y-%m-%d %H:%M %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)

@@ -1,0 +1,71 @@
+"""Tags for the frame of every page and for its shared parts. Every template has them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.core.paginator import Page
+from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html
+from django.utils.text import capfirst, slugify
+
+register = template.Library()
+
+# A page belongs to the section that lists the first word of its URL name.
+SECTIONS = (
+    ("Dashboard", "dashboard", "dashboard"),
+    ("Trees", "tree_list", "tree block card domain label proposal review version"),
+    ("Datasets", "dataset_list", "dataset problem"),
+    ("Runs", "job_list", "job run trace round evaluation comparison trial reproduction"),
+    ("Playground", "playground", "playground"),
+    ("Endpoints", "endpoint_list", "endpoint"),
+)
+
+
+@register.simple_tag(takes_context=True)
+def navigation(context: template.Context) -> list[dict[str, Any]]:
+    match = getattr(context.get("request"), "resolver_match", None)
+    subject = (match.url_name or "").partition("_")[0] if match else ""
+    links = []
+    for label, name, subjects in SECTIONS:
+        try:
+            links.append({"label": label, "url": reverse(name), "active": subject in subjects.split()})
+        except NoReverseMatch:
+            continue
+    return links
+
+
+@register.simple_tag
+def is_demo() -> bool:
+    return settings.KACE_DEMO
+
+
+@register.filter
+def page_numbers(page: Page) -> Iterable[int | str]:
+    return page.paginator.get_elided_page_range(page.number, on_each_side=1, on_ends=1)
+
+
+@register.filter
+def tier_badge(tier: str) -> str:
+    return format_html('<span class="badge tier-{}">{}</span>', slugify(tier), tier) if tier else ""
+
+
+@register.filter
+def state_badge(state: str, label: str = "") -> str:
+    return format_html(
+        '<span class="badge state state-{}">{}</span>', slugify(state), capfirst(label or state)
+    )
+
+
+@register.filter
+def verdict_badge(correct: bool | None) -> str:
+    verdict = {True: "right", False: "wrong"}.get(correct, "ungraded")  # type: ignore[arg-type]
+    return format_html('<span class="badge verdict-{}">{}</span>', verdict, capfirst(verdict))
+
+
+@register.simple_tag(takes_context=True)
+def page_link(context: template.RequestContext, number: int, parameter: str) -> str:
+    query = context.request.GET.copy()
+    query[parameter or "page"] = str(number)
+    return f"?{query.urlencode()}"

@@ -1,0 +1,115 @@
+"""Finds the mathematics and the code in text, in time linear in its length."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Segment:
+    kind: Literal["prose", "code", "math"]
+    source: str
+    """The text as written. The sources of all segments, joined, are the whole text."""
+    text: str
+    """The same without its delimiters. An environment keeps its \\begin and \\end."""
+    display: bool = False
+
+
+_ENVIRONMENTS = "align|alignat|aligned|array|cases|displaymath|eqnarray|equation|gather|multline|tabular"
+_OPENER = re.compile(
+    r"^[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)|`++|\[asy\]|\$\$?"
+    rf"|\\begin\{{(?P<environment>(?:{_ENVIRONMENTS}|[pbvBV]?matrix)\*?)\}}|\\[\\$`(\[]",
+    re.MULTILINE,
+)
+_CLOSERS = {"$$": r"\$\$", r"\[": r"\\\]", r"\(": r"\\\)"}
+# A dollar inside \text{…} opens a formula within the formula.
+_UP_TO_DOLLAR = re.compile(r"(?:[^$\\]++|\\(?:text|mbox)\{[^{}]{0,200}+\}|\\.)*+", re.DOTALL)
+_INLINE_CODE = re.compile(r"(`{1,3})((?:(?!'')[^`\n])++)\1(?!`)")
+_NEVER_INLINE = re.compile(r"\n[ \t\r]*+\n|(?<!\\)\\[(\[]|\[asy\]|```")
+_AMOUNT = re.compile(r" ?\.?\d|<<")
+_TEX = re.compile(r"[\\^_{]")
+_WORD = re.compile(r"(?<![^\s/])[A-Za-z]{2,}+(?=[\s.,?!]|$)")
+
+
+def segments(text: str) -> list[Segment]:
+    """A delimiter that is never closed is prose, and so are the dollars of "$5 and $10"."""
+    scanner = _Scanner(text)
+    found: list[Segment] = []
+    prose_start = position = 0
+    while opener := _OPENER.search(text, position):
+        position = opener.end()
+        if segment := scanner.read(opener):
+            if prose := text[prose_start : opener.start()]:
+                found.append(Segment("prose", prose, prose))
+            found.append(segment)
+            prose_start = position = opener.start() + len(segment.source)
+    if prose := text[prose_start:]:
+        found.append(Segment("prose", prose, prose))
+    return found
+
+
+class _Scanner:
+    """Remembers which searches came to nothing, so that none is made twice."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.absent: set[str] = set()
+        self.next_dollar = 0
+
+    def read(self, opener: re.Match[str]) -> Segment | None:
+        mark = opener[0]
+        if opener["fence"]:
+            return self._fenced_code(opener)
+        if mark == "$":
+            return self._between_dollars(opener.start())
+        if mark.startswith("`"):
+            code = _INLINE_CODE.match(self.text, opener.start())
+            return Segment("code", code[0], code[2]) if code else None
+        if mark == "[asy]":
+            return self._enclosed(opener, r"\[/asy\]", "code")
+        if name := opener["environment"]:
+            body = self._enclosed(opener, re.escape(rf"\end{{{name}}}"), "math")
+            return Segment("math", body.source, body.source, display=True) if body else None
+        return self._enclosed(opener, _CLOSERS[mark], "math") if mark in _CLOSERS else None
+
+    def _enclosed(self, opener: re.Match[str], pattern: str, kind: Literal["code", "math"]) -> Segment | None:
+        closer = None if pattern in self.absent else re.compile(pattern).search(self.text, opener.end())
+        if not closer:
+            self.absent.add(pattern)
+            return None
+        source, inside = self.text[opener.start() : closer.end()], self.text[opener.end() : closer.start()]
+        return Segment(kind, source, inside, display=opener[0] != r"\(")
+
+    def _fenced_code(self, opener: re.Match[str]) -> Segment:
+        fence = opener["fence"]
+        pattern = re.compile(rf"^[ \t]*+{fence[0]}{{{len(fence)},}}+[ \t\r]*+$", re.MULTILINE)
+        closer = pattern.search(self.text, opener.end())
+        inside_end, end = closer.span() if closer else (len(self.text), len(self.text))
+        inside = self.text[opener.end() : inside_end].partition("\n")[2]
+        return Segment("code", self.text[opener.start() : end], inside, display=True)
+
+    def _between_dollars(self, start: int) -> Segment | None:
+        if start < self.next_dollar:
+            return None
+        stretch = _UP_TO_DOLLAR.match(self.text, start + 1)
+        assert stretch
+        inside, end = stretch[0], stretch.end()
+        self.next_dollar = end
+        if not self.text.startswith("$", end) or not inside.strip() or _NEVER_INLINE.search(inside):
+            return None
+        if _is_money(self.text[start - 1 : start], inside, self.text[end + 1 : end + 4]):
+            return None
+        return Segment("math", self.text[start : end + 1], inside)
+
+
+def _is_money(before: str, inside: str, after: str) -> bool:
+    """Whether two dollar signs are prices. Spaces alone cannot tell: "$ x $" and "$ 3" are both common."""
+    words = len(_WORD.findall(inside))
+    if not _AMOUNT.match(inside):
+        price_comes_first = before.isdigit() and (inside[-1].isdigit() or words > 0)
+        return not _TEX.search(inside) and (price_comes_first or (words > 3 and bool(_AMOUNT.match(after))))
+    leads_to_another = inside[-1].isspace() or inside[-1] in "(-–=+*/"
+    touches_amount = bool(_AMOUNT.match(after)) and not after.startswith(" ")
+    if _TEX.search(inside):
+        return leads_to_another and touches_amount
+    return touches_amount or words > 2 or (leads_to_another and (words > 0 or bool(_AMOUNT.match(after))))
