@@ -1,0 +1,133 @@
+"""Math-Verify, guarded against its false matches. Only the child process imports this."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from random import Random
+from typing import Any
+
+import sympy
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
+from math_verify import verify
+from sympy.core.evalf import PrecisionExhausted
+from sympy.core.function import AppliedUndef
+
+from solver.engine.answers import numbers
+from solver.engine.answers.equality import Verdict
+
+_MAX_DIGITS = 200_000
+# Values that agree to this many digits, without being the same rational, are taken as equal.
+_PRECISION = 500
+_FUNCTION_NAMES = frozenset("fghFGHPQT")
+_KEEP_CASE = ConversionConfig(lowercase_symbols=False)
+_read_already: dict[str, Any] = {}
+
+
+def compare(answer: str, gold: str) -> Verdict:
+    try:
+        first, second = _read(answer), _read(gold)
+        if first is None or second is None:
+            return Verdict.UNDECIDED
+        if first == second:
+            return Verdict.EQUAL
+        if _is_scalar(first) and _is_scalar(second):
+            allowed = max(numbers.tolerance(answer, gold), numbers.tolerance(gold, answer))
+            return _scalars(first, second, sympy.Rational(allowed))
+        return Verdict.of(not _is_scalar(first) and not _is_scalar(second) and _verify(first, second))
+    except Exception:
+        return Verdict.UNDECIDED
+
+
+def _verify(answer: Any, gold: Any) -> bool:
+    return verify(
+        gold,
+        answer,
+        numeric_precision=_PRECISION,
+        allow_set_relation_comp=True,
+        timeout_seconds=None,
+        raise_on_error=True,
+    )
+
+
+def _read(text: str) -> Any:
+    """None for what cannot be read. That is noted first, so a text that runs out of time does so once."""
+    if text not in _read_already:
+        if len(_read_already) > 10_000:
+            _read_already.clear()
+        _read_already[text] = None
+        _read_already[text] = _parse(text)
+    return _read_already[text]
+
+
+def _parse(text: str) -> Any:
+    if (number := numbers.exact(text)) is not None:
+        return sympy.Rational(number)
+    # The parser adds "2 3" up, drops number bases and percent signs, and reads a repeating decimal as a product.
+    if re.search(r"\d \d|\d_|\\%|\\dots|\.\d*\\overline|\d,\d{3}(?!.*[)\]}])", text):
+        return None
+    text = re.sub(r"([\d.]+)\^\\circ", r"(\\frac{\1\\pi}{180})", text)
+    text = re.sub(r"(\d*)\.(\d+)", lambda found: f"({int(found[1] + found[2])}/{10 ** len(found[2])})", text)
+    return _evaluate(latex2sympy(text, normalization_config=None, conversion_config=_KEEP_CASE))
+
+
+def _evaluate(node: Any) -> Any:
+    """Works the parsed tree out from its leaves, refusing numbers too large to hold."""
+    if isinstance(node, sympy.MatrixBase):
+        return node.applyfunc(_evaluate)
+    if isinstance(node, sympy.Symbol):
+        return {"i": sympy.I, "e": sympy.E}.get(node.name, node)
+    if not node.args or isinstance(node, sympy.Sum | sympy.Product | sympy.Integral | sympy.Limit):
+        return node.doit() if not node.free_symbols else node
+    if isinstance(node, sympy.And):
+        return node
+    parts = [_evaluate(part) for part in node.args]
+    if isinstance(node, sympy.Rel):
+        return node.func(*parts, evaluate=False)
+    if isinstance(node, AppliedUndef) and len(parts) == 1 and node.name not in _FUNCTION_NAMES:
+        return _evaluate(sympy.Symbol(node.name)) * parts[0]
+    if _digits(node, parts) > _MAX_DIGITS:
+        raise OverflowError
+    return node.func(*parts).doit() if node.is_Matrix else node.func(*parts)
+
+
+def _digits(node: Any, parts: list[Any]) -> Any:
+    if node.is_Pow and parts[1].is_Rational and parts[0].is_number and abs(parts[0]) not in (0, 1):
+        return abs(parts[1]) * max(
+            len(str(parts[0].evalf(5))) // 20, abs(sympy.log(abs(parts[0]), 10).evalf(5))
+        )
+    if isinstance(node, sympy.factorial | sympy.gamma) and parts[0].is_Rational:
+        return 4 * abs(parts[0])
+    return 0
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, sympy.Expr) and not value.is_Matrix
+
+
+def _scalars(answer: Any, gold: Any, allowed: sympy.Rational) -> Verdict:
+    """Math-Verify takes any two tiny numbers as equal, so the difference is looked at first."""
+    difference = answer - gold
+    if difference.is_number:
+        return Verdict.of(bool(difference.is_finite) and _size(difference) <= allowed)
+    if not difference.has(sympy.Sum, sympy.Product, sympy.Integral, AppliedUndef):
+        for point in _points(difference.free_symbols):
+            with suppress(TypeError, ValueError):
+                if (size := _size(difference.xreplace(point))).is_finite and size > 0:
+                    return Verdict.DIFFERENT
+        return (
+            Verdict.EQUAL if _verify(difference, sympy.S.Zero) or _verify(answer, gold) else Verdict.UNDECIDED
+        )
+    return Verdict.of(_verify(answer, gold))
+
+
+def _size(number: Any) -> Any:
+    try:
+        return abs(number if number.is_Rational else number.evalf(20, maxn=_PRECISION, strict=True))
+    except PrecisionExhausted:
+        return sympy.S.Zero
+
+
+def _points(symbols: set[sympy.Symbol]) -> Iterator[dict[sympy.Symbol, sympy.Float]]:
+    random = Random(0)
+    for _ in range(3):
+        yield {symbol: sympy.Rational(random.randint(8, 40), 7) for symbol in sorted(symbols, key=str)}

@@ -1,0 +1,133 @@
+"""One spelling for the many ways to type the same mathematics."""
+
+import re
+import unicodedata
+
+FUNCTIONS = frozenset(
+    ("sin", "cos", "tan", "cot", "sec", "csc", "arcsin", "arccos", "arctan", "log", "ln", "exp", "sqrt", "pi")
+)
+
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_BRACKET = re.compile(r"\\begin\b|\\end\b|\\[{}]|\\.|[()\[\]{}]")
+_SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
+_SUBSCRIPTS = re.compile("[₀-₉]+")
+_SIGNS = str.maketrans(
+    {
+        **dict.fromkeys("−–—‐‑", "-"),
+        **dict.fromkeys("×·⋅∙", r"\cdot "),
+        **dict.fromkeys("\u200b\ufeff", ""),
+        **dict.fromkeys("°º", r"^\circ "),
+        **{sign: rf"\{name} " for sign, name in zip("π∞±∓≤≥≠≈∪∩∈∅√θαβ", (
+            "pi", "infty", "pm", "mp", "le", "ge", "ne", "approx", "cup", "cap", "in", "emptyset", "sqrt",
+            "theta", "alpha", "beta",
+        ), strict=True)},
+        "÷": "/", "、": ",", "。": ".", "~": " ", "或": ",", "和": ",",
+    }
+)  # fmt: skip
+_SYNONYMS = {
+    "dfrac": "frac", "tfrac": "frac", "cfrac": "frac", "dbinom": "binom", "tbinom": "binom", "times": "cdot",
+    "leq": "le", "leqslant": "le", "geq": "ge", "geqslant": "ge", "neq": "ne", "varnothing": "emptyset",
+    "lbrace": "{", "rbrace": "}", "ldots": "dots", "cdots": "dots", "degree": "circ",
+    **dict.fromkeys(("textbf", "textit", "textrm", "textnormal", "textsf", "texttt", "mbox", "mathrm"), "text"),
+}  # fmt: skip
+_RULES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\\\\(?=[\s\d(\[-]|$)", "\\\\\\\\ "),
+        (r"(?<=\d)(?:\{,\}|,\\!) ?(?=\d{3}(?!\d))", ""),
+        (r"(?<=\d)\{,\}(?=\d)", "."),
+        (r"\\(?:left|right|[bB]igg?[lr]?)(?![a-zA-Z])\.?|\\(?:display|text)style|(?<!\\)\\!", ""),
+        (r"\\q?quad|(?<!\\)\\(?:[,;: ]|$)|\\hspace\{[^{}]*\}", " "),
+        (r"\\?\$|(?<!\\)\\[()\[\]]|[€£¥₹]|\\(?:pounds|euro|textdollar)|^\*\*|\*\*\.?$", ""),
+        (r"\*\*", "^"),
+        (r"\\lt\b", "<"),
+        (r"\\gt\b", ">"),
+        (r"<=", r"\\le "),
+        (r">=", r"\\ge "),
+        (r"(?<=[a-zA-Z] )!=", r"\\ne "),
+        (r"\\div\b", "/"),
+        (r"\\langle\b", "("),
+        (r"\\rangle\b", ")"),
+        (r"\\[lr]?vert\b", "|"),
+        (r"\\?%", r"\\%"),
+        (r"(?:\{\})?(?:\^ ?\{ ?\\circ ?\}|\^ ?\\circ|(?<=\d) ?\\circ)", r"^\\circ "),
+        (r"\\text ?\{([ei])\}", r" \1"),
+        (r"\\text ?\{[ ,]*(?:and|or) *\}|(?<![a-zA-Z\\])(?:and|or)(?![a-zA-Z])(?![^{}]*[a-z] ?\})", ","),
+        (r",(?: *,)+", ","),
+        (r"\\(?:operatorname|text) ?\{(" + "|".join(FUNCTIONS) + r")\}", r"\\\1 "),
+        (r"(?<![a-zA-Z\\])(" + "|".join(FUNCTIONS - {"sec"}) + r")(?![a-zA-Z])", r"\\\1"),
+        (r"\\sqrt ?\(([^()]*)\)", r"\\sqrt{\1}"),
+        (r"\\sqrt (\d+)|\\sqrt ?(\d|[a-zA-Z](?![a-zA-Z])|\\pi)", r"\\sqrt{\1\2}"),
+        (r"\\frac ?(\w|\\pi)", r"\\frac{\1}"),
+        (r"(\\frac ?\{(?:[^{}]|\{[^{}]*\})*\}) ?(\w|\\pi)", r"\1{\2}"),
+        (r"\{([^{}]*)\\over(?![a-z])([^{}]*)\}", r"\\frac{\1}{\2}"),
+        (r"([\^_]) ?(-?\d+|[a-zA-Z])", r"\1{\2}"),
+        (r"(?<![\d.])\d{1,3}(?: +\d{3})+(?!\d| ?/)", lambda digits: digits[0].replace(" ", "")),
+        (r"\\begin\{(?:[bp]?matrix|array\} ?\{[lcr]+)\}", r"\\begin{pmatrix}"),
+        (r"(?:\\\\ *)?\\end\{(?:[bp]?matrix|array)\}", r"\\end{pmatrix}"),
+        (r"\+ ?\\infty", r"\\infty"),
+    )
+]
+_DECORATION = re.compile(r"\\(?:boxed|fbox|mathbf|boldsymbol|bm|mathit|underline) ?(?=\{)")
+
+
+def normalise(text: str) -> str:
+    if not text.isascii():
+        text = re.sub(r"(?<=\d) ?m(?=[²³])", r"\\text{m}", text)
+        text = _SUPERSCRIPTS.sub(r"^{\g<0>}", _SUBSCRIPTS.sub(r"_{\g<0>}", text))
+        text = re.sub("[¼-¾⅐-⅞]", _vulgar_fraction, text)
+        text = unicodedata.normalize("NFKC", text.translate(_SIGNS)).translate(_SIGNS)
+    text = " ".join(text.split())
+    if "\\begin" not in text or "\\\\begin" in text:
+        # Escaped once too often on its way through JSON.
+        text = text.replace("\\\\", "\\")
+    text = re.sub(r"\\([a-zA-Z]+)", lambda name: "\\" + _SYNONYMS.get(name[1], name[1]), text)
+    while (command := _DECORATION.search(text)) and (end := closing_brace(text, command.end())):
+        text = text[: command.start()] + text[command.end() + 1 : end] + text[end + 1 :]
+    for pattern, replacement in _RULES:
+        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+    return re.sub(r"(?<!\.)\.$", "", " ".join(text.split()).strip(" ,;")).strip()
+
+
+def _vulgar_fraction(sign: re.Match[str]) -> str:
+    numerator, denominator = unicodedata.normalize("NFKC", sign[0]).split("⁄")
+    return rf"\frac{{{numerator}}}{{{denominator}}}"
+
+
+def compact(text: str) -> str:
+    """Without the spaces that mean nothing. Those in "2 3" and "\\pi r" mean something."""
+    return re.sub(r"(\\[a-zA-Z]+ (?=[a-zA-Z])|\d (?=\d))| ", r"\1", text)
+
+
+def closing_brace(text: str, opening: int, limit: int | None = None) -> int | None:
+    depth = 0
+    for brace in _BRACE.finditer(text, opening, len(text) if limit is None else limit):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if depth == 0:
+            return brace.start()
+    return None
+
+
+def depths(text: str) -> list[int]:
+    """How many brackets enclose each character. Any bracket closes any other, as in "[0, 1)"."""
+    found: list[int] = []
+    depth = 0
+    for bracket in _BRACKET.finditer(text):
+        found += [depth] * (bracket.start() - len(found))
+        closes = bracket[0] in (")", "]", "}", r"\}", r"\end")
+        depth -= closes
+        found += [depth] * len(bracket[0])
+        depth += bracket[0] in ("(", "[", "{", r"\{", r"\begin")
+    return found + [depth] * (len(text) - len(found))
+
+
+def split(text: str, separator: str) -> list[str]:
+    """Like `re.split`, but never inside brackets. A separator in a group is kept."""
+    separators = list(re.finditer(separator, text))
+    depth = depths(text) if separators else []
+    parts, start = [], 0
+    for found in separators:
+        if depth[found.start()] == 0:
+            parts += [text[start : found.start()].strip(), *found.groups()]
+            start = found.end()
+    return [*parts, text[start:].strip()]
