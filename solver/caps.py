@@ -1,0 +1,71 @@
+"""Reserves against a job's caps before each call, so that calls in flight cannot carry it past them."""
+
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import F
+
+from solver.models import Job, Reservation, Worker
+
+
+class Amount(NamedTuple):
+    calls: int = 0
+    tokens: int = 0
+    cost: float = 0
+
+
+class Grant(Enum):
+    GRANTED = auto()
+    WAIT = auto()  # calls in flight may turn out cheaper than reserved, or fail
+    EXHAUSTED = auto()
+
+
+def total(amounts: Iterable[Amount]) -> Amount:
+    return Amount(*map(sum, zip(*amounts, strict=True)))
+
+
+@transaction.atomic
+def reserve(worker: str, asked: Sequence[tuple[int, Amount]]) -> list[Grant]:
+    grants = {}
+    jobs = Job.objects.select_for_update(no_key=True).filter(pk__in={job_id for job_id, _ in asked})
+    for job in jobs.order_by("pk"):
+        held = job.reservations.filter(calls__gt=0)
+        in_flight = held.filter(worker__in=Worker.objects.values("id")).exists()
+        paid = Amount(job.calls_paid, job.tokens_paid, job.cost_paid)
+        used = total([paid, *(Amount(row.calls, row.tokens, row.cost) for row in held)])
+        granted = []
+        for index, (job_id, amount) in enumerate(asked):
+            if job_id == job.pk:
+                grants[index] = _decide(job, used, amount, in_flight)
+                if grants[index] is Grant.GRANTED:
+                    used, in_flight = total([used, amount]), True
+                    granted.append(amount)
+        if granted:
+            Reservation.objects.get_or_create(job=job, worker=worker)
+            _change(worker, job.pk, total(granted), 1)
+    return [grants[index] for index in range(len(asked))]
+
+
+def _decide(job: Job, used: Amount, amount: Amount, in_flight: bool) -> Grant:
+    caps = (job.max_calls, job.max_tokens, job.max_cost)
+    limits = [
+        (cap, spent, more) for cap, spent, more in zip(caps, used, amount, strict=True) if cap is not None
+    ]
+    if all(spent + more <= cap for cap, spent, more in limits):
+        return Grant.GRANTED
+    if in_flight:
+        return Grant.WAIT
+    # A reply's size is only a guess, so the last of the room is used one call at a time.
+    return Grant.GRANTED if all(spent < cap for cap, spent, _ in limits) else Grant.EXHAUSTED
+
+
+def release(worker: str, job_id: int, amount: Amount) -> None:
+    if amount.calls:
+        _change(worker, job_id, amount, -1)
+
+
+def _change(worker: str, job_id: int, amount: Amount, sign: int) -> None:
+    changes = {name: F(name) + sign * value for name, value in amount._asdict().items()}
+    Reservation.objects.filter(job_id=job_id, worker=worker).update(**changes)

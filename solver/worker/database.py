@@ -1,0 +1,82 @@
+"""Lets an event loop use the database: in other threads, in batches, and across restarts."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Event
+from typing import Generic, ParamSpec, TypeVar
+
+from django.db import InterfaceError, OperationalError, connection
+
+log = logging.getLogger(__name__)
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+
+LONGEST_GATHER = 0.05
+
+
+class Database:
+    """One thread and its connection. What it is given must be safe to run again."""
+
+    def __init__(self, name: str, abandoned: Event) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
+        self._abandoned = abandoned
+
+    async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        call = partial(function, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._persist, call)
+
+    def close(self) -> None:
+        self._thread.submit(lambda: connection.close())
+        self._thread.shutdown(wait=False)
+
+    def _persist(self, call: Callable[[], T]) -> T:
+        """Replies in hand are paid for, so a database that is restarting or busy is waited for."""
+        warned = False
+        while True:
+            try:
+                return call()
+            except (OperationalError, InterfaceError) as error:
+                connection.close()
+                if not warned:
+                    log.warning("Waiting for the database: %s", " ".join(str(error).split()))
+                    warned = True
+                if self._abandoned.wait(0.5):
+                    raise
+
+
+class Batcher(Generic[T, R]):
+    """Gathers items into one call of `flush`, which returns a result for each."""
+
+    def __init__(self, database: Database, flush: Callable[[Sequence[T]], Sequence[R]]) -> None:
+        self._database = database
+        self._flush = flush
+        self._waiting: list[tuple[T, asyncio.Future[R]]] = []
+        self._drainer: asyncio.Task[None] | None = None
+
+    def submit(self, item: T) -> asyncio.Future[R]:
+        result = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, result))
+        if self._drainer is None or self._drainer.done():
+            self._drainer = asyncio.create_task(self._drain())
+        return result
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            started = time.monotonic()
+            try:
+                results = await self._database.run(self._flush, [item for item, _ in batch])
+                for (_, future), result in zip(batch, results, strict=True):
+                    if not future.done():
+                        future.set_result(result)
+            except Exception as error:
+                for _, future in batch:
+                    if not future.done():
+                        future.set_exception(error)
+            # The busier the process, the larger the groups, and the less each item costs.
+            await asyncio.sleep(min(LONGEST_GATHER, 4 * (time.monotonic() - started)))

@@ -1,0 +1,126 @@
+"""Solves one claimed trace, and writes results while the claim holds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+
+from solver import endpoints, jobs
+from solver.bulk import insert_rows
+from solver.engine.answers import Verdict, grade_async
+from solver.engine.calls import EndpointError
+from solver.engine.domains import classify
+from solver.engine.reading import Block
+from solver.engine.solve import Solution, Solver
+from solver.models import Attempt, Claim, Job, Run, Trace
+from solver.tallies import Tally
+from solver.worker.gateway import Account
+from solver.worker.leases import ClaimedTrace
+
+_ATTEMPT_FIELDS = ("trace_id", "number", "tier", "reply_id", "answer", "guessed", "group")
+_RESULT_FIELDS = [
+    item.name for item in Trace._meta.concrete_fields if item.name not in ("id", "run", "problem", "repeat")
+]
+# Replies this short can be the same by chance.
+_DISTINCTIVE_LENGTH = 200
+
+
+@dataclass(slots=True)
+class Result:
+    trace: Trace
+    gold: str
+    attempts: list[tuple[Any, ...]] = field(default_factory=list)
+
+
+async def solve(claimed: ClaimedTrace, run: Run, solver: Solver, account: Account) -> Result:
+    trace = Trace(id=claimed.id, run_id=run.pk, problem_id=claimed.problem_id, repeat=claimed.repeat)
+    ask = partial(account.ask, seed=run.seed, repeat=claimed.repeat, run_id=run.pk)
+    block = run.options.get("blocks", {}).get(str(claimed.problem_id))
+    try:
+        solution = await solver.solve(
+            claimed.text, ask, subject=claimed.subject, block=block and Block(*block)
+        )
+        verdict = await grade_async(solution.answer, claimed.answer) if solution.answer else Verdict.DIFFERENT
+        if solution.domain is None and _needs_domain(run, solution, verdict):
+            solution.file_under(
+                await classify(solver.tree, claimed.text, claimed.subject, solution.counting(ask))
+            )
+    except EndpointError as error:
+        trace.state, trace.error = Trace.State.FAILED, str(error)
+        return Result(trace, claimed.answer)
+    trace.correct, trace.undecided = verdict is Verdict.EQUAL, verdict is Verdict.UNDECIDED
+    _describe(trace, solution, account.job)
+    attempts = [
+        (trace.pk, item.number, item.tier, item.reply.key, item.answer or "", item.guessed, item.group)
+        for item in solution.attempts
+    ]
+    return Result(trace, claimed.answer, attempts)
+
+
+def _needs_domain(run: Run, solution: Solution, verdict: Verdict) -> bool:
+    """A round needs the block of each problem that reached the cards, and may ask for ES failures too."""
+    wanted = run.options.get("classify", ())
+    if solution.tier == "ES":
+        return "ES failures" in wanted and verdict is not Verdict.EQUAL
+    return "escalated" in wanted
+
+
+def _describe(trace: Trace, solution: Solution, job: Job) -> None:
+    replies = [attempt.reply for attempt in solution.attempts]
+    first_two = [reply.thinking + reply.text for reply in replies[:2]]
+    trace.state = Trace.State.SOLVED
+    trace.tier, trace.answer, trace.votes = solution.tier, solution.answer or "", solution.votes
+    trace.domain, trace.domain_unread = solution.domain or "", solution.domain_unread
+    trace.cards = {tier: [card.number for card in cards] for tier, cards in solution.cards.items()}
+    trace.attempt_count, trace.calls = len(replies), len(solution.calls)
+    trace.cut_off = sum(reply.finish == "length" for reply in replies)
+    trace.identical = first_two.count(first_two[0]) == 2 and len(first_two[0]) > _DISTINCTIVE_LENGTH
+    trace.truncated = any(reply.saw_only_part_of(request) for request, reply in solution.calls)
+    trace.input_tokens, trace.output_tokens = solution.input_tokens, solution.output_tokens
+    trace.cost = sum(
+        endpoints.cost(jobs.endpoint_for(job, request.role), reply.input_size(request), reply.output_size)
+        for request, reply in solution.calls
+    )
+
+
+@transaction.atomic
+def write(worker: str, results: Sequence[Result]) -> list[None]:
+    claims = Claim.objects.filter(worker=worker, pk__in=[result.trace.pk for result in results])
+    rows = claims.select_for_update(of=["self"]).values_list(
+        "pk", "trace__problem__answer", "trace__problem__excluded"
+    )
+    held = {pk: (gold, excluded) for pk, gold, excluded in rows}
+    claims.delete()
+    by_run: dict[int, list[Result]] = defaultdict(list)
+    counted = set()
+    for result in results:
+        gold, excluded = held.pop(result.trace.pk, (None, True))
+        # If the answer was corrected meanwhile, the trace is solved again, from stored replies.
+        if gold == result.gold:
+            by_run[result.trace.run_id].append(result)
+            if not excluded:
+                counted.add(result.trace.pk)
+    for run in Run.objects.select_for_update(no_key=True).filter(pk__in=by_run).order_by("pk"):
+        _write_to(run, by_run[run.pk], counted)
+    return [None] * len(results)
+
+
+def _write_to(run: Run, results: list[Result], counted: set[int]) -> None:
+    traces = [result.trace for result in results]
+    Trace.objects.bulk_create(
+        traces, update_conflicts=True, unique_fields=["id"], update_fields=_RESULT_FIELDS
+    )
+    insert_rows(Attempt, _ATTEMPT_FIELDS, [row for result in results for row in result.attempts])
+    solved = [trace for trace in traces if trace.state == Trace.State.SOLVED]
+    tally = Tally.of(run)
+    tally.add(trace for trace in solved if trace.pk in counted)
+    for trace in solved:
+        for number in {number for numbers in trace.cards.values() for number in numbers}:
+            run.card_reads[f"c{number}"] = run.card_reads.get(f"c{number}", 0) + 1
+    run.solved += len(solved)
+    run.failed += len(traces) - len(solved)
+    run.tally = tally.as_json()
+    run.save(update_fields=["solved", "failed", "tally", "card_reads"])
