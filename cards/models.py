@@ -1,6 +1,7 @@
 from django.db import models
 
-from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES, DEFAULT_BUDGET
+from solver.engine.reading import Block
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES, DEFAULT_BUDGET, card_text
 from solver.models import Problem, Run, Snapshot, Trace
 
 # People are recorded by user name: accounts live in kace_web, and foreign keys only point down.
@@ -24,6 +25,7 @@ class Tree(models.Model):
     origin = models.ForeignKey(
         "Version", models.PROTECT, null=True, related_name="forks", help_text="What it was forked from."
     )
+    changes = models.BigIntegerField(default=0, help_text="Tells a reader that a write came in between.")
     created = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -35,6 +37,7 @@ class Domain(models.Model):
     name = models.CharField(max_length=100)
     position = models.PositiveIntegerField()
     retired = models.BooleanField(default=False, help_text="Merged away; old revisions still name it.")
+    successor = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
 
     class Meta:
         ordering = ["position"]
@@ -57,6 +60,9 @@ class CardFields(models.Model):
     type = models.CharField(max_length=20, choices=[(name, name) for name in CARD_TYPES])
     tier = models.CharField(max_length=10, choices=[(name, name) for name in CARD_TIERS])
     domain = models.ForeignKey(Domain, models.PROTECT, null=True, related_name="+", help_text="Null: any.")
+    size = models.PositiveIntegerField(default=0, help_text="Characters that it takes of a block's budget.")
+    fingerprint = models.BinaryField(default=b"", help_text="A bit for each word, to find similar texts.")
+    family = models.BigIntegerField(default=0, help_text="Shared by texts that are the same or nearly so.")
 
     class Meta:
         abstract = True
@@ -65,28 +71,52 @@ class CardFields(models.Model):
     def domain_name(self) -> str:
         return self.domain.name if self.domain else ANY_DOMAIN
 
+    @property
+    def block(self) -> Block:
+        return Block(self.tier, self.domain_name)
+
+    @property
+    def text(self) -> str:
+        return card_text(self.title, self.use_when, self.body)
+
 
 class Card(models.Model):
     tree = models.ForeignKey(Tree, models.CASCADE, related_name="cards")
     number = models.PositiveIntegerField()
     current = models.OneToOneField("Revision", models.PROTECT, null=True, related_name="current_of")
+    inherited = models.JSONField(default=dict, help_text="Its provenance in the version that it came from.")
+    sources = models.ManyToManyField(
+        Problem, related_name="+", help_text="Problems behind the cards that it was copied or merged from."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tree", "number"], name="one_card_for_each_number")]
 
+    def __str__(self) -> str:
+        return f"Card {self.number}"
+
+    @property
+    def latest(self) -> "Revision":
+        """`current` is empty only inside the transaction that creates the card."""
+        assert self.current
+        return self.current
+
 
 class Revision(CardFields):
-    """Immutable. Its proposal says who proposed it, who accepted it, and why."""
+    """Immutable. Its proposal says who proposed it, and why."""
 
     card = models.ForeignKey(Card, models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()
     active = models.BooleanField(default=True)
-    size = models.PositiveIntegerField(help_text="Characters that it takes of a block's budget.")
     proposal = models.ForeignKey("Proposal", models.PROTECT, related_name="revisions")
+    accepted_by = models.CharField(max_length=200, blank=True)
+    accepter_kind = models.CharField(max_length=10, choices=AuthorKind, blank=True)
+    amended = models.BooleanField(default=False, help_text="Whoever accepted the proposal changed it first.")
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["card", "number"], name="one_revision_each")]
+        indexes = [models.Index(fields=["family"])]
 
 
 class Batch(models.Model):
@@ -108,6 +138,11 @@ class Batch(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["tree", "round_number", "kind"], name="one_batch_for_each_phase")
         ]
+
+    def __str__(self) -> str:
+        if self.round_number is None:
+            return f"Import of {self.source}" if self.source else "Import"
+        return f"Round {self.round_number} · {self.get_kind_display()}"
 
 
 class Proposal(CardFields):
@@ -135,16 +170,37 @@ class Proposal(CardFields):
     author_kind = models.CharField(max_length=10, choices=AuthorKind)
     reason = models.TextField(blank=True)
     traces = models.ManyToManyField(Trace, related_name="+")
+    direct = models.BooleanField(default=False, help_text="Made and accepted in one step: never queued.")
+
+    faults = models.JSONField(
+        default=dict, help_text="Reasons of the checks that later changes cannot alter."
+    )
+    opinion = models.JSONField(null=True, help_text="What a model said of it. Null until one is asked.")
+    same_card = models.ForeignKey(Card, models.SET_NULL, null=True, related_name="+")
+    group = models.BigIntegerField(null=True, help_text="The first of the proposals that say the same.")
 
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     decided_by = models.CharField(max_length=200, blank=True)
     decider_kind = models.CharField(max_length=10, choices=AuthorKind, blank=True)
     decided = models.DateTimeField(null=True)
+    decision = models.UUIDField(null=True, help_text="Shared by all that one step decided, and undone whole.")
+    reopened = models.BooleanField(default=False, help_text="A decision on it was undone.")
     rejection = models.TextField(blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        indexes = [models.Index(fields=["tree", "state", "id"])]
+        indexes = [
+            models.Index(fields=["tree", "state", "id"]),
+            models.Index(fields=["tree", "state", "batch", "tier", "domain"]),
+            models.Index(fields=["tree", "decided_by", "decided"]),
+            models.Index(fields=["family", "state"]),
+            models.Index(fields=["group"]),
+            models.Index(fields=["decision"]),
+        ]
+
+    @property
+    def pending(self) -> bool:
+        return self.state == self.State.PENDING
 
 
 class Version(models.Model):
@@ -153,6 +209,9 @@ class Version(models.Model):
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     revisions = models.ManyToManyField(Revision, related_name="versions")
     note = models.TextField(blank=True)
+    card_count = models.PositiveIntegerField(default=0)
+    approved_count = models.PositiveIntegerField(default=0, help_text="Cards that a person approved.")
+    held_out = models.BooleanField(default=False, help_text="A card came from a validation or test problem.")
     provenance = models.JSONField(default=dict)
     created_by = models.CharField(max_length=200)
     created = models.DateTimeField(auto_now_add=True)

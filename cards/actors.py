@@ -1,0 +1,14 @@
+from dataclasses import dataclass
+
+from cards.models import AuthorKind
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who makes a change: a user's name, or a model's with the role that it plays."""
+
+    name: str
+    kind: AuthorKind = AuthorKind.PERSON
+
+
+AUTOPILOT = Actor("autopilot", AuthorKind.AUTOPILOT)

@@ -1,0 +1,50 @@
+"""How much of a set of problems a tree has already met."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from cards import provenance, versions
+from cards.models import Tree, TreeRun
+from solver.engine import tree as engine
+from solver.models import Problem, Trace
+
+
+@dataclass(frozen=True)
+class Exposure:
+    trained_on: int
+    card_sources: int
+    unknown_origin: list[int]
+
+
+def exposure(
+    tree: Tree, content: engine.Tree, problems: QuerySet[Problem], *, before: datetime | None = None
+) -> Exposure:
+    """A duplicate of a problem counts as the problem."""
+    frozen = tree.versions.filter(snapshot=content.hash).order_by("number").only("pk").first()
+    if frozen:
+        revision_ids = list(frozen.revisions.values_list("pk", flat=True))
+    else:
+        revision_ids = versions.matching_revisions(tree, content)
+    origins, imports = provenance.origins(tree, revision_ids), provenance.learned_on(tree)
+    batches = {batch for origin in origins.values() for batch in origin.imports}
+    sources = set[int]().union(
+        *(each.problems for each in origins.values()), *(imports[each] for each in batches)
+    )
+    trained = Trace.objects.filter(run__in=_training_runs(tree, before))
+    asked = Problem.objects.filter(pk__in=problems.values("pk"))
+    return Exposure(
+        trained_on=asked.filter(family__in=trained.values("problem__family")).count(),
+        card_sources=asked.filter(family__in=Problem.objects.filter(pk__in=sources).values("family")).count(),
+        unknown_origin=sorted(number for number, origin in origins.items() if origin.unknown),
+    )
+
+
+def _training_runs(tree: Tree, before: datetime | None) -> list[int]:
+    """What a parent learned after the version that was forked never reached the fork."""
+    runs = TreeRun.objects.filter(tree=tree, training=True)
+    own = list((runs.filter(run__created__lt=before) if before else runs).values_list("run_id", flat=True))
+    if origin := tree.origin:
+        return own + _training_runs(origin.tree, min(origin.created, before or origin.created))
+    return own

@@ -1,0 +1,51 @@
+"""The lock under which a tree changes, and the log of who changed it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+
+from cards.actors import Actor
+from cards.models import Card, Event, Tree
+from solver.engine.errors import InvalidInput
+from solver.engine.text import clean
+
+MAX_NOTE = 10_000
+
+
+@contextmanager
+def locked(tree_id: int) -> Iterator[Tree]:
+    """One transaction, in which nobody else changes the tree. Gives the tree as it is now."""
+    with transaction.atomic():
+        Tree.objects.filter(pk=tree_id).update(changes=F("changes") + 1)
+        yield Tree.objects.get(pk=tree_id)
+
+
+def clean_note(text: str, what: str) -> str:
+    if len(text) > MAX_NOTE:
+        raise InvalidInput(f"The {what} has {len(text):,} characters; the limit is {MAX_NOTE:,}.")
+    return clean(text).replace("\r\n", "\n").strip()
+
+
+def event(tree: Tree, actor: Actor, kind: str, text: str, **about: Any) -> Event:
+    return Event(tree=tree, kind=kind, actor=actor.name, actor_kind=actor.kind, text=text, **about)
+
+
+def log(tree: Tree, actor: Actor, kind: str, text: str, **about: Any) -> Event:
+    entry = event(tree, actor, kind, text, **about)
+    entry.save()
+    return entry
+
+
+def comment(card: Card, actor: Actor, text: str) -> Event:
+    """Saying the same thing twice in a row, as a double click does, leaves one comment."""
+    text = clean_note(text, "comment")
+    if not text:
+        raise InvalidInput("The comment is empty.")
+    with locked(card.tree_id) as tree:
+        last = card.events.order_by("pk").last()
+        if last and (last.kind, last.actor, last.text) == ("comment", actor.name, text):
+            return last
+        return log(tree, actor, "comment", text, card=card)

@@ -1,0 +1,28 @@
+"""Every change to a card is a proposal, and this package is the only writer of cards."""
+
+from cards.proposals.decisions import accept, accept_many, autopilot, reject, reject_many
+from cards.proposals.drafts import Draft
+from cards.proposals.edits import apply, merge, relocate, revert
+from cards.proposals.proposing import Suggestion, propose, propose_many, refile, refile_many
+from cards.proposals.undoing import last_decision, undo, undo_round
+
+__all__ = [
+    "Draft",
+    "Suggestion",
+    "accept",
+    "accept_many",
+    "apply",
+    "autopilot",
+    "last_decision",
+    "merge",
+    "propose",
+    "propose_many",
+    "refile",
+    "refile_many",
+    "reject",
+    "reject_many",
+    "relocate",
+    "revert",
+    "undo",
+    "undo_round",
+]

@@ -1,0 +1,99 @@
+"""A card's text and place before it is stored."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+from cards.models import CardFields, Domain, Tree
+from cards.similarity import Families
+from solver.engine import tree as engine
+from solver.engine.errors import InvalidInput
+from solver.engine.text import clean
+
+MAX_CARD = 50_000
+Row = TypeVar("Row", bound=CardFields)
+
+
+@dataclass(frozen=True)
+class Draft:
+    title: str
+    use_when: str
+    body: str
+    type: str
+    tier: str
+    domain: str
+
+    @classmethod
+    def of(cls, card: CardFields | engine.Card) -> Self:
+        domain = card.domain_name if isinstance(card, CardFields) else card.domain
+        return cls(card.title, card.use_when, card.body, card.type, card.tier, domain)
+
+    @property
+    def text(self) -> str:
+        return engine.card_text(self.title, self.use_when, self.body)
+
+    def cleaned(self) -> Self:
+        """Other control characters stay, for the LaTeX check to report."""
+        if len(self.text) > MAX_CARD:
+            raise InvalidInput(f"The card has {len(self.text):,} characters; the limit is {MAX_CARD:,}.")
+        title, use_when, body = (
+            clean(text).replace("\r\n", "\n").strip() for text in (self.title, self.use_when, self.body)
+        )
+        if not title or not body:
+            raise InvalidInput(f"A card needs a {'body' if title else 'title'}.")
+        return replace(self, title=_one_line(title), use_when=_one_line(use_when), body=body)
+
+    def onto(self, base: "Draft", current: "Draft") -> "Draft":
+        """What this draft changed in `base`, done to `current`, so that other changes are kept."""
+        names = [field.name for field in fields(self)]
+        changed = {name: getattr(self, name) for name in names if getattr(self, name) != getattr(base, name)}
+        return replace(current, **changed)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(line.strip(" ") for line in re.split(r"\n+", text))
+
+
+class Filing:
+    """Writes drafts into rows of one tree. Made under the tree's lock."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._domains = {domain.pk: domain for domain in tree.domains.all()}
+
+    @cached_property
+    def _families(self) -> Families:
+        return Families(self.tree)
+
+    def domain(self, name: str) -> Domain | None:
+        """A domain that was merged away stands for the one that it was merged into."""
+        if name == engine.ANY_DOMAIN:
+            return None
+        named = [domain for domain in self._domains.values() if domain.name == name]
+        if not named:
+            known = ", ".join(domain.name for domain in self._domains.values() if not domain.retired)
+            raise InvalidInput(f'"{name}" is not a domain of {self.tree}. Its domains: {known}, or any.')
+        return self.successor(min(named, key=lambda domain: domain.retired).pk)
+
+    def successor(self, domain_id: int | None) -> Domain | None:
+        domain = self._domains[domain_id] if domain_id else None
+        while domain and domain.retired and domain.successor_id:
+            domain = self._domains[domain.successor_id]
+        return domain
+
+    def place(self, row: CardFields, *, tier: str, domain: str, type: str) -> None:
+        for what, value, known in (("tier", tier, engine.CARD_TIERS), ("type", type, engine.CARD_TYPES)):
+            if value not in known:
+                raise InvalidInput(f'"{value}" is not a {what} of card. Choose from {", ".join(known)}.')
+        row.tier, row.domain, row.type = tier, self.domain(domain), type
+
+    def fill(self, row: Row, draft: Draft, *like: CardFields | None) -> Row:
+        """Where one of `like` has the same text, its family is taken and the search for one is saved."""
+        self.place(row, tier=draft.tier, domain=draft.domain, type=draft.type)
+        row.title, row.use_when, row.body, row.size = draft.title, draft.use_when, draft.body, len(draft.text)
+        if same := next((other for other in like if other and other.text == draft.text), None):
+            row.fingerprint, row.family = same.fingerprint, same.family
+        else:
+            self._families.assign(row)
+        return row

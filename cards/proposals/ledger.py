@@ -1,0 +1,146 @@
+"""One step of change to a tree's cards: checked against the budget, then written in a few queries."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from uuid import uuid4
+
+from django.db.models import Max, OuterRef, Subquery
+from django.utils import timezone
+
+from cards.actors import Actor
+from cards.budget import Growth, Usage
+from cards.history import event, locked
+from cards.models import Card, Event, Proposal, Revision, Tree
+from cards.proposals.drafts import Draft, Filing
+from cards.proposals.proposing import new_proposal
+from solver.engine.tree import ANY_DOMAIN
+
+Action, State = Proposal.Action, Proposal.State
+
+
+def action_between(old: Revision | None, draft: Draft, active: bool) -> Action:
+    if old is None:
+        return Action.ADD
+    if old.active != active:
+        return Action.RESTORE if active else Action.DEPRECATE
+    moved_only = replace(Draft.of(old), tier=draft.tier, domain=draft.domain) == draft
+    return Action.RELOCATE if moved_only else Action.EDIT
+
+
+def growth(old: Revision | None, new: Revision) -> Growth:
+    return [(each.block, sign * each.size) for each, sign in ((old, -1), (new, 1)) if each and each.active]
+
+
+class Ledger:
+    def __init__(self, tree: Tree, actor: Actor) -> None:
+        self.tree, self.actor = tree, actor
+        self.filing = Filing(tree)
+        self.usage = Usage.of(tree)
+        self.decision: dict[str, object] = {
+            "decided_by": actor.name,
+            "decider_kind": actor.kind,
+            "decided": timezone.now(),
+            "decision": uuid4(),
+        }
+        self._cards: dict[int, Card] = {}
+        self._revisions: list[Revision] = []
+        self._events: list[Event] = []
+
+    def cards(self, ids: Sequence[int | None]) -> dict[int, Card]:
+        """The cards as this step has left them so far."""
+        if missing := {pk for pk in ids if pk} - set(self._cards):
+            self._cards |= self.tree.cards.select_related("current__domain").in_bulk(missing)
+        return self._cards
+
+    def as_filed_now(self, revision: Revision) -> Draft:
+        """An old revision, in the domain that its own has since been merged into."""
+        domain = self.filing.successor(revision.domain_id)
+        return replace(Draft.of(revision), domain=domain.name if domain else ANY_DOMAIN)
+
+    def revision(self, card: Card, proposal: Proposal, draft: Draft, active: bool) -> Revision:
+        old = card.current
+        revision = Revision(
+            card=card,
+            number=old.number + 1 if old else 1,
+            active=active,
+            proposal=proposal,
+            accepted_by=self.actor.name,
+            accepter_kind=self.actor.kind,
+        )
+        return self.filing.fill(revision, draft, proposal, old)
+
+    def direct(
+        self, card: Card, draft: Draft, reason: str, *, active: bool = True, like: Revision | None = None
+    ) -> Revision:
+        """A revision whose proposal is made and accepted in this step."""
+        action = action_between(card.current, draft, active)
+        proposal = new_proposal(
+            self.tree, action, self.actor, reason, card=card, base=card.current, direct=True
+        )
+        self.filing.fill(proposal, draft, like, card.current)
+        return self.revision(card, proposal, draft, active)
+
+    def write(self, *revisions: Revision, within_budget: bool = True) -> None:
+        """These revisions, each of another card, stand or fall together."""
+        change = [part for revision in revisions for part in growth(revision.card.current, revision)]
+        if within_budget:
+            self.usage.check(change)
+        self.usage.add(change)
+        for revision in revisions:
+            revision.card.current = revision
+            self._revisions.append(revision)
+
+    def log(self, kind: str, text: str, **about: object) -> None:
+        self._events.append(event(self.tree, self.actor, kind, text, **about))
+
+    def close(self, *, itemised: bool) -> None:
+        revisions = self._revisions
+        self._create_cards([revision.card for revision in revisions if revision.card.pk is None])
+        proposals = [revision.proposal for revision in revisions]
+        queued = [proposal.pk for proposal in proposals if proposal.pk]
+        for revision in revisions:
+            revision.proposal.card, revision.proposal.state = revision.card, State.ACCEPTED
+            for name, value in self.decision.items():
+                setattr(revision.proposal, name, value)
+        Proposal.objects.bulk_create(proposal for proposal in proposals if proposal.pk is None)
+        Revision.objects.bulk_create(revisions)
+        for revision in revisions:
+            revision.card.current = revision
+        newest = Revision.objects.filter(card=OuterRef("pk")).order_by("-number").values("pk")[:1]
+        Card.objects.filter(pk__in=[each.card_id for each in revisions]).update(current=Subquery(newest))
+        its_card = Revision.objects.filter(proposal=OuterRef("pk")).values("card")[:1]
+        Proposal.objects.filter(pk__in=queued).update(
+            state=State.ACCEPTED, card=Subquery(its_card), **self.decision
+        )
+        for revision in revisions if itemised else ():
+            self.log(
+                revision.proposal.action, _told(revision), card=revision.card, proposal=revision.proposal
+            )
+        Event.objects.bulk_create(self._events)
+
+    def _create_cards(self, cards: list[Card]) -> None:
+        last = self.tree.cards.aggregate(last=Max("number"))["last"] or 0 if cards else 0
+        for number, card in enumerate(cards, last + 1):
+            card.number, card.current = card.number or number, None
+        Card.objects.bulk_create(cards)
+
+
+def _told(revision: Revision) -> str:
+    proposal = revision.proposal
+    verb = {"add": "added", "edit": "edited"}.get(proposal.action, f"{proposal.action}d")
+    text = f"{verb} card {revision.card.number}, “{revision.title[:200]}”"
+    if proposal.action in (Action.ADD, Action.RELOCATE):
+        text += f", to {revision.block}"
+    if not proposal.direct:
+        text += f", as {proposal.author} proposed" + " but with changes" * revision.amended
+    return text
+
+
+@contextmanager
+def changing(tree_id: int, actor: Actor, *, itemised: bool = True) -> Iterator[Ledger]:
+    """Unless `itemised`, the log gets no line for each card, and the caller writes one for the step."""
+    with locked(tree_id) as tree:
+        ledger = Ledger(tree, actor)
+        yield ledger
+        ledger.close(itemised=itemised)

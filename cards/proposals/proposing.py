@@ -1,0 +1,159 @@
+"""Putting proposals in the queue."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from cards import checks
+from cards.actors import Actor
+from cards.history import MAX_NOTE, locked, log
+from cards.leaks import Sources
+from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
+from cards.proposals.drafts import Draft, Filing
+from solver.engine.errors import Conflict, InvalidInput, NotFound
+from solver.engine.text import clean, shorten
+from solver.models import Problem, Trace
+
+Action = Proposal.Action
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """One of many new cards."""
+
+    draft: Draft
+    reason: str = ""
+    origin_key: str | None = None
+
+
+def propose(
+    tree: Tree,
+    action: str,
+    actor: Actor,
+    *,
+    draft: Draft | None = None,
+    card: Card | None = None,
+    base: Revision | None = None,
+    reason: str = "",
+    trace_ids: Iterable[int] = (),
+    batch: Batch | None = None,
+    origin_key: str | None = None,
+) -> Proposal:
+    """A relocation takes only the draft's tier and domain; deprecating and restoring need no draft."""
+    _check_author(tree, action, actor, batch)
+    with locked(tree.pk) as tree:
+        if origin_key and (known := Proposal.objects.filter(origin_key=origin_key).first()):
+            return known
+        proposal = new_proposal(tree, action, actor, reason, batch=batch, origin_key=origin_key)
+        if action != Action.ADD:
+            proposal.card, proposal.base = _target(tree, card, base)
+        Filing(tree).fill(proposal, _wanted(action, draft, proposal.base), proposal.base)
+        traces = dict(Trace.objects.filter(pk__in=(asked := set(trace_ids))).values_list("pk", "problem"))
+        if missing := asked - set(traces):
+            raise NotFound(f"There is no trace {min(missing)}.")
+        if action in (Action.ADD, Action.EDIT):
+            evidence = Sources(Problem.objects.filter(pk__in=traces.values()))
+            proposal.faults = checks.text_faults(proposal, evidence, _learned_on(batch))
+        proposal.save()
+        proposal.traces.add(*traces)
+        return proposal
+
+
+def propose_many(
+    tree: Tree, suggestions: Iterable[Suggestion], actor: Actor, *, batch: Batch | None = None
+) -> list[Proposal]:
+    """All of the new cards, or none. Set the batch's `learned_on` first, so that leaks are found."""
+    _check_author(tree, Action.ADD, actor, batch)
+    cleaned = [replace(suggestion, draft=suggestion.draft.cleaned()) for suggestion in suggestions]
+    evidence, learned_on = Sources(()), _learned_on(batch)
+    with locked(tree.pk) as tree:
+        keys = [suggestion.origin_key for suggestion in cleaned if suggestion.origin_key]
+        known = Proposal.objects.in_bulk(keys, field_name="origin_key")
+        filing, proposals, new = Filing(tree), [], []
+        for suggestion in cleaned:
+            key = suggestion.origin_key
+            if not key or not (proposal := known.get(key)):
+                proposal = new_proposal(
+                    tree, Action.ADD, actor, suggestion.reason, batch=batch, origin_key=key
+                )
+                filing.fill(proposal, suggestion.draft)
+                proposal.faults = checks.text_faults(proposal, evidence, learned_on)
+                new.append(known.setdefault(key, proposal) if key else proposal)
+            proposals.append(proposal)
+        if Proposal.objects.bulk_create(new):
+            log(tree, actor, "propose", f"proposed {len(new):,} new card{'s' * (len(new) != 1)}")
+        return proposals
+
+
+def refile(proposal: Proposal, *, tier: str, domain: str, type: str) -> Proposal:
+    """Gives a new card that still waits for review another place."""
+    with locked(proposal.tree_id) as tree:
+        proposal.refresh_from_db()
+        if proposal.action != Action.ADD:
+            raise InvalidInput("Only a proposed new card can be filed elsewhere.")
+        if not proposal.pending:
+            raise Conflict(f"{proposal.decided_by} has already {proposal.state} “{proposal.title}”.")
+        Filing(tree).place(proposal, tier=tier, domain=domain, type=type)
+        proposal.save(update_fields=["tier", "domain", "type"])
+        return proposal
+
+
+def refile_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, *, tier: str, domain: str) -> int:
+    """Changes where the pending new cards and moves among these would go. They stay pending."""
+    with locked(tree.pk) as tree:
+        place = Proposal()
+        Filing(tree).place(place, tier=tier, domain=domain, type="lemma")
+        movable = tree.proposals.filter(
+            pk__in=proposal_ids, state=Proposal.State.PENDING, action__in=[Action.ADD, Action.RELOCATE]
+        )
+        if count := movable.update(tier=place.tier, domain=place.domain):
+            log(tree, actor, "refile", f"filed {count:,} proposal{'s' * (count != 1)} under {place.block}")
+        return count
+
+
+def new_proposal(tree: Tree, action: str, actor: Actor, reason: str, **more: object) -> Proposal:
+    return Proposal(
+        tree=tree,
+        action=action,
+        author=clean(actor.name)[:200],
+        author_kind=actor.kind,
+        reason=shorten(clean(reason).strip(), MAX_NOTE),
+        **more,
+    )
+
+
+def _check_author(tree: Tree, action: str, actor: Actor, batch: Batch | None) -> None:
+    if action not in Action.values:
+        raise InvalidInput(f'"{action}" is not an action. Choose from {", ".join(Action.values)}.')
+    if batch and batch.tree_id != tree.pk:
+        raise InvalidInput("That batch belongs to another tree.")
+    if action == Action.ADD and (actor.kind == AuthorKind.CURATOR or (batch and batch.kind == "refine")):
+        raise InvalidInput("REFINE never adds a card: the curator may only edit, relocate or deprecate.")
+
+
+def _target(tree: Tree, card: Card | None, base: Revision | None) -> tuple[Card, Revision]:
+    if card is None or card.tree_id != tree.pk:
+        raise InvalidInput(f"Name the card of {tree} that is to change.")
+    if base and base.card_id != card.pk:
+        raise InvalidInput(f"That revision is not one of card {card.number}.")
+    revisions = Revision.objects.select_related("domain")
+    return card, revisions.get(pk=base.pk) if base else revisions.get(current_of=card)
+
+
+def _wanted(action: str, draft: Draft | None, base: Revision | None) -> Draft:
+    if base and base.active == (action == Action.RESTORE):
+        raise InvalidInput(f"Card {base.card.number} is {'already active' if base.active else 'deprecated'}.")
+    if base and action in (Action.DEPRECATE, Action.RESTORE):
+        return Draft.of(base)
+    if draft is None:
+        raise InvalidInput(f"To {action} a card, give its text and place.")
+    if base is None:
+        return draft.cleaned()
+    old = Draft.of(base)
+    new = replace(old, tier=draft.tier, domain=draft.domain) if action == Action.RELOCATE else draft.cleaned()
+    if new == old:
+        raise InvalidInput(f"That would change nothing in card {base.card.number}.")
+    return new
+
+
+def _learned_on(batch: Batch | None) -> Sources:
+    return Sources(batch.learned_on.only("text", "answer", "source_id") if batch else ())

@@ -1,0 +1,207 @@
+"""Where each card of a version came from. Recorded when it is frozen, and never changed."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from django.db.models import Q
+from pydantic import BaseModel, ConfigDict
+
+from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
+from solver.models import Problem
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+class Source(Record):
+    dataset: str = ""
+    source_id: str = ""
+    pk: int | None = None
+
+
+class RoundRecord(Record):
+    number: int
+    teacher: str = ""
+    curator: str = ""
+
+
+class ImportRecord(Record):
+    source: str = ""
+    learned_on: list[Source] = []
+
+
+class CardRecord(Record):
+    number: int
+    author: str = ""
+    author_kind: str = AuthorKind.IMPORT.value
+    approved_by: str = ""
+    approved_by_person: bool = False
+    edited_by_person: bool = False
+    sources: list[Source] = []
+    imports: list[int] = []
+    """Places in `Provenance.imports`, whose problems are sources of this card too."""
+    unknown_origin: bool = False
+    held_out: bool = False
+
+
+class Provenance(Record):
+    forked_from: str | None = None
+    rounds: list[RoundRecord] = []
+    solver_models: list[str] = []
+    imports: list[ImportRecord] = []
+    cards: list[CardRecord] = []
+    held_out: bool = False
+
+
+@dataclass
+class Origin:
+    """What lies behind one card, up to one of its revisions."""
+
+    author: str
+    author_kind: str
+    approved_by: str
+    approved_by_person: bool
+    inherited: dict
+    edited_by_person: bool = False
+    unknown: bool = False
+    problems: set[int] = field(default_factory=set)
+    imports: set[int] = field(default_factory=set)
+
+
+def learned_on(tree: Tree) -> dict[int, set[int]]:
+    """The problems behind each import that names some."""
+    problems = defaultdict(set)
+    links = Batch.learned_on.through.objects.filter(batch__tree=tree)
+    for batch_id, problem_id in links.values_list("batch_id", "problem_id"):
+        problems[batch_id].add(problem_id)
+    return problems
+
+
+def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
+    """By card number. Later revisions do not count: they taught these ones nothing."""
+    wanted, explained = set(revision_ids), learned_on(tree)
+    inherited = dict(tree.cards.exclude(inherited={}).values_list("number", "inherited"))
+    history = Revision.objects.filter(card__tree=tree).order_by("card_id", "-number")
+    found: dict[int, Origin] = {}
+    by_proposal: dict[int, Origin] = {}
+    for pk, number, rank, accepter, accepter_kind, amended, proposal, author, kind, batch in history.values_list(
+        "pk", "card__number", "number", "accepted_by", "accepter_kind", "amended",
+        "proposal_id", "proposal__author", "proposal__author_kind", "proposal__batch_id",
+    ):  # fmt: skip
+        if pk in wanted:
+            before = inherited.get(number, {})
+            found[number] = Origin(author, kind, accepter, accepter_kind == AuthorKind.PERSON, before)
+            found[number].unknown = before.get("unknown_origin", False)
+            found[number].edited_by_person = before.get("edited_by_person", False)
+        if origin := found.get(number):
+            by_proposal[proposal] = origin
+            origin.edited_by_person |= amended or kind == AuthorKind.PERSON
+            if rank == 1:
+                origin.author, origin.author_kind = author, kind
+            if batch in explained:
+                origin.imports.add(batch)
+            elif kind == AuthorKind.IMPORT and "number" not in origin.inherited:
+                origin.unknown = True
+            if rank == 1 and "number" in origin.inherited:
+                _credit_the_original(origin, unchanged=pk in wanted)
+    evidence = Proposal.traces.through.objects.filter(proposal__tree=tree, proposal__card__isnull=False)
+    for proposal, problem in evidence.values_list("proposal_id", "trace__problem_id"):
+        if proposal in by_proposal:
+            by_proposal[proposal].problems.add(problem)
+    copied = Card.sources.through.objects.filter(card__tree=tree)
+    for number, problem in copied.values_list("card__number", "problem_id"):
+        if number in found:
+            found[number].problems.add(problem)
+    return found
+
+
+def _credit_the_original(origin: Origin, *, unchanged: bool) -> None:
+    record = CardRecord.model_validate(origin.inherited)
+    origin.author, origin.author_kind = record.author, record.author_kind
+    if unchanged:
+        origin.approved_by, origin.approved_by_person = record.approved_by, record.approved_by_person
+
+
+def inherit(card: Card, other: Card) -> None:
+    """A merged card has the sources of both."""
+    origin, imports = origins(other.tree, [other.latest.pk])[other.number], learned_on(other.tree)
+    card.sources.add(*origin.problems.union(*(imports[batch] for batch in origin.imports)))
+    if origin.unknown:
+        card.inherited["unknown_origin"] = True
+        card.save(update_fields=["inherited"])
+
+
+def record(tree: Tree, revision_ids: Collection[int]) -> Provenance:
+    found, imports = origins(tree, revision_ids), learned_on(tree)
+    batches = sorted({batch for origin in found.values() for batch in origin.imports})
+    ids = {pk for origin in found.values() for pk in origin.problems}.union(
+        *map(imports.__getitem__, batches)
+    )
+    problems = Problem.objects.filter(pk__in=ids)
+    sources = {
+        pk: Source(dataset=dataset, source_id=source_id, pk=pk)
+        for pk, dataset, source_id in problems.values_list("pk", "dataset__name", "source_id")
+    }
+    held_out = set(problems.held_out().values_list("pk", flat=True))
+    marked_imports = {batch for batch in batches if imports[batch] & held_out}
+    cards = [
+        CardRecord(
+            number=number,
+            author=origin.author,
+            author_kind=origin.author_kind,
+            approved_by=origin.approved_by,
+            approved_by_person=origin.approved_by_person,
+            edited_by_person=origin.edited_by_person,
+            sources=[*origin.inherited.get("sources", []), *(sources[pk] for pk in sorted(origin.problems))],
+            imports=[batches.index(batch) for batch in sorted(origin.imports)],
+            unknown_origin=origin.unknown,
+            held_out=bool(
+                origin.problems & held_out
+                or origin.imports & marked_imports
+                or origin.inherited.get("held_out")
+            ),
+        )
+        for number, origin in sorted(found.items())
+    ]
+    files = dict(tree.batches.filter(pk__in=batches).values_list("pk", "source"))
+    return Provenance(
+        forked_from=str(tree.origin) if tree.origin else None,
+        rounds=_rounds(tree),
+        solver_models=_solver_models(tree),
+        imports=[
+            ImportRecord(source=files[batch], learned_on=[sources[pk] for pk in sorted(imports[batch])])
+            for batch in batches
+        ],
+        cards=cards,
+        held_out=any(card.held_out for card in cards),
+    )
+
+
+def _rounds(tree: Tree) -> list[RoundRecord]:
+    models: dict[int, dict[str, str]] = defaultdict(dict)
+    for number, kind, source in tree.batches.values_list("round_number", "kind", "source"):
+        if number is not None:
+            models[number]["teacher" if kind == Batch.Kind.ADD else "curator"] = source
+    return [RoundRecord(number=number, **roles) for number, roles in sorted(models.items())]
+
+
+def _solver_models(tree: Tree) -> list[str]:
+    launches = tree.runs.filter(training=True).values_list("run__job__endpoints", flat=True)
+    return sorted({roles["solver"]["model"] for roles in launches if "solver" in roles})
+
+
+def local_problems(sources: Iterable[Source], *, same_workspace: bool) -> dict[Source, int]:
+    """Keys mean nothing in another workspace, where a problem is known by its dataset and source id."""
+    sources = set(sources)
+    if same_workspace:
+        known = set(
+            Problem.objects.filter(pk__in=[source.pk for source in sources]).values_list("pk", flat=True)
+        )
+        return {source: source.pk for source in sources if source.pk and source.pk in known}
+    named = Problem.objects.filter(dataset__name__in={source.dataset for source in sources}).filter(
+        ~Q(source_id="")
+    )
+    pks = {(name, key): pk for name, key, pk in named.values_list("dataset__name", "source_id", "pk")}
+    return {each: pks[key] for each in sources if (key := (each.dataset, each.source_id)) in pks}

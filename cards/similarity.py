@@ -1,0 +1,80 @@
+"""Which texts share their words. A text's words are hashed to bits, so that thousands compare at once."""
+
+import hashlib
+import heapq
+import re
+import zlib
+from typing import NamedTuple
+
+from cards.models import CardFields, Proposal, Revision, Tree
+
+BITS = 1024
+NEAR_DUPLICATE = 0.75
+WORTH_SHOWING = 0.12
+
+# Scripts written without spaces count a character as a word.
+WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+|\d+")
+_FILLER = frozenset(
+    """a all also always an and any are as at be been before by can do each especially for from has have if in
+    into involving is it its may not of on or problem problems rather so such than that the their then there
+    these they this those to use using when where which while with you your""".split()  # noqa: SIM905
+)
+
+
+def fingerprint(card: CardFields) -> int:
+    words = set(WORD.findall(f"{card.title} {card.use_when} {card.body}".casefold())) - _FILLER
+    stems = (word.removesuffix("s") if len(word) > 3 else word for word in words)
+    return sum({1 << zlib.crc32(stem.encode()) % BITS for stem in stems})
+
+
+def overlap(one: int, other: int) -> float:
+    return (one & other).bit_count() / ((one | other).bit_count() or 1)
+
+
+class Families:
+    """Sorts a tree's texts into families of near-duplicates, once, so that finding one later is a look-up."""
+
+    def __init__(self, tree: Tree) -> None:
+        texts = Proposal.objects.filter(tree=tree).values_list("family", "fingerprint")
+        amended = Revision.objects.filter(card__tree=tree, amended=True).values_list("family", "fingerprint")
+        self._tree = tree
+        self._by_length: dict[int, dict[int, int]] = {}
+        for family, stored in texts.union(amended, all=True):
+            bits = int.from_bytes(stored)
+            self._by_length.setdefault(bits.bit_count(), {})[bits] = family
+
+    def assign(self, card: CardFields) -> None:
+        bits = fingerprint(card)
+        card.fingerprint = bits.to_bytes(BITS // 8)
+        own = int.from_bytes(hashlib.sha256(f"{self._tree.pk} {card.text}".encode()).digest()[:7])
+        card.family = (self._nearest(bits) if bits else None) or own
+        self._by_length.setdefault(bits.bit_count(), {})[bits] = card.family
+
+    def _nearest(self, bits: int) -> int | None:
+        length = bits.bit_count()
+        for other_length in sorted(self._by_length, key=lambda other: abs(other - length)):
+            needed = (length + other_length) * NEAR_DUPLICATE / (1 + NEAR_DUPLICATE)
+            if needed <= min(length, other_length):
+                for other, family in self._by_length[other_length].items():
+                    if (bits & other).bit_count() >= needed:
+                        return family
+        return None
+
+
+class Similar(NamedTuple):
+    revision: Revision
+    overlap: float
+
+
+def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, count: int = 3) -> list[Similar]:
+    """The active cards that share most of their words with the text."""
+    bits = int.from_bytes(text.fingerprint)
+    active = Revision.objects.filter(current_of__tree=tree, active=True)
+    scores = (
+        (overlap(bits, int.from_bytes(stored)), pk)
+        for pk, card_id, stored in active.values_list("pk", "card_id", "fingerprint")
+        if card_id != except_card
+    )
+    best = {pk: score for score, pk in heapq.nlargest(count, scores) if score >= WORTH_SHOWING}
+    found = Revision.objects.select_related("card", "domain").in_bulk(best)
+    return [Similar(found[pk], score) for pk, score in best.items()]

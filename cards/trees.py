@@ -1,0 +1,193 @@
+"""Creating trees, changing their settings, and reading them as the solver does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import Max
+from pydantic import ValidationError
+
+from cards.actors import Actor
+from cards.domains import clean_domains
+from cards.history import clean_note, locked, log
+from cards.models import Domain, Revision, Tree, Version
+from cards.proposals.copying import copy_cards
+from cards.provenance import Provenance
+from solver.engine import tree as engine
+from solver.engine.errors import Conflict, InvalidInput, NotFound
+from solver.engine.text import clean, clean_name
+from solver.models import Snapshot
+
+MAX_BUDGET = 10_000_000
+
+
+def create(
+    name: str,
+    actor: Actor,
+    *,
+    domains: Sequence[str] | None = None,
+    description: str = "",
+    budget: int | None = engine.DEFAULT_BUDGET,
+    method: str = "kace",
+    trust_labels: bool = False,
+    instructions: str | None = None,
+) -> Tree:
+    content = engine.Tree(
+        domains=tuple(clean_domains(engine.DOMAIN_PRESETS["default"] if domains is None else domains)),
+        prompts=engine.Prompts(instructions=_instructions(instructions)),
+        policy=engine.Policy(method=method, budget=_budget(budget), trust_labels=trust_labels),
+    )
+    with transaction.atomic():
+        tree = _new_tree(name, content, description=clean_note(description, "description"))
+        log(tree, actor, "create", "created the tree")
+        return tree
+
+
+def create_from(
+    name: str,
+    content: engine.Tree,
+    actor: Actor,
+    *,
+    note: str,
+    provenance: dict[str, Any],
+    origin: Version | None = None,
+) -> Version:
+    """A new tree whose version 1 is exactly `content`. `origin` is the version that a fork copies."""
+    try:
+        record = Provenance.model_validate(provenance)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InvalidInput(f"The provenance is damaged at {place}: {error.errors()[0]['msg']}.") from error
+    if clean_domains(content.domains) != list(content.domains):
+        raise InvalidInput("A domain's name has stray spaces.")
+    if any(
+        clean(text) != text
+        for text in (*(card.text for card in content.cards), *dict(content.prompts).values())
+    ):
+        raise InvalidInput("A card or prompt holds a character that cannot be stored, such as NUL.")
+    with transaction.atomic():
+        tree = _new_tree(name, content, origin=origin)
+        revisions = copy_cards(tree, content, record, actor)
+        log(tree, actor, "create", f"forked the tree from {origin}" if origin else "imported the tree")
+        return add_version(tree, content, [revision.pk for revision in revisions], actor, note, provenance)
+
+
+def add_version(
+    tree: Tree,
+    content: engine.Tree,
+    revision_ids: Sequence[int],
+    actor: Actor,
+    note: str,
+    provenance: dict[str, Any],
+) -> Version:
+    """Under the tree's lock. To freeze a tree, call `versions.freeze`."""
+    version = tree.versions.create(
+        number=(tree.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
+        snapshot_id=Snapshot.store(content),
+        note=clean_note(note, "note"),
+        card_count=len(content.cards),
+        approved_count=sum(bool(card.get("approved_by_person")) for card in provenance.get("cards", [])),
+        held_out=bool(provenance.get("held_out")),
+        provenance=provenance,
+        created_by=actor.name,
+    )
+    link = Version.revisions.through
+    link.objects.bulk_create(link(version_id=version.pk, revision_id=pk) for pk in revision_ids)
+    log(tree, actor, "freeze", f"froze version {version.number}", version=version)
+    return version
+
+
+def configure(
+    tree: Tree,
+    actor: Actor,
+    *,
+    name: str,
+    description: str,
+    budget: int | None,
+    trust_labels: bool,
+    instructions: str | None,
+) -> Tree:
+    """A budget may be set below what a block shows. That block can then only shrink."""
+    with locked(tree.pk) as tree:
+        wanted = {
+            "name": _name(name),
+            "description": clean_note(description, "description"),
+            "budget": _budget(budget),
+            "trust_labels": trust_labels,
+            "prompts": {**tree.prompts, "instructions": _instructions(instructions)},
+        }
+        changed = [field for field, value in wanted.items() if getattr(tree, field) != value]
+        if changed:
+            for field in changed:
+                setattr(tree, field, wanted[field])
+            _save(tree)
+            words = {"trust_labels": "use of the datasets' labels", "prompts": "solver instructions"}
+            log(
+                tree, actor, "settings", f"changed the {', '.join(words.get(each, each) for each in changed)}"
+            )
+        return tree
+
+
+def find(name: str) -> Tree:
+    if tree := Tree.objects.filter(name=" ".join(clean(name).split())).first():
+        return tree
+    known = ", ".join(Tree.objects.order_by("name").values_list("name", flat=True)[:20])
+    raise NotFound(
+        f'There is no tree called "{clean(name)}". ' + (f"Trees: {known}." if known else "Create one first.")
+    )
+
+
+def working_tree(tree: Tree) -> engine.Tree:
+    """The tree as it is now. It takes no lock, and reads again if a change came between its queries."""
+    fields = ("number", "title", "use_when", "body", "type", "tier", "domain")
+    active = Revision.objects.filter(current_of__tree=tree, active=True).order_by("current_of__number")
+    while True:
+        tree = Tree.objects.get(pk=tree.pk)
+        domains: dict[int | None, str] = dict(tree.domains.filter(retired=False).values_list("pk", "name"))
+        rows = list(active.values_list("current_of__number", *fields[1:]))
+        if Tree.objects.filter(pk=tree.pk, changes=tree.changes).exists():
+            break
+    places = domains | {None: engine.ANY_DOMAIN}
+    return engine.Tree.model_validate(
+        {
+            "domains": list(domains.values()),
+            "cards": [dict(zip(fields, (*row[:-1], places[row[-1]]), strict=True)) for row in rows],
+            "prompts": tree.prompts,
+            "policy": {"method": tree.method, "budget": tree.budget, "trust_labels": tree.trust_labels},
+        }
+    )
+
+
+def _new_tree(name: str, content: engine.Tree, **more: Any) -> Tree:
+    tree = Tree(name=_name(name), prompts=content.prompts.model_dump(), **content.policy.model_dump(), **more)
+    if len(tree.method) > 40:
+        raise InvalidInput("The method's name is too long to be one.")
+    _save(tree)
+    Domain.objects.bulk_create(
+        Domain(tree=tree, name=domain, position=position) for position, domain in enumerate(content.domains)
+    )
+    return tree
+
+
+def _save(tree: Tree) -> None:
+    try:
+        with transaction.atomic():
+            tree.save()
+    except IntegrityError as error:
+        raise Conflict(f'There is already a tree called "{tree.name}".') from error
+
+
+def _name(name: str) -> str:
+    if "@" in name:
+        raise InvalidInput('A tree\'s name cannot hold "@", which stands between a name and a version.')
+    return clean_name(name, "tree")
+
+
+def _budget(budget: int | None) -> int | None:
+    if budget is not None and not 1 <= budget <= MAX_BUDGET:
+        raise InvalidInput(f"The budget must be between 1 and {MAX_BUDGET:,} characters.")
+    return budget
+
+
+def _instructions(text: str | None) -> str:
+    return clean_note(text or "", "text of the instructions") or engine.Prompts().instructions

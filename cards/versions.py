@@ -1,0 +1,185 @@
+"""Freezing a tree, and naming, comparing, restoring and forking its versions."""
+
+import re
+from dataclasses import dataclass
+
+from cards import domains, provenance, trees
+from cards.actors import Actor
+from cards.history import clean_note, locked, log
+from cards.models import Domain, Label, Revision, Tree, Version
+from cards.proposals.drafts import Draft
+from cards.proposals.ledger import changing
+from solver.engine import tree as engine
+from solver.engine.errors import InvalidInput, NotFound
+from solver.engine.text import MAX_NAME, clean
+from solver.models import Snapshot
+
+LATEST = "latest"
+
+
+@dataclass(frozen=True)
+class Diff:
+    added: list[engine.Card]
+    removed: list[engine.Card]
+    changed: list[tuple[engine.Card, engine.Card]]
+    settings: list[tuple[str, str, str]]
+    """What else decides a prompt: the setting, its old value and its new one."""
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.changed or self.settings)
+
+
+def content_of(version: Version) -> engine.Tree:
+    return Snapshot.load(version.snapshot_id)
+
+
+def freeze(tree: Tree, actor: Actor, note: str = "", *, content: engine.Tree | None = None) -> Version:
+    """Freezes the working tree, or `content`, an earlier snapshot of it."""
+    note = clean_note(note, "note")
+    with locked(tree.pk) as tree:
+        if content is None:
+            content, revision_ids = trees.working_tree(tree), active_revisions(tree)
+        else:
+            revision_ids = matching_revisions(tree, content)
+            if len(revision_ids) != len(content.cards):
+                raise InvalidInput(f"That snapshot holds a card that {tree} never had.")
+        record = provenance.record(tree, revision_ids).model_dump(mode="json")
+        return trees.add_version(tree, content, revision_ids, actor, note, record)
+
+
+def active_revisions(tree: Tree) -> list[int]:
+    return list(Revision.objects.filter(current_of__tree=tree, active=True).values_list("pk", flat=True))
+
+
+def matching_revisions(tree: Tree, content: engine.Tree) -> list[int]:
+    """For each card its newest revision with that text, if possible in that domain, which may be renamed."""
+    cards = {card.number: card for card in content.cards}
+    history = Revision.objects.filter(card__tree=tree, active=True).values_list(
+        "pk", "card__number", "domain__name", "title", "use_when", "body", "type", "tier"
+    )
+    best: dict[int, tuple[bool, int]] = {}
+    for pk, number, domain, *text in history:
+        if (card := cards.get(number)) and text == [
+            card.title,
+            card.use_when,
+            card.body,
+            card.type,
+            card.tier,
+        ]:
+            match = ((domain or engine.ANY_DOMAIN) == card.domain, pk)
+            best[number] = max(match, best.get(number, match))
+    return [pk for _, pk in best.values()]
+
+
+def resolve(reference: str) -> Version:
+    """Finds "name@3", "name@prod" or "name@latest"."""
+    name, _, mark = clean(reference).partition("@")
+    tree, mark = trees.find(name), mark.strip()
+    versions = tree.versions.defer("provenance").order_by("number")
+    if re.fullmatch(r"[0-9]{1,9}", mark):
+        version = versions.filter(number=int(mark)).first()
+    else:
+        version = versions.last() if mark == LATEST else versions.filter(labels__name=mark).first()
+    if version:
+        return version
+    if not (last := versions.last()):
+        raise NotFound(f'The tree "{tree}" has no version yet. Freeze it first.')
+    if not mark:
+        raise InvalidInput(f'Say which version of the tree you mean, as in "{last}".')
+    labels = "".join(f", {label}" for label in tree.labels.order_by("name").values_list("name", flat=True))
+    numbers = f"1 to {last.number}" if last.number > 1 else "1"
+    raise NotFound(f'The tree "{tree}" has no version "{mark}". It has {numbers}{labels}.')
+
+
+def set_label(version: Version, name: str, actor: Actor) -> Label:
+    """Moves the label here if another version has it."""
+    name = name.strip()
+    if not re.fullmatch(rf"[A-Za-z][A-Za-z0-9._-]{{0,{MAX_NAME - 1}}}", name):
+        raise InvalidInput("A label starts with a letter, and has only letters, digits and . _ -")
+    if name == LATEST:
+        raise InvalidInput(f'"{LATEST}" always means the newest version, so it cannot be set.')
+    with locked(version.tree_id) as tree:
+        if not tree.labels.filter(name=name, version=version).exists():
+            log(tree, actor, "label", f"put the label “{name}” on version {version.number}", version=version)
+        return tree.labels.update_or_create(name=name, defaults={"version": version})[0]
+
+
+def remove_label(tree: Tree, name: str, actor: Actor) -> None:
+    with locked(tree.pk) as tree:
+        if tree.labels.filter(name=clean(name)).delete()[0]:
+            log(tree, actor, "label", f"removed the label “{name}”")
+
+
+def diff(old: engine.Tree, new: engine.Tree) -> Diff:
+    before, after = ({card.number: card for card in tree.cards} for tree in (old, new))
+    was, now = _settings(old), _settings(new)
+    return Diff(
+        added=[card for number, card in after.items() if number not in before],
+        removed=[card for number, card in before.items() if number not in after],
+        changed=[
+            (before[number], card)
+            for number, card in after.items()
+            if number in before and vars(before[number]) != vars(card)
+        ],
+        settings=[(name, was[name], now[name]) for name in was if was[name] != now[name]],
+    )
+
+
+def _settings(tree: engine.Tree) -> dict[str, str]:
+    return {
+        "domains": ", ".join(tree.domains),
+        **{name.replace("_", " "): str(value).lower() for name, value in tree.policy},
+        **{f"{name} prompt": text for name, text in tree.prompts},
+    }
+
+
+def restore(version: Version, actor: Actor) -> int:
+    """Makes the working tree what the version holds, by new revisions. Returns the cards changed."""
+    content = content_of(version)
+    with locked(version.tree_id) as tree:
+        if trees.working_tree(tree).hash == content.hash:
+            return 0
+        Tree.objects.filter(pk=tree.pk).update(prompts=content.prompts.model_dump(), **dict(content.policy))
+        held = {each.card.number: each for each in version.revisions.select_related("card")}
+        _restore_domains(tree, content, held)
+        wanted, reason = (
+            {card.number: card for card in content.cards},
+            f"Restored from version {version.number}.",
+        )
+        with changing(tree.pk, actor, itemised=False) as ledger:
+            revisions = []
+            for card in tree.cards.select_related("current__domain"):
+                now, active = card.latest, card.number in wanted
+                draft = Draft.of(wanted[card.number]) if active else ledger.as_filed_now(now)
+                misfiled = now.domain is not None and now.domain.retired
+                if active != now.active or (active and (misfiled or draft != Draft.of(now))):
+                    revisions.append(
+                        ledger.direct(card, draft, reason, active=active, like=held.get(card.number))
+                    )
+            # The version is held to its own budget, which has just come back with it.
+            ledger.write(*revisions, within_budget=False)
+            ledger.decision["decision"] = None
+            ledger.log("restore", f"restored the working tree from version {version.number}", version=version)
+        return len(revisions)
+
+
+def _restore_domains(tree: Tree, content: engine.Tree, held: dict[int, Revision]) -> None:
+    """A domain is known by the cards that the version files there, and else by its name."""
+    existing = {domain.pk: domain for domain in tree.domains.order_by("-retired")}
+    by_cards = {card.domain: held[card.number].domain_id for card in content.cards}
+    by_name = {domain.name: pk for pk, domain in existing.items() if pk not in by_cards.values()}
+    tree.domains.update(retired=True)
+    for position, name in enumerate(content.domains):
+        domain = existing.pop(by_cards.get(name) or by_name.get(name) or 0, None) or Domain(tree=tree)
+        domain.name, domain.position, domain.retired, domain.successor = name, position, False, None
+        domain.save()
+    for other in existing.values():
+        if not other.retired:
+            domains.retire(other, domain)
+
+
+def fork(version: Version, name: str, actor: Actor) -> Version:
+    """A new tree whose version 1 is this one."""
+    record = {**version.provenance, "forked_from": str(version)}
+    note = f"Forked from {version}."
+    return trees.create_from(name, content_of(version), actor, note=note, provenance=record, origin=version)
