@@ -31,9 +31,11 @@ _CLASSES = {"span": {"math", "math-display"}}
 _markdown = MarkdownIt("js-default", {"breaks": True, "maxNesting": 12})
 # Indented lines and lines above "===" are far more often working than code and headings.
 _markdown.disable(["image", "code", "lheading", "reference"])
+# Only a full address makes a link, since "[0,1](n)" is mathematics.
+_markdown.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
 _block_cleaner = nh3.Cleaner(
     tags={"a", *_INLINE_TAGS, *_BLOCK_TAGS, *_TABLE_TAGS},
-    attributes={"a": {"href"}, "ol": {"start"}},
+    attributes={"*": set(), "a": {"href"}, "ol": {"start"}},
     allowed_classes=_CLASSES,
     url_schemes={"http", "https", "mailto"},
     link_rel="nofollow noopener noreferrer",
@@ -91,7 +93,7 @@ def _render_code(_: Any, tokens: Sequence[Token], index: int, options: Any, env:
     def show(segment: Segment) -> str:
         return escape(segment.text.strip("\n") if segment.kind == "code" else segment.source)
 
-    code = f"<code>{_put_back(tokens[index], env, show)}</code>"
+    code = f"<code>{_put_back(tokens[index], env, show).rstrip()}</code>"
     return f"<pre>{code}</pre>" if tokens[index].block else code
 
 

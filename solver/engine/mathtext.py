@@ -18,15 +18,19 @@ class Segment:
 _ENVIRONMENTS = "align|alignat|aligned|array|cases|displaymath|eqnarray|equation|gather|multline|tabular"
 _OPENER = re.compile(
     r"^[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)|`++|\[asy\]|\$\$?"
+    r"|\\begin\{(?P<drawing>asy|tikzpicture)\}|\\boxed\{"
     rf"|\\begin\{{(?P<environment>(?:{_ENVIRONMENTS}|[pbvBV]?matrix)\*?)\}}|\\[\\$`(\[]",
     re.MULTILINE,
 )
 _CLOSERS = {"$$": r"\$\$", r"\[": r"\\\]", r"\(": r"\\\)"}
 # A dollar inside \text{…} opens a formula within the formula.
 _UP_TO_DOLLAR = re.compile(r"(?:[^$\\]++|\\(?:text|mbox)\{[^{}]{0,200}+\}|\\.)*+", re.DOTALL)
+_BRACE = re.compile(r"\\.|[{}]")
+_LONGEST_BARE_BOX = 200
 _INLINE_CODE = re.compile(r"(`{1,3})((?:(?!'')[^`\n])++)\1(?!`)")
 _NEVER_INLINE = re.compile(r"\n[ \t\r]*+\n|(?<!\\)\\[(\[]|\[asy\]|```")
 _AMOUNT = re.compile(r" ?\.?\d|<<")
+_ENDS_SENTENCE = re.compile(r" ?[\d,.]*\d[.?]\s")
 _TEX = re.compile(r"[\\^_{]")
 _WORD = re.compile(r"(?<![^\s/])[A-Za-z]{2,}+(?=[\s.,?!]|$)")
 
@@ -67,6 +71,10 @@ class _Scanner:
             return Segment("code", code[0], code[2]) if code else None
         if mark == "[asy]":
             return self._enclosed(opener, r"\[/asy\]", "code")
+        if name := opener["drawing"]:
+            return self._enclosed(opener, re.escape(rf"\end{{{name}}}"), "code")
+        if mark == r"\boxed{":
+            return self._bare_box(opener.start())
         if name := opener["environment"]:
             body = self._enclosed(opener, re.escape(rf"\end{{{name}}}"), "math")
             return Segment("math", body.source, body.source, display=True) if body else None
@@ -87,6 +95,16 @@ class _Scanner:
         inside_end, end = closer.span() if closer else (len(self.text), len(self.text))
         inside = self.text[opener.end() : inside_end].partition("\n")[2]
         return Segment("code", self.text[opener.start() : end], inside, display=True)
+
+    def _bare_box(self, start: int) -> Segment | None:
+        """Models often box their answer with no delimiter around it."""
+        depth = 0
+        for brace in _BRACE.finditer(self.text, start, start + _LONGEST_BARE_BOX):
+            depth += {"{": 1, "}": -1}.get(brace[0], 0)
+            if brace[0] == "}" and depth == 0:
+                source = self.text[start : brace.end()]
+                return None if "$" in source.replace(r"\$", "") else Segment("math", source, source)
+        return None
 
     def _between_dollars(self, start: int) -> Segment | None:
         if start < self.next_dollar:
@@ -111,5 +129,5 @@ def _is_money(before: str, inside: str, after: str) -> bool:
     leads_to_another = inside[-1].isspace() or inside[-1] in "(-–=+*/"
     touches_amount = bool(_AMOUNT.match(after)) and not after.startswith(" ")
     if _TEX.search(inside):
-        return leads_to_another and touches_amount
+        return (leads_to_another and touches_amount) or bool(_ENDS_SENTENCE.match(inside))
     return touches_amount or words > 2 or (leads_to_another and (words > 0 or bool(_AMOUNT.match(after))))

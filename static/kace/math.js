@@ -13,10 +13,16 @@
     "\\cline": "\\@firstoftwo{}{#1}",
     "\\vspace": "\\@firstoftwo{}{#1}",
     "\\multicolumn": "\\@secondoftwo{#1#2}{#3}",
+    "\\noalign": "\\@firstoftwo{}{#1}",
+    "\\arraystretch": "1",
+    "\\framebox": "\\fbox{#1}",
+    "\\cancelto": "\\cancel{#2}^{#1}",
+    "\\indent": "",
     "\\hfill": "",
     "\\qedhere": "",
     "\\overarc": "\\overgroup{#1}",
     "\\overparen": "\\overgroup{#1}",
+    "\\wideparen": "\\overgroup{#1}",
     "\\arc": "\\overgroup{#1}",
     "\\dotsc": "\\ldots",
     "\\hdots": "\\ldots",
@@ -38,7 +44,7 @@
   ];
 
   function plain(columns) {
-    return columns.replace(/@\{[^{}]*\}/g, "").replace(/p\{[^{}]*\}/g, "l");
+    return columns.replace(/@(\{[^{}]*\}|\\\W|\\[a-z]+)/g, "").replace(/p\{[^{}]*\}/g, "l");
   }
 
   // The cells of a tabular are text, and those of an array are mathematics.

@@ -1,0 +1,124 @@
+import json
+from datetime import timedelta
+
+import pytest
+from django.test import Client
+from django.utils import timezone
+
+from kace_web import accounts
+from kace_web.models import Link, User
+from solver.engine.errors import InvalidInput, NotFound
+from tests.conftest import PASSWORD
+
+pytestmark = pytest.mark.django_db
+NEW = {"password": "another fine one", "again": "another fine one"}
+
+
+def logged_in(client):
+    return client.get("/account/").status_code == 200
+
+
+def test_only_the_printed_link_creates_the_first_admin_and_only_once(client):
+    assert "kace serve" in client.get("/login/").text
+    first, second = accounts.setup_path(), accounts.setup_path()
+    assert client.post("/welcome/setup/guess/", {"username": "eve", **NEW}).status_code == 404
+    assert "too short" in client.post(first, {"username": "ada", "password": "x", "again": "x"}).text
+    client.post(first, {"username": "ada", **NEW})
+    assert logged_in(client)
+    assert Client().post(second, {"username": "eve", **NEW}).status_code == 404
+    assert list(User.objects.values_list("username", "role")) == [("ada", "admin")]
+    assert accounts.setup_path() is None
+
+
+def test_an_invitation_works_once(client, client_for):
+    link = client_for("admin").post("/users/", {"name": "emmy", "role": "reviewer"}).context["link"]
+    client.post(link, NEW)
+    assert logged_in(client)
+    assert accounts.find_user("emmy").role == "reviewer"
+    assert Client().get(link).status_code == 404
+
+
+def test_a_reset_replaces_older_links_and_ends_old_logins(client, client_for, users):
+    admin, viewer = client_for("admin"), client_for("viewer")
+    old, new = (admin.post(f"/users/{users['viewer'].pk}/link/").context["link"] for _ in range(2))
+    assert client.get(old).status_code == 404
+    client.post(new, NEW)
+    assert logged_in(client)
+    assert not logged_in(viewer)
+
+
+def test_a_login_link_works_once_and_expires(client, users):
+    link = accounts.login_path(users["viewer"])
+    client.get(link)
+    assert logged_in(client)
+    assert Client().get(link).status_code == 404
+    link = accounts.login_path(users["viewer"])
+    Link.objects.update(expires=timezone.now() - timedelta(seconds=1))
+    assert Client().get(link).status_code == 404
+
+
+def test_deactivating_closes_every_way_in(client_for, users):
+    user, viewer = users["viewer"], client_for("viewer")
+    token, link = accounts.create_token(user, "ci"), accounts.password_path(user)
+    client_for("admin").post(f"/users/{user.pk}/deactivate/")
+    assert not logged_in(viewer)
+    assert accounts.user_for_token(token) is None
+    assert Client().get(link).status_code == 404
+    assert "do not match" in Client().post("/login/", {"username": "viewer", "password": PASSWORD}).text
+
+
+def test_the_last_admin_who_can_log_in_stays(users):
+    accounts.invite("invited", "admin")
+    with pytest.raises(InvalidInput, match="last admin"):
+        accounts.set_role(users["admin"], "viewer")
+    with pytest.raises(InvalidInput, match="last admin"):
+        accounts.set_active(users["admin"], False)
+    accounts.set_role(users["viewer"], "admin")
+    accounts.set_role(users["admin"], "viewer")
+    assert accounts.find_user("admin").role == "viewer"
+
+
+@pytest.mark.parametrize(
+    ("name", "role", "password", "cause"),
+    [
+        ("Admin", "viewer", None, "already"),
+        ("<b>", "viewer", None, "only letters"),
+        ("emmy", "owner", None, "role must be"),
+        ("emmy", "viewer", "password", "too common"),
+        ("emmy", "viewer", "", "too short"),
+    ],
+)
+def test_a_bad_user_is_refused(users, name, role, password, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        accounts.create_user(name, role, password)
+
+
+def test_a_viewer_changes_their_password(client_for):
+    viewer = client_for("viewer")
+    assert "not your current password" in viewer.post("/account/", {"current": "wrong", **NEW}).text
+    viewer.post("/account/", {"current": PASSWORD, **NEW})
+    assert accounts.find_user("viewer").check_password(NEW["password"])
+    assert logged_in(viewer)
+
+
+def test_a_token_is_shown_once_and_revoked_by_its_owner_alone(client_for, users):
+    viewer = client_for("viewer")
+    raw = viewer.post("/account/tokens/", {"name": "ci"}).context["new_token"]
+    token = users["viewer"].tokens.get()
+    assert raw not in viewer.get("/account/").text + token.hash
+    with pytest.raises(NotFound):
+        accounts.revoke_token(users["reviewer"], token.pk)
+    assert accounts.user_for_token(raw) == users["viewer"]
+    accounts.create_token(users["viewer"], "another")
+    viewer.post(f"/account/tokens/{token.pk}/revoke/")
+    assert accounts.user_for_token(raw) is None
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_user_command(kace, client):
+    kace("user", "add", "ada", "--role", "admin", "--password-stdin", stdin=f"{PASSWORD}\n")
+    assert accounts.user_for_token(kace("user", "token", "ada").stdout.strip()).username == "ada"
+    link = kace("user", "add", "emmy", "--role", "viewer", stdin="").stdout.split()[-1]
+    assert "emmy" in client.get(link).text
+    listed = json.loads(kace("user", "list", "--json").stdout)
+    assert [user["state"] for user in listed] == ["active", "invited"]
