@@ -1,6 +1,7 @@
 """Math-Verify, guarded against its false matches. Only the child process imports this."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from random import Random
@@ -9,7 +10,6 @@ from typing import Any
 import sympy
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
 from math_verify import verify
-from sympy.core.evalf import PrecisionExhausted
 from sympy.core.function import AppliedUndef
 
 from solver.engine.answers import numbers
@@ -18,6 +18,7 @@ from solver.engine.answers.equality import Verdict
 _MAX_DIGITS = 200_000
 # Values that agree to this many digits, without being the same rational, are taken as equal.
 _PRECISION = 500
+_SLOW_SECONDS = 2
 _FUNCTION_NAMES = frozenset("fghFGHPQT")
 _KEEP_CASE = ConversionConfig(lowercase_symbols=False)
 _read_already: dict[str, Any] = {}
@@ -50,12 +51,18 @@ def _verify(answer: Any, gold: Any) -> bool:
 
 
 def _read(text: str) -> Any:
-    """None for what cannot be read. That is noted first, so a text that runs out of time does so once."""
+    """None for what cannot be read. A text that uses up the time does so once, not against every rival."""
     if text not in _read_already:
         if len(_read_already) > 10_000:
             _read_already.clear()
-        _read_already[text] = None
-        _read_already[text] = _parse(text)
+        started = time.process_time()
+        try:
+            _read_already[text] = _parse(text)
+        except Exception:
+            _read_already[text] = None
+        finally:
+            if time.process_time() - started > _SLOW_SECONDS:
+                _read_already.setdefault(text, None)
     return _read_already[text]
 
 
@@ -67,7 +74,8 @@ def _parse(text: str) -> Any:
         return None
     text = re.sub(r"([\d.]+)\^\\circ", r"(\\frac{\1\\pi}{180})", text)
     text = re.sub(r"(\d*)\.(\d+)", lambda found: f"({int(found[1] + found[2])}/{10 ** len(found[2])})", text)
-    return _evaluate(latex2sympy(text, normalization_config=None, conversion_config=_KEEP_CASE))
+    value = _evaluate(latex2sympy(text, normalization_config=None, conversion_config=_KEEP_CASE))
+    return None if value.has(sympy.zoo, sympy.nan) else value
 
 
 def _evaluate(node: Any) -> Any:
@@ -87,6 +95,9 @@ def _evaluate(node: Any) -> Any:
         return _evaluate(sympy.Symbol(node.name)) * parts[0]
     if _digits(node, parts) > _MAX_DIGITS:
         raise OverflowError
+    if node.is_Pow and parts[0].is_negative and parts[1].is_Rational and parts[1].q % 2:
+        # At school the cube root of -8 is -2, not the principal complex root.
+        return (-1) ** (parts[1].p % 2) * (-parts[0]) ** parts[1]
     return node.func(*parts).doit() if node.is_Matrix else node.func(*parts)
 
 
@@ -108,11 +119,11 @@ def _scalars(answer: Any, gold: Any, allowed: sympy.Rational) -> Verdict:
     """Math-Verify takes any two tiny numbers as equal, so the difference is looked at first."""
     difference = answer - gold
     if difference.is_number:
-        return Verdict.of(bool(difference.is_finite) and _size(difference) <= allowed)
+        return Verdict.of(not difference.is_infinite and bool(_size(difference) <= allowed))
     if not difference.has(sympy.Sum, sympy.Product, sympy.Integral, AppliedUndef):
         for point in _points(difference.free_symbols):
             with suppress(TypeError, ValueError):
-                if (size := _size(difference.xreplace(point))).is_finite and size > 0:
+                if _size(difference.xreplace(point)) > 0:
                     return Verdict.DIFFERENT
         return (
             Verdict.EQUAL if _verify(difference, sympy.S.Zero) or _verify(answer, gold) else Verdict.UNDECIDED
@@ -121,13 +132,16 @@ def _scalars(answer: Any, gold: Any, allowed: sympy.Rational) -> Verdict:
 
 
 def _size(number: Any) -> Any:
-    try:
-        return abs(number if number.is_Rational else number.evalf(20, maxn=_PRECISION, strict=True))
-    except PrecisionExhausted:
-        return sympy.S.Zero
+    if number.is_Rational:
+        return abs(number)
+    parts = number.evalf(20, maxn=_PRECISION).as_real_imag()
+    if not all(part.is_Number and part.is_finite for part in parts):
+        raise ValueError("It has no numerical value.")
+    # A part is not comparable when it cancelled down to no significant digit.
+    return sum((abs(part) for part in parts if part.is_comparable), sympy.S.Zero)
 
 
-def _points(symbols: set[sympy.Symbol]) -> Iterator[dict[sympy.Symbol, sympy.Float]]:
+def _points(symbols: set[sympy.Symbol]) -> Iterator[dict[sympy.Symbol, sympy.Rational]]:
     random = Random(0)
     for _ in range(3):
         yield {symbol: sympy.Rational(random.randint(8, 40), 7) for symbol in sorted(symbols, key=str)}

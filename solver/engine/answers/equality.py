@@ -39,6 +39,8 @@ Algebra = Callable[[str, str], Verdict]
 _INTERVALS = ("()", "[]", "(]", "[)")
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d{2,}|\d+,(?:\d{2}|\d{4,}))")
 _SUM_OF_LETTERS = re.compile(r"[a-z](?:[+-][a-z])+")
+_POLYNOMIAL = re.compile(r"(?:[-+*/^\d.(){}a-z]|\\frac|\\cdot|\\sqrt)+")
+_BINDS_A_LETTER = re.compile(r"\\(?:sum|prod|int|lim|max|min|text|operatorname|math)|(?<![\d.])0(?![\d.])")
 _CLOCK = re.compile(r"\d\d?:[0-5]\d")
 
 
@@ -116,12 +118,12 @@ class Rules:
 
     def _statements(self, answer: Form, gold: Form) -> Verdict:
         if all(form.kind in (CHAIN, RELATION) or form.name for form in (answer, gold)):
-            if all(numbers.exact(form.text) is not None for form in (answer, gold)):
+            # Two names with plain values, as in x = 5 and y = 5, cannot be one equation rearranged.
+            if all(form.name and (form.items or not _letters(form.text)) for form in (answer, gold)):
                 return Verdict.DIFFERENT
             return self.algebra(_as_statement(answer), _as_statement(gold))
         if answer.kind == CHAIN:
-            asked = _SUM_OF_LETTERS.fullmatch(answer.items[0].text)
-            return every(self._forms(side, gold) for side in reversed(answer.items[1 if asked else 0 :]))
+            return every(self._forms(side, gold) for side in reversed(_claims(answer)))
         if gold.kind == CHAIN:
             return every(self._forms(answer, side) for side in reversed(gold.items))
         if answer.kind in _INTERVALS or gold.kind in _INTERVALS:
@@ -138,7 +140,7 @@ class Rules:
         first, second = _members(answer), _members(gold)
         if kinds == {LIST} and {_unknowns(first), _unknowns(second)} == {0, len(first)}:
             # Only its place says which unknown a bare value belongs to.
-            return self._in_order(first, second)
+            return self._in_order(_unnamed(answer), _unnamed(gold))
         verdict = self._in_any_order(first, second)
         if verdict is not Verdict.EQUAL and UNION in kinds and not kinds & {LIST, WORDS}:
             return self.algebra(answer.text, gold.text)
@@ -189,10 +191,33 @@ class Rules:
         if answer == gold or not answer or not gold:
             return Verdict.of(answer == gold)
         first, second = numbers.exact(answer), numbers.exact(gold)
+        if (first is not None and _varies(gold)) or (second is not None and _varies(answer)):
+            return Verdict.DIFFERENT
         if first is None or second is None:
             return self.algebra(answer, gold)
         allowed = max(numbers.tolerance(answer, gold), numbers.tolerance(gold, answer))
         return Verdict.of(abs(first - second) <= allowed)
+
+
+def _letters(text: str) -> list[str]:
+    return re.findall("[a-df-hj-zA-Z]", re.sub(r"\\[a-zA-Z]+", "", text))
+
+
+def _varies(text: str) -> bool:
+    """A letter that occurs once cannot cancel, so the formula is no constant."""
+    letters = _letters(text)
+    return any(letters.count(letter) == 1 for letter in letters) and not _BINDS_A_LETTER.search(text)
+
+
+def _claims(chain: Form) -> Sequence[Form]:
+    """The sides that must equal the answer. "AB·AC = 468" restates the question; "2x = 10" is unsolved."""
+    first, *middle, last = chain.items
+    letters = set(_letters(first.text))
+    unsolved = _POLYNOMIAL.fullmatch(first.text) and (len(letters) == 1 or letters <= set("xyz"))
+    if (unsolved and not _SUM_OF_LETTERS.fullmatch(first.text)) or last.text == "0":
+        return chain.items
+    arithmetic = (side for side in (first, *middle) if _POLYNOMIAL.fullmatch(side.text))
+    return [*(side for side in arithmetic if not _letters(side.text)), last]
 
 
 def _stem(name: str) -> str:
@@ -205,7 +230,10 @@ def _members(form: Form) -> tuple[Form, ...]:
 
 
 def _unnamed(form: Form) -> list[Form]:
-    return [replace(item, name="") for item in form.items]
+    """Coordinates have an order of their own: "y = 2, x = 1" is (1, 2)."""
+    names = "".join(sorted(item.name or "?" for item in form.items))
+    items = sorted(form.items, key=lambda item: item.name) if names in ("xy", "xyz") else form.items
+    return [replace(item, name="") for item in items]
 
 
 def _unknowns(items: Sequence[Form]) -> int:

@@ -18,11 +18,17 @@ _BETWEEN_BOXES = re.compile(
     rf"{_FILLER}(?:(?:,|and|or){_FILLER})+(?:[a-zA-Z](?:_\{{?\w+\}}?)?\s*=\s*)?{_FILLER}"
 )
 _MARKER = re.compile(
-    r"\banswers?\b[* ]*(?:(?:to|for) [\w ]{1,30}? )?(?:(?:is|are|would be|should be|will be)\b[* ]*:?|[:=])"
-    r"|\bfinal answer\W{0,4}$|<answer>|答案[是为]?[:：]?|####(?=\s*\\?\$?-?\.?\d\S*\s*$)",
+    r"\banswers?\b[* ]*(?:(?:to|for) [\w ]{1,30}? )?(?:is|are|would be|should be|will be)\b[* ]*:?"
+    r"|\banswer[* ]*[:=]"
+    r"|\bfinal answer\W{0,4}$|<answer>|答案[是为]?[:：]?|####(?=\s*\\?\$?-?\.?\d[^\s]*(?<!\.)(?: [a-z]+)?\.?\s*$)",
     re.IGNORECASE | re.MULTILINE,
 )
-_END_OF_TURN = re.compile(r"<\|\w+\|>.*|</answer>|</s>")
+_MARKUP = re.compile(r"<\|\w+\|>.*|</answer>|</s>|(?<![\w)])\*\*|\*\*(?![\w(])")
+_SHORT_WORDS = frozenset(
+    "a i am an as at be by do if in is it of on or so to we and are but for get its not the".split()
+)
+_OPERATOR_BEFORE = re.compile(r"(?:[+*/^]|[\w)] ?=|[\d)]-|\b[a-z]-|\w - ) ?$")
+_OPERATOR_AFTER = re.compile(r" ?[+*/^=]|-[\d(]|-[a-z]\b| - ")
 _MATH = (
     r"\$\$(?s:.+?)\$\$|\\\[(?s:.+?)\\\]|\\begin\{(?P<kind>\w+)\}(?s:.+?)\\end\{(?P=kind)\}"
     r"|\\\(.+?\\\)|(?<!\\)\$(?:\\.|[^$\n\\])+\$(?!\d)"
@@ -30,14 +36,20 @@ _MATH = (
 _PIECE = re.compile(
     rf"(?P<math>{_MATH})|\\(?:text|math|mbox|operatorname)[a-z]*\s*\{{[^{{}}]*\}}|\\[a-zA-Z]+"
     r"|(?P<stop>\n|[.!?](?=\**(?:\s|$))(?<!\d!)|。)"
-    r"|(?P<word>(?<![a-zA-Z\d^_{])(?:[a-zA-Z]+['’][a-z]+|[a-zA-Zà-ÿ]{2,}(?![\w^])|[aAI](?= [a-z]{2}))"
+    r"|(?P<word>(?<![a-zA-Z\d^_{])(?:[a-zA-Z]+['’][a-z]+|[a-zA-Zà-ÿ]{2,}(?![\w^])|[aAI](?= [a-z]{2}|\.\.))"
     r"|[\u0400-\u04ff\u3040-\u9fff\uac00-\ud7af]+|:(?!\d))"
 )
+_LINE = re.compile(rf"(?:[^\n$\\]+|{_MATH}|.)++")
 _EDGES = re.compile(r"^(?:[\s,;:=≈*`\"”)]|(?:and|or)\b|- )+|(?:[\s,;:*`\"“(]|\b(?:and|or))+$")
 _DELIMITED = re.compile(r"\$+([^$]+)\$+|\\[(\[]((?:(?!\\[)\]]).)+)\\[)\]]", re.DOTALL)
 _DOUBT = re.compile(r"(?i)\b(?:cannot|can['’]t|unable|sorry)\b|\?\s*$")
+# A formula that is opened and never closed, or an operator with nothing after it. "$5" is money.
+_BROKEN_OFF = re.compile(
+    r"(?<![\\\d])(?<!\d )\$(?!\d[\d,.]*(?:\s[a-z+=]|[.,]?$))|\\[(\[]|\{[^}]*$|[-+=/^(,\\]\s*$"
+)
 _NO_ANSWER = re.compile(
-    r"(?i)\W*(?:\\text\{)?(?:|answer|your answer|final answer|unknown|unclear|sorry|n/a|\\[lc]?dots)\W*"
+    r"(?i)[\s.?!…$*<_-]*+(?:\\text\{)?+"
+    r"(?:(?:your |final )*answer(?: here)?|unknown|unclear|sorry|error|n/a|\\[lc]?dots|\\[,; ]|)[\s.?!…$*>}]*+"
 )
 
 
@@ -70,11 +82,12 @@ def extract(reply: str) -> Answer | None:
     if boxed := _final_boxes(visible):
         answer: Answer | None = Answer(boxed)
     else:
-        tail = _END_OF_TURN.sub("", visible[-_TAIL:]).strip()
+        tail = _MARKUP.sub("", visible[-_TAIL:]).strip()
         answer = _stated(tail) or (len(visible) <= MAX_ANSWER and _bare(tail)) or _closing(tail)
-    if answer and len(answer.text) <= MAX_ANSWER and not _NO_ANSWER.fullmatch(answer.text):
-        return answer
-    return None
+    if not answer or len(answer.text) > MAX_ANSWER or _NO_ANSWER.fullmatch(answer.text):
+        return None
+    # A box that is still in the text was empty or unclosed.
+    return None if "\\boxed" in answer.text else answer
 
 
 def _boxes_from_last(text: str) -> Iterator[tuple[int, int, str]]:
@@ -110,7 +123,7 @@ def _sentences(text: str) -> Iterator[list[str]]:
     start = 0
     for piece in _PIECE.finditer(text):
         word = piece["word"]
-        if piece["stop"] or (word and not _belongs_to_value(word, text[start : piece.start()])):
+        if piece["stop"] or (word and not _belongs_to_value(piece, start)):
             parts += [text[start : piece.start()], word or ""]
             start = piece.end()
         if piece["stop"]:
@@ -119,9 +132,14 @@ def _sentences(text: str) -> Iterator[list[str]]:
     yield [*parts, text[start:]]
 
 
-def _belongs_to_value(word: str, before: str) -> bool:
-    follows_value = bool(_EDGES.sub("", before[-20:]))
-    return word in FUNCTIONS or (follows_value and (word in ("and", "or") or word.lower() in KEPT_WORDS))
+def _belongs_to_value(piece: re.Match[str], start: int) -> bool:
+    """A function, a unit, the "and" of a list, or a product such as the "xy" of "xy + 1"."""
+    word, before = piece[0], piece.string[max(start, piece.start() - 20) : piece.start()]
+    if word in ("and", "or") or word.lower() in KEPT_WORDS:
+        return bool(_EDGES.sub("", before))
+    if len(word) <= 3 and word.isalpha() and word.lower() not in _SHORT_WORDS | FUNCTIONS:
+        return bool(_OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(piece.string, piece.end()))
+    return word in FUNCTIONS
 
 
 def _trim(fragment: str) -> str:
@@ -134,7 +152,8 @@ def _trim(fragment: str) -> str:
 
 def _values(sentence: list[str]) -> list[str]:
     """Fragments with a number come before those without, so "12 for every $n$" closes on 12."""
-    fragments = sentence[::2]
+    after_words = zip(["", *sentence[1::2]], sentence[::2], strict=True)
+    fragments = [fragment for word, fragment in after_words if word != "not"]
     numeric = [fragment for fragment in fragments if re.search(r"\d|\\pi|\\infty|π", fragment)]
     return [_trim(fragment) for fragment in numeric or filter(re.compile(_MATH).search, fragments)]
 
@@ -165,14 +184,16 @@ def _bare(text: str) -> Answer | None:
     if any(_trim("".join(other)) for other in others):
         return None
     whole = _trim("".join(sentence))
-    return Answer(whole) if len(sentence) == 1 or whole.isalpha() and whole.isascii() else None
+    return Answer(whole) if len(sentence) == 1 or (whole.isalpha() and whole.isascii()) else None
 
 
 def _closing(text: str) -> Answer | None:
-    """The last value on the last line. A displayed formula counts as one line."""
-    breaks = (piece.end() for piece in _PIECE.finditer(text) if piece["stop"] == "\n")
-    line = text[max(breaks, default=0) :]
-    if _DOUBT.search(line):
-        return None
-    values = [value for sentence in _sentences(line) for value in _values(sentence)]
-    return Answer(values[-1], guessed=True) if values else None
+    """The last value on the last line, or on the line before a farewell. A displayed formula is one line."""
+    for line in reversed([found[0] for found in _LINE.finditer(text) if found[0].strip()][-2:]):
+        if _DOUBT.search(line) or _BROKEN_OFF.search(re.sub(_MATH, "0", line)):
+            break
+        if values := [value for sentence in _sentences(line) for value in _values(sentence)]:
+            return Answer(values[-1], guessed=True)
+        if not line.endswith((".", "!")):
+            break
+    return None

@@ -33,11 +33,12 @@ _SYNONYMS = {
 _RULES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\\\\(?=[\s\d(\[-]|$)", "\\\\\\\\ "),
-        (r"(?<=\d)(?:\{,\}|,\\!) ?(?=\d{3}(?!\d))", ""),
+        (r"\\\\(?:\[[\d.]+(?:pt|e[mx]|mm)\])?", r"\\\\ "),
+        (r"(?<=\d) ?(?:\{, ?\}|,\\!) ?(?=\d{3}(?!\d))", ""),
         (r"(?<=\d)\{,\}(?=\d)", "."),
         (r"\\(?:left|right|[bB]igg?[lr]?)(?![a-zA-Z])\.?|\\(?:display|text)style|(?<!\\)\\!", ""),
-        (r"\\q?quad|(?<!\\)\\(?:[,;: ]|$)|\\hspace\{[^{}]*\}", " "),
+        (r"\\q?quad|(?<!\\)\\(?:[,;: ]|$|(?=[\d-]))|\\hspace\{[^{}]*\}", " "),
+        (r"\\\$ ?([\d,.]*\d)\$?$", r"\1\\text{ dollars}"),
         (r"\\?\$|(?<!\\)\\[()\[\]]|[€£¥₹]|\\(?:pounds|euro|textdollar)|^\*\*|\*\*\.?$", ""),
         (r"\*\*", "^"),
         (r"\\lt\b", "<"),
@@ -52,6 +53,8 @@ _RULES = [
         (r"\\?%", r"\\%"),
         (r"(?:\{\})?(?:\^ ?\{ ?\\circ ?\}|\^ ?\\circ|(?<=\d) ?\\circ)", r"^\\circ "),
         (r"\\text ?\{([ei])\}", r" \1"),
+        # Between two conditions "and" narrows, where between two values it lists.
+        (r"((?:[<>]|\\[lg]e\b)[^,]*?)(?:\\text ?\{ *and *\}| and )", r"\1\\land "),
         (r"\\text ?\{[ ,]*(?:and|or) *\}|(?<![a-zA-Z\\])(?:and|or)(?![a-zA-Z])(?![^{}]*[a-z] ?\})", ","),
         (r",(?: *,)+", ","),
         (r"\\(?:operatorname|text) ?\{(" + "|".join(FUNCTIONS) + r")\}", r"\\\1 "),
@@ -61,7 +64,7 @@ _RULES = [
         (r"\\frac ?(\w|\\pi)", r"\\frac{\1}"),
         (r"(\\frac ?\{(?:[^{}]|\{[^{}]*\})*\}) ?(\w|\\pi)", r"\1{\2}"),
         (r"\{([^{}]*)\\over(?![a-z])([^{}]*)\}", r"\\frac{\1}{\2}"),
-        (r"([\^_]) ?(-?\d+|[a-zA-Z])", r"\1{\2}"),
+        (r"([\^_]) ?(-?\d+(?:\.\d+)?|[a-zA-Z])", r"\1{\2}"),
         (r"(?<![\d.])\d{1,3}(?: +\d{3})+(?!\d| ?/)", lambda digits: digits[0].replace(" ", "")),
         (r"\\begin\{(?:[bp]?matrix|array\} ?\{[lcr]+)\}", r"\\begin{pmatrix}"),
         (r"(?:\\\\ *)?\\end\{(?:[bp]?matrix|array)\}", r"\\end{pmatrix}"),

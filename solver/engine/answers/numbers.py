@@ -8,7 +8,7 @@ _ROUNDED_DIGITS = 5
 # A binary float prints about this many digits truly, and noise after them.
 _FLOAT_DIGITS = 15
 
-THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?![\d,])")
+THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
 _DECIMAL = r"(?:\d+\.?\d*|\.\d+)"
 _SIGNED = rf"[+-]?{_DECIMAL}"
 _SCIENTIFIC = re.compile(rf"({_DECIMAL})(?:[eE]([+-]?\d{{1,3}})|(?:\\cdot|\*)10\^\{{([+-]?\d{{1,3}})\}})?")

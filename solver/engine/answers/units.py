@@ -39,7 +39,9 @@ _POWER = r"(?:\^\{-?\d\})?"
 _IN_TEXT = rf"(?:\\mu ?)?\\text ?\{{(?:[^{{}}\d]|\^\{{-?\d\}})*\}}{_POWER}"
 # A bare letter is a variable, so "5m" is not 5. Bare words count when they are units or plurals.
 _BARE = "|".join(word for word in KEPT_WORDS if len(word) > 1)
-_IN_WORDS = rf"(?:(?<= )|(?<=\d)(?=[ck]m|kg))(?:{_BARE}|[ap]\.?m\.?|(?<=\d )[a-z]{{3,}}s){_POWER}"
+_IN_WORDS = (
+    rf"(?:(?<= )|(?<=[\d}}])(?=[ck]m|kg|[a-z]{{4}}))(?:{_BARE}|[ap]\.?m\.?|(?<=\d )[a-z]{{3,}}s){_POWER}"
+)
 _SUFFIX = re.compile(
     rf"(?:{_IN_TEXT}|{_IN_WORDS}|\\%|\^\\circ(?: ?[CF]\b)?|[\u4e00-\u9fff]+)"
     rf"(?: ?(?:/|\\cdot)? ?{_IN_TEXT}| (?:{_BARE}|per|[a-z]{{3,}}s){_POWER}|/[a-z]{{1,4}}{_POWER})*+$",
@@ -65,8 +67,12 @@ def split_unit(text: str) -> tuple[str, str]:
         return text, ""
     spelled = suffix[0].replace(r"\%", " percent ").replace(r"^\circ", " degree ").replace(r"\text", "")
     words = re.findall(r"[a-z]+|\d", spelled.lower().replace(".", ""))
+    if words == ["squared"] or words == ["cubed"] or re.fullmatch(r"\W*[abknxyz]\W*", spelled):
+        return text, ""
     while words and words[0] in _SCALES:
         value = rf"({value})\cdot {_SCALES[words.pop(0)]}"
-    names = [_UNITS[word] for word in words if word in _UNITS]
+    # A word of one or two letters is a symbol, such as J or Hz.
+    symbols = {word: word for word in words if len(word) <= 2 and word.isalpha() and word not in _POWERS}
+    names = [name for word in words if (name := _UNITS.get(word) or symbols.get(word))]
     powers = [_POWERS.get(word, word) for word in words if word in _POWERS or word.isdigit()]
     return value, " ".join(names + powers).replace("mph", "mile hour") if names else ""

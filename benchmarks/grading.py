@@ -1,0 +1,83 @@
+"""Our grader beside Math-Verify: `python -m benchmarks.grading FILE...`
+
+A file is JSON Lines, gzipped or not. Its rows are labelled pairs ("pred", "gold", "equal"),
+or recordings ("answer", and "samples" that each have a "text").
+"""
+
+import argparse
+import gzip
+import json
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import math_verify
+
+from kace_web.offline.grade import as_text, grade_prediction
+from solver.engine.answers import Verdict, extract
+
+
+class Case(NamedTuple):
+    prediction: str
+    gold: str
+    label: bool | None
+
+
+def read_cases(file: Path) -> list[Case]:
+    cases = []
+    with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8") as lines:
+        for row in map(json.loads, lines):
+            if "samples" in row:
+                cases += [Case(sample["text"], as_text(row["answer"]), None) for sample in row["samples"]]
+            else:
+                cases.append(Case(as_text(row["pred"]), as_text(row["gold"]), row["equal"]))
+    return cases
+
+
+def ours(case: Case) -> bool:
+    return grade_prediction(case.prediction, case.gold) is Verdict.EQUAL
+
+
+def theirs(case: Case) -> bool:
+    # Math-Verify finds no formula without delimiters, and datasets' answers have none.
+    gold = case.gold if "$" in case.gold or r"\boxed" in case.gold else f"${case.gold}$"
+    return math_verify.verify(math_verify.parse(gold), math_verify.parse(case.prediction))
+
+
+def measure(name: str, grader: Callable[[Case], bool], cases: list[Case]) -> list[bool]:
+    started = time.perf_counter()
+    verdicts = [grader(case) for case in cases]
+    report = f"  {name:12} {time.perf_counter() - started:7.3f} s  {sum(verdicts)} accepted"
+    wrong = [case.label for case, verdict in zip(cases, verdicts, strict=True) if case.label is (not verdict)]
+    if cases[0].label is not None:
+        report += f", {wrong.count(False)} wrongly; {wrong.count(True)} wrongly rejected"
+    print(report)
+    return verdicts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--show", action="store_true", help="print each case on which the two disagree")
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
+    # Neither grader is charged for loading SymPy and the parser, which a worker does once.
+    for grader in (ours, theirs):
+        grader(Case(r"\boxed{\sqrt{8}}", r"2\sqrt{2}", None))
+    for file in arguments.files:
+        cases = read_cases(file)
+        print(f"{file.name}: {len(cases)} cases")
+        verdicts = zip(
+            cases, measure("KACE", ours, cases), measure("Math-Verify", theirs, cases), strict=True
+        )
+        disagreements = [(case, accepted) for case, accepted, other in verdicts if accepted != other]
+        print(f"  {len(disagreements)} disagreements")
+        for case, accepted in disagreements if arguments.show else ():
+            print(f"  {'accepted' if accepted else 'rejected'} {extract(case.prediction)} for {case.gold!r}")
+            print(f"      …{case.prediction[-160:]!r}")
+
+
+if __name__ == "__main__":
+    main()
