@@ -14,7 +14,8 @@ FORMULAS = r"""$\vec{a}$, \(b_1 * b_2\), $$\frac12$$ and \[ 50% \mbox{ of } c \]
 \begin{eqnarray*} x &=& 1 \end{eqnarray*}
 \begin{tabular}{c|c} $n$ & two words \\ \hline 1 & 2 \end{tabular}
 $\nonsense{<b>}$ $$LONG$$""".replace("LONG", "+".join("abcdefghijklmnopqrstuvwxyz"))
-HOSTILE = r"""<script>window.ran = 1</script> <img src=x onerror="window.ran = 1"> [a](javascript:window.ran=1)
+HOSTILE = r"""<script>window.ran = 1</script> <img src=x onerror="window.ran = 1">
+[a](javascript:window.ran=1)
 ![b](http://127.0.0.1:9/b.png) $\href{javascript:window.ran=1}{c}$
 $\includegraphics{http://127.0.0.1:9/d.png}$
 $\text{ style="x" onclick="window.ran=1"}$"""
