@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solver.datasets.chunks import chunks
-from solver.datasets.wording import Wording, same_problem, wording
+from solver.datasets.wording import RUN, Wording, same_problem, wording
 from solver.models.problems import Addition, Problem
 
 _BINS = 16
-_SHINGLE = 5
+_OPENING = 60
 _NEIGHBOURS = 4
 _MIN_SHARED_BINS = 5
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -27,6 +27,7 @@ FINGERPRINT = np.dtype(
         ("exact", "<i8"),
         ("answer", "<u4"),
         ("numbers", "<u4"),
+        ("opening", "<u4"),
         ("number_bits", "<u8"),
         ("sketch", "<u2", _BINS),
     ]
@@ -48,6 +49,7 @@ def fingerprints(wordings: Sequence[Wording]) -> NDArray[np.void]:
     prints = np.zeros(len(wordings), FINGERPRINT)
     prints["exact"] = [_exact(each) for each in wordings]
     prints["answer"] = [crc32(each.answer) for each in wordings]
+    prints["opening"] = [crc32(each.text[:_OPENING]) for each in wordings]
     hashes = [[crc32(number.encode()) for number in each.numbers] for each in wordings]
     prints["numbers"] = [sum(value * value >> 16 for value in each) & 0xFFFFFFFF for each in hashes]
     prints["number_bits"] = [sum({1 << value % 61 for value in each}) for each in hashes]
@@ -102,15 +104,15 @@ def _exact(problem: Wording) -> int:
 
 def _sketches(wordings: Sequence[Wording]) -> NDArray[np.uint16]:
     """One-permutation MinHash over the runs of five bytes in each text."""
-    texts = [each.text.ljust(_SHINGLE) for each in wordings]
+    texts = [each.text.ljust(RUN) for each in wordings]
     data = np.frombuffer(b"".join(texts), np.uint8)
     owner = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) for text in texts])
-    size = len(data) - _SHINGLE + 1
+    size = len(data) - RUN + 1
     hashes = np.zeros(size, np.uint64)
-    for offset in range(_SHINGLE):
+    for offset in range(RUN):
         hashes += data[offset : offset + size]
         hashes *= _MIX
-    inside = owner[:size] == owner[_SHINGLE - 1 :]
+    inside = owner[:size] == owner[RUN - 1 :]
     hashes = (hashes[inside] >> np.uint64(32)).astype(np.uint32)
     smallest = np.full(len(texts) * _BINS, 0xFFFFFFFF, np.uint32)
     np.minimum.at(smallest, owner[:size][inside] * _BINS + (hashes >> 28), hashes)
@@ -128,6 +130,7 @@ def _keys(prints: NDArray[np.void]) -> Iterator[NDArray[np.uint64]]:
     answer, numbers = prints["answer"].astype(np.uint64), prints["numbers"].astype(np.uint64)
     bands = np.ascontiguousarray(prints["sketch"]).view("<u4").T
     yield answer * _MIX + numbers
+    yield answer * _MIX + prints["opening"]
     for band in bands:
         yield answer * _MIX + band
     for band in bands[:4]:
@@ -159,7 +162,11 @@ def _alike(prints: NDArray[np.void], one: Indices, other: Indices) -> NDArray[np
     bits, other_bits = prints["number_bits"][one], prints["number_bits"][other]
     common = bits & other_bits
     shared = (prints["sketch"][one] == prints["sketch"][other]).sum(axis=1)
-    return ((common == bits) | (common == other_bits)) & (shared >= _MIN_SHARED_BINS)
+    opening, numbers, answer = (
+        prints[key][one] == prints[key][other] for key in ("opening", "numbers", "answer")
+    )
+    givens = numbers | (answer & ((common == bits) | (common == other_bits)))
+    return givens & (opening | (shared >= np.where(numbers & answer, 2, _MIN_SHARED_BINS)))
 
 
 class _Groups:

@@ -11,13 +11,15 @@ from django.db import IntegrityError, connection, transaction
 from django.db.models import Max
 
 from solver.datasets.chunks import chunks
+from solver.datasets.search import slot_bitmaps
 from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import clean, clean_name, digest
-from solver.models.problems import Addition, Dataset, Problem, Split
+from solver.models.problems import Addition, Dataset, Problem, SearchSlot, Split
 
 MAX_PROBLEM_LENGTH = 100_000
 MAX_ANSWER_LENGTH = 2_000
 MAX_LABEL_LENGTH = 200
+MAX_LABELS = 1_000
 _SPLITS = frozenset(Split.values)
 _TRIES = 20
 _COLUMNS = "dataset_id, family, excluded, text, answer, split, solution, subject, level, source_id, columns"
@@ -42,6 +44,8 @@ class NewProblem:
 class Added:
     dataset: Dataset
     problem_ids: list[int]
+    addition: int | None
+    """The number of the Addition, unless nothing was new."""
     already_there: int
     """Problems that the dataset had in the same split, and which were not added again."""
 
@@ -71,7 +75,7 @@ def answer_fault(answer: str) -> str | None:
 
 def fault(problem: NewProblem) -> str | None:
     """Why the problem cannot be stored."""
-    if not problem.text.strip():
+    if not problem.text.strip().strip("\x00"):
         return "the problem is empty"
     if len(problem.text) > MAX_PROBLEM_LENGTH:
         return f"the problem is longer than {MAX_PROBLEM_LENGTH:,} characters"
@@ -81,7 +85,13 @@ def fault(problem: NewProblem) -> str | None:
 
 
 def add_problems(
-    name: str, problems: Iterable[NewProblem], *, split: str = "train", source: str = "", actor: str
+    name: str,
+    problems: Iterable[NewProblem],
+    *,
+    split: str = "train",
+    source: str = "",
+    skipped: Sequence[tuple[str, int, str]] = (),
+    actor: str,
 ) -> Added:
     """Adds all the problems or none, to a dataset that is created if need be.
 
@@ -94,6 +104,10 @@ def add_problems(
     if not offered:
         raise InvalidInput("There are no problems to add.")
     column_names = list(dict.fromkeys(clean(column) for each in problems for column in each.columns))
+    labels = {
+        "subject": list({clean(each.subject) for each in problems} - {""})[:MAX_LABELS],
+        "level": list({clean(each.level) for each in problems} - {""})[:MAX_LABELS],
+    }
     content = digest([(text, split) for text, _, split, *_ in offered])
     offered_wordings = [wording.wording(text, answer) for text, answer, *_ in offered]
     offered_prints = families.fingerprints(offered_wordings)
@@ -103,16 +117,20 @@ def add_problems(
         matching = families.match(offered_wordings, offered_prints)
         fresh = _not_yet_in(name, offered, content, matching.stored_families)
         if not fresh:
-            return Added(find(name), [], len(offered))
+            return Added(find(name), [], None, len(offered))
         addition = Addition(
             number,
             content=content,
             source=source,
             size=len(fresh),
             column_names=column_names,
+            labels=labels,
+            skipped=list(skipped),
             created_by=actor,
         )
         rows = [(matching.families[index], False, *offered[index]) for index in fresh]
+        bitmaps = slot_bitmaps([f"{offered[index][0]} {offered[index][6]}" for index in fresh])
+        slots = [SearchSlot(addition=addition, slot=slot, bits=bits) for slot, bits in enumerate(bitmaps)]
         try:
             with transaction.atomic():
                 addition.save(force_insert=True)
@@ -126,9 +144,10 @@ def add_problems(
                 addition.problem_ids = pack(f"<{len(ids)}q", *ids)
                 addition.fingerprints = offered_prints[fresh].tobytes()
                 addition.save()
+                SearchSlot.objects.bulk_create(slots, batch_size=64)
         except IntegrityError:
             continue  # Another addition took the number, so its problems must be matched too.
-        return Added(dataset, ids, len(offered) - len(fresh))
+        return Added(dataset, ids, number, len(offered) - len(fresh))
     raise Conflict("Other problems kept arriving while these were checked for duplicates. Try again.")
 
 

@@ -2,21 +2,22 @@
 
 import re
 import unicodedata
+from collections import Counter
 from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
 _FIGURE = re.compile(r"\[asy\].*?(?:\[/asy\]|\Z)|\\begin\{(asy|tikzpicture)\}.*?(?:\\end\{\1\}|\Z)", re.S)
 _INSTRUCTION = re.compile(r"step[ -]by[ -]step|\\boxed\b(?!\{[^}. ])|final answer")
-_SENTENCE_END = re.compile(r"(?<=[.?!。])\s|\n")
-_DIGIT_GROUP = re.compile(r"(?:,(?:\\!\s?)?|\{,\}|\\,)(?<=\d.)(?=\d{3}\b)|(?:,\\!\s?|\{,\}|\\,)(?=\d{3}\b)")
+_SENTENCE_END = re.compile(r"(?<=[.?!。])\s|\n|(?=let.s think)")
+_DIGIT_GROUP = re.compile(r"(?:,(?<=\d,)(?:\\!\s?)?|\{,\}|\\,)(?=\d{3}\b)")
 _BARE_FRACTION = re.compile(r"frac ?(\d)")
 _COMMAND = re.compile(r"\\(?:(?:begin|end)\{[a-z*]+\}|[a-z]+|[()\[\]!])")
-_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
-_RATIO = re.compile(r"(-?)(?:frac)?(-?[0-9.]+)#(?:/?([0-9.]+)#)?")
+_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?|\.(?<![\w.)}]\.)[0-9]+)")
+_RATIO = re.compile(r"(-?)(?:frac)?(-?[0-9]*\.?[0-9]+)#(?:/?([0-9]*\.?[0-9]+)#)?")
 _LAYOUT = (
     "left right big bigg bigl bigr displaystyle textstyle text textbf textit textrm emph mathrm mathbf "
-    "mathit mathbb mathcal mbox operatorname quad qquad limits dots ldots cdots dotsb dotsc boxed"
+    "allowbreak mathit mathbb mathcal mbox operatorname quad qquad limits dots ldots cdots dotsb dotsc dotsm boxed"
 )
 _SPELLINGS = {
     **dict.fromkeys([*_LAYOUT.split(), *"()[]!"], ""),
@@ -30,12 +31,13 @@ _SIGNS = str.maketrans(
 )
 _PUNCTUATION = b" \t\r\n\f\v$\\{}.,;:?'\"`~&"
 _SHORT = 40
+RUN = 5
 
 
 class Wording(NamedTuple):
     text: bytes
     figure: bytes
-    numbers: frozenset[str]
+    numbers: tuple[str, ...]
     answer: bytes
 
 
@@ -46,21 +48,37 @@ def wording(text: str, answer: str) -> Wording:
         figure = "".join(found[0] for found in _FIGURE.finditer(text))
         text = _FIGURE.sub(" ", text)
     plain, numbers = _plain(_without_instructions(text))
-    return Wording(plain, "".join(figure.split()).encode(), frozenset(numbers), _answer_key(answer))
+    return Wording(plain, "".join(figure.split()).encode(), tuple(sorted(numbers)), _answer_key(answer))
 
 
 def same_problem(one: Wording, other: Wording) -> bool:
-    short, long = sorted((one.text, other.text), key=len)
+    short, long = sorted((one, other), key=lambda each: len(each.text))
+    size, same_numbers = len(short.text), one.numbers == other.numbers
     if one.answer != other.answer:
         # One of the labels may be wrong. But "largest" for "smallest" makes a new problem.
-        same_givens = one.numbers == other.numbers and one.figure == other.figure
-        return same_givens and (short == long or (len(short) >= _SHORT and short in long))
-    if not (one.numbers <= other.numbers or other.numbers <= one.numbers):
+        return same_numbers and one.figure == other.figure and size >= _SHORT and short.text in long.text
+    if short.text in long.text:
+        return size >= _SHORT or size == len(long.text) or (same_numbers and size >= _SHORT / 4)
+    if size < _SHORT / 2 or (not same_numbers and not _among(short.numbers, long.numbers)):
         return False
-    if len(short) < _SHORT:
-        return short == long or (len(one.numbers) > 1 and one.numbers == other.numbers and short in long)
-    shared = LCSseq.similarity(short, long)
-    return shared >= 0.85 * len(short) and shared >= 0.5 * len(long)
+    shared = LCSseq.similarity(short.text, long.text)
+    if not same_numbers:
+        return shared >= (0.9 if size > 150 else 0.97) * size and shared >= 0.6 * len(long.text)
+    # The more numbers two problems share, the less of their wording they need to.
+    needed = 0.85 if len(one.numbers) < 4 else 0.78
+    alike = shared >= needed * size or _shared_runs(short.text, long.text) >= needed - 0.15
+    return alike and (shared >= 0.4 * len(long.text) or size > 150)
+
+
+def _among(few: tuple[str, ...], many: tuple[str, ...]) -> bool:
+    few, many = sorted((few, many), key=len)
+    return Counter(few) <= Counter(many)
+
+
+def _shared_runs(short: bytes, long: bytes) -> float:
+    """The share of the short text's runs that the long one has anywhere, so clauses may change places."""
+    runs = [{text[start : start + RUN] for start in range(len(text) - RUN + 1)} for text in (short, long)]
+    return len(runs[0] & runs[1]) / len(runs[0])
 
 
 def _without_instructions(text: str) -> str:
@@ -77,7 +95,9 @@ def _plain(text: str) -> tuple[bytes, list[str]]:
         text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
     text = _BARE_FRACTION.sub(r"frac{\1}", _DIGIT_GROUP.sub("", text))
     parts = _NUMBER.split(_COMMAND.sub(_respelled, text))
-    numbers = parts[1::2]
+    numbers = [
+        number.strip("0").removesuffix(".") or "0" if "." in number else number for number in parts[1::2]
+    ]
     # Marks keep 1.5 and "1, 5" apart from 15 once the punctuation is gone.
     parts[1::2] = [number.replace(".", "·") + "#" for number in numbers]
     return "".join(parts).encode().translate(None, _PUNCTUATION), numbers

@@ -72,10 +72,23 @@ class Addition(models.Model):
     content = models.CharField(max_length=64, default="", help_text="A digest of what was offered.")
     size = models.PositiveIntegerField()
     column_names = models.JSONField(default=list)
+    labels = models.JSONField(default=dict, help_text="The subjects and the levels that occur.")
+    skipped = models.JSONField(default=list, help_text="File, number and fault of each row left out.")
     created_by = models.CharField(max_length=150, blank=True)
     created = models.DateTimeField(auto_now_add=True)
     problem_ids = models.BinaryField()
     fingerprints = models.BinaryField()
+
+
+class SearchSlot(models.Model):
+    """Part of a large addition's search index: see solver/datasets/search.py."""
+
+    addition = models.ForeignKey(Addition, models.CASCADE, related_name="+", db_index=False)
+    slot = models.PositiveSmallIntegerField()
+    bits = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["addition", "slot"], name="one_slot_each")]
 
 
 class ProblemChange(models.Model):

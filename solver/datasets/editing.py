@@ -1,0 +1,78 @@
+"""Changes to a dataset and to single problems. A problem's text never changes: traces depend on it."""
+
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from solver.datasets.store import NewProblem, add_problems, answer_fault
+from solver.engine.errors import Conflict, InvalidInput
+from solver.engine.text import clean
+from solver.models.problems import Dataset, Problem, ProblemChange, SearchSlot
+from solver.regrading import regrade
+
+BY_HAND = "added by hand"
+
+
+def add_problem(name: str, problem: NewProblem, *, actor: str) -> Problem:
+    added = add_problems(name, [problem], source=BY_HAND, actor=actor)
+    if not added.problem_ids:
+        raise InvalidInput(f"{added.dataset.name} already has this problem.")
+    return Problem.objects.get(pk=added.problem_ids[0])
+
+
+def correct_answer(problem: Problem, answer: str, *, seen: str | None = None, actor: str) -> None:
+    """`seen` is the answer that the person meant to replace."""
+    answer = clean(answer).strip()
+    if cause := answer_fault(answer):
+        raise InvalidInput(f"Nothing was changed: {cause}.")
+    with transaction.atomic():
+        old = Problem.objects.select_for_update(no_key=True).get(pk=problem.pk).answer
+        if seen is not None and seen.split() != old.split() and old != answer:
+            raise Conflict(f"Somebody else has just changed the answer to “{old}”.")
+        if old != answer:
+            Problem.objects.filter(pk=problem.pk).update(answer=answer)
+            problem.changes.create(
+                kind=ProblemChange.Kind.CORRECTED, old_answer=old, new_answer=answer, actor=actor
+            )
+    problem.answer = answer
+    # Also when nothing changed, so that saving again repairs a regrading that was interrupted.
+    regrade([problem.pk])
+
+
+def set_excluded(problem: Problem, excluded: bool, *, actor: str) -> None:
+    kind = ProblemChange.Kind.EXCLUDED if excluded else ProblemChange.Kind.INCLUDED
+    with transaction.atomic():
+        if Problem.objects.filter(pk=problem.pk, excluded=not excluded).update(excluded=excluded):
+            problem.changes.create(kind=kind, actor=actor)
+    problem.excluded = excluded
+    regrade([problem.pk])
+
+
+def delete_dataset(dataset: Dataset) -> None:
+    used = InvalidInput(f"{dataset.name} cannot be deleted, because runs or cards refer to its problems.")
+    with transaction.atomic():
+        if in_use(dataset):
+            raise used
+        dataset.additions.update(problem_ids=b"", fingerprints=b"", skipped=[])
+        SearchSlot.objects.filter(addition__dataset=dataset).delete()
+        ProblemChange.objects.filter(problem__dataset=dataset).delete()
+        # Nothing else refers to the problems, so Django need not load each one to find that out.
+        dataset.problems.all()._raw_delete(dataset._state.db or "default")  # type: ignore[attr-defined]
+        try:
+            dataset.delete()
+        except ProtectedError as error:
+            raise used from error
+
+
+def in_use(dataset: Dataset) -> bool:
+    """Whether a table of any app refers to the dataset's problems."""
+    references = [
+        field
+        for field in Problem._meta.get_fields(include_hidden=True)
+        if field.one_to_many and field.related_model is not ProblemChange
+    ]
+    return any(
+        field.related_model._default_manager.filter(
+            **{f"{field.remote_field.name}__dataset": dataset}
+        ).exists()  # type: ignore[union-attr]
+        for field in references
+    )

@@ -1,0 +1,37 @@
+"""Problems as lines of JSON Lines or CSV, in forms that import again."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from solver.engine.errors import InvalidInput
+from solver.models.problems import Dataset, ProblemQuerySet
+from solver.spreadsheets import csv_lines
+
+MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+_HEADER = ("problem", "answer", "solution", "subject", "level", "source_id", "split")
+
+
+def export_lines(dataset: Dataset, problems: ProblemQuerySet, format: str = "jsonl") -> Iterator[str]:
+    if format not in MEDIA_TYPES:
+        raise InvalidInput(f"The formats are {' and '.join(MEDIA_TYPES)}.")
+    rows = _rows(problems)
+    if format == "jsonl":
+        return (_json_line(cells, columns) for *cells, columns in rows)
+    kept = dataset.additions.values_list("column_names", flat=True)
+    extras = list(dict.fromkeys(name for names in kept for name in names))
+    header = [*_HEADER, *(f"columns.{name}" for name in extras)]
+    lines = csv_lines(header, ([*cells, *map(columns.get, extras)] for *cells, columns in rows))
+    # Without the byte order mark, Excel reads UTF-8 as the local code page.
+    return chain(["\ufeff"], lines)
+
+
+def _rows(problems: ProblemQuerySet) -> Iterator[tuple[Any, ...]]:
+    return problems.order_by("pk").values_list("text", *_HEADER[1:], "columns").iterator(chunk_size=1000)
+
+
+def _json_line(cells: list[str], columns: dict[str, str]) -> str:
+    record = {**dict(zip(_HEADER, cells, strict=True)), "columns": columns}
+    # ASCII, so that no terminal's encoding and no reader that splits at U+2028 can spoil a line.
+    return json.dumps({name: value for name, value in record.items() if value}) + "\n"
