@@ -155,7 +155,7 @@ def _variances(repeats: Integers, successes: Integers) -> Floats:
 
 
 def _permutation_test(weights: Floats, repeats: Integers, successes: Integers, in_arm: Integers) -> float:
-    """The two-sided p-value of the weighted sum of `in_arm`, were each problem's successes dealt at random."""
+    """The two-sided p-value of `in_arm`'s weighted sum, if each problem's successes fall at random."""
     spans = np.minimum(successes, 2 * repeats - successes)
     weights, repeats, successes, in_arm, spans = (
         column[spans > 0] for column in (weights, repeats, successes, in_arm, spans)

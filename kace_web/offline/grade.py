@@ -1,5 +1,6 @@
 """`kace grade`: verdicts for a file of answers."""
 
+import io
 import json
 import sys
 from collections import Counter
@@ -47,16 +48,14 @@ def grade_prediction(prediction: str, gold: str) -> Verdict:
     # With nothing marked, the text may be an answer in words, such as "October 30".
     _, visible, closed = split_thinking(prediction)
     whole = [visible] if closed and len(visible.split()) <= 12 else []
-    if answer and grade(answer.text, gold) is Verdict.EQUAL:
-        return Verdict.EQUAL
-    return some(grade(text, gold) for text in whole + ([answer.text] if answer else []))
+    return some(grade(text, gold) for text in ([answer.text] if answer else []) + whole)
 
 
 def read_rows(file: Path) -> list[dict[str, Any]]:
     """Every row is checked before any is graded, so that the output is whole or absent."""
     try:
         data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
-        lines = data.decode(json.detect_encoding(data)).split("\n")
+        lines = io.StringIO(data.decode(json.detect_encoding(data)), newline=None)
     except OSError as error:
         raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from error
     except UnicodeDecodeError as error:

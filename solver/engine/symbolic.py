@@ -25,7 +25,7 @@ class Child:
     """Reads pairs and writes verdicts, a line each. It ends when its input closes, as it does if we die."""
 
     def __init__(self) -> None:
-        # Not multiprocessing: that would import the user's script again. A session of its own keeps Ctrl-C away.
+        # Multiprocessing would import the user's script again. A new process group keeps Ctrl-C away.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "solver.engine.answers.child"],
             stdin=subprocess.PIPE,

@@ -126,6 +126,15 @@ xy || yx
 2^{n+1} || 2 \cdot 2^n
 \pi r^2 || r^2 \pi
 \sum_{k=1}^{4} k || 10
+2(3) || 6
+(2)(3)(4) || 24
+\binom{5}{2}\binom{4}{2} || 60
+5!3! || 720
+3\frac14\pi || \frac{13\pi}{4}
+\gamma + \gamma || 2\gamma
+xy = 1 || y = \frac{1}{x}
+\{x \mid x > 2\} || (2, \infty)
+12^{\text{th}} || 12
 \arctan 1 || \frac{\pi}{4}
 """
 
@@ -238,6 +247,13 @@ f(2x) || 2f(x)
 \infty || -\infty
 \frac{1}{0} || \infty
 \frac{1}{0} || \frac{2}{0}
+2(3) || 5
+3(0.5) || 3.5
+2\left(\frac13\right) || \frac73
+I || i
+x + y = \frac{1}{2004!} || x + y = \frac{1}{2006!}
+\frac{f(x)}{2004!} || \frac{f(x)}{2006!}
+\sum_{k=1}^n k || \sum_{k=1}^n k^2
 1 + i || 1 - i
 1, 2, \ldots, n || 1, 3, \ldots, n
 (\sqrt{3+2\sqrt2}-1-\sqrt2)\pi + 5 || 4

@@ -2,13 +2,12 @@
 
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from random import Random
 from typing import Any
 
 import sympy
-from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
 from math_verify import verify
 from sympy.core.function import AppliedUndef
 
@@ -19,9 +18,21 @@ _MAX_DIGITS = 200_000
 # Values that agree to this many digits, without being the same rational, are taken as equal.
 _PRECISION = 500
 _SLOW_SECONDS = 2
+_POINTS = 3
 _FUNCTION_NAMES = frozenset("fghFGHPQT")
-_KEEP_CASE = ConversionConfig(lowercase_symbols=False)
+# The parser takes these for constants and operators, so rare letters stand in for them.
+_STAND_INS = {"I": r"\Upsilon ", "E": r"\Xi ", r"\gamma": r"\upsilon "}
 _read_already: dict[str, Any] = {}
+
+
+class _Parser(_Latex2Sympy):
+    """The library takes 2(3) for a mixed number, 5, and ignores its own setting against that."""
+
+    def convert_postfix_list(self, arr: list[Any], i: int = 0) -> Any:
+        value = super().convert_postfix_list(arr, i)
+        if i + 1 < len(arr) and isinstance(value, sympy.Rational):
+            return self.mul_flat(self.convert_postfix(arr[i]), self.convert_postfix_list(arr, i + 1))
+        return value
 
 
 def compare(answer: str, gold: str) -> Verdict:
@@ -34,6 +45,8 @@ def compare(answer: str, gold: str) -> Verdict:
         if _is_scalar(first) and _is_scalar(second):
             allowed = max(numbers.tolerance(answer, gold), numbers.tolerance(gold, answer))
             return _scalars(first, second, sympy.Rational(allowed))
+        if isinstance(first, sympy.Eq) and isinstance(second, sympy.Eq) and not _proportional(first, second):
+            return Verdict.DIFFERENT
         return Verdict.of(not _is_scalar(first) and not _is_scalar(second) and _verify(first, second))
     except Exception:
         return Verdict.UNDECIDED
@@ -69,13 +82,23 @@ def _read(text: str) -> Any:
 def _parse(text: str) -> Any:
     if (number := numbers.exact(text)) is not None:
         return sympy.Rational(number)
-    # The parser adds "2 3" up, drops number bases and percent signs, and reads a repeating decimal as a product.
+    # Notation that the parser may misread in silence: it takes "2 3" for 5, and 101_2 for 101_3.
     if re.search(r"\d \d|\d_|\\%|\\dots|\.\d*\\overline|\d,\d{3}(?!.*[)\]}])", text):
         return None
     text = re.sub(r"([\d.]+)\^\\circ", r"(\\frac{\1\\pi}{180})", text)
     text = re.sub(r"(\d*)\.(\d+)", lambda found: f"({int(found[1] + found[2])}/{10 ** len(found[2])})", text)
-    value = _evaluate(latex2sympy(text, normalization_config=None, conversion_config=_KEEP_CASE))
+    text = re.sub(r"(?<![\d.])(\d+)\\frac\{(\d+)\}\{(\d+)\}", _mixed_number, text)
+    text = re.sub(r"\\[a-zA-Z]+|[IE]", lambda found: _STAND_INS.get(found[0], found[0]), text)
+    value = _evaluate(_Parser(config=ConversionConfig(lowercase_symbols=False)).parse(text))
+    if _is_scalar(value):
+        # If working it out takes for ever, let that happen here, where it is remembered.
+        _is_ever_nonzero(value)
     return None if value.has(sympy.zoo, sympy.nan) else value
+
+
+def _mixed_number(found: re.Match[str]) -> str:
+    whole, numerator, denominator = map(int, found.groups())
+    return f"({whole}+{numerator}/{denominator})" if numerator < denominator else found[0]
 
 
 def _evaluate(node: Any) -> Any:
@@ -120,15 +143,32 @@ def _scalars(answer: Any, gold: Any, allowed: sympy.Rational) -> Verdict:
     difference = answer - gold
     if difference.is_number:
         return Verdict.of(not difference.is_infinite and bool(_size(difference) <= allowed))
-    if not difference.has(sympy.Sum, sympy.Product, sympy.Integral, AppliedUndef):
-        for point in _points(difference.free_symbols):
-            with suppress(TypeError, ValueError):
-                if _size(difference.xreplace(point)) > 0:
-                    return Verdict.DIFFERENT
-        return (
-            Verdict.EQUAL if _verify(difference, sympy.S.Zero) or _verify(answer, gold) else Verdict.UNDECIDED
-        )
-    return Verdict.of(_verify(answer, gold))
+    if _is_ever_nonzero(difference):
+        return Verdict.DIFFERENT
+    return Verdict.EQUAL if _verify(difference, sympy.S.Zero) or _verify(answer, gold) else Verdict.UNDECIDED
+
+
+def _proportional(answer: sympy.Eq, gold: sympy.Eq) -> bool:
+    """Whether one equation may be a multiple of the other, once fractions are cleared."""
+    first, second = (sympy.numer(sympy.together(equation.lhs - equation.rhs)) for equation in (answer, gold))
+    elsewhere = {
+        symbol: symbol + 1 + n for n, symbol in enumerate(sorted((first * second).free_symbols, key=str))
+    }
+    return not _is_ever_nonzero(first * second.xreplace(elsewhere) - second * first.xreplace(elsewhere))
+
+
+def _is_ever_nonzero(formula: Any) -> bool:
+    """Tries a few points. That can prove a difference, and never an identity."""
+    formula = formula.xreplace({call: sympy.Symbol(str(call)) for call in formula.atoms(AppliedUndef)})
+    denominator = 1 if formula.has(sympy.Sum, sympy.Product) else 7
+    random = Random(0)
+    for _ in range(_POINTS):
+        symbols = sorted(formula.free_symbols, key=str)
+        point = {symbol: sympy.Rational(random.randint(8, 40), denominator) for symbol in symbols}
+        with suppress(TypeError, ValueError):
+            if _size(formula.subs(point)) > 0:
+                return True
+    return False
 
 
 def _size(number: Any) -> Any:
@@ -139,9 +179,3 @@ def _size(number: Any) -> Any:
         raise ValueError("It has no numerical value.")
     # A part is not comparable when it cancelled down to no significant digit.
     return sum((abs(part) for part in parts if part.is_comparable), sympy.S.Zero)
-
-
-def _points(symbols: set[sympy.Symbol]) -> Iterator[dict[sympy.Symbol, sympy.Rational]]:
-    random = Random(0)
-    for _ in range(3):
-        yield {symbol: sympy.Rational(random.randint(8, 40), 7) for symbol in sorted(symbols, key=str)}

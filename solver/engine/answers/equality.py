@@ -1,4 +1,4 @@
-"""The rules of equality. They take two answers apart, and hand to an algebra only what numbers cannot settle."""
+"""The rules of equality. They take two answers apart, and leave to algebra what numbers cannot settle."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence

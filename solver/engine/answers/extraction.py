@@ -20,12 +20,49 @@ _BETWEEN_BOXES = re.compile(
 _MARKER = re.compile(
     r"\banswers?\b[* ]*(?:(?:to|for) [\w ]{1,30}? )?(?:is|are|would be|should be|will be)\b[* ]*:?"
     r"|\banswer[* ]*[:=]"
-    r"|\bfinal answer\W{0,4}$|<answer>|答案[是为]?[:：]?|####(?=\s*\\?\$?-?\.?\d[^\s]*(?<!\.)(?: [a-z]+)?\.?\s*$)",
+    r"|\bfinal answer\W{0,4}$|<answer>|答案[是为]?[:：]?"
+    r"|####(?=\s*\\?\$?-?\.?\d[^\s]*(?<!\.)(?: [a-z]+)?\.?\s*$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _MARKUP = re.compile(r"<\|\w+\|>.*|</answer>|</s>|(?<![\w)])\*\*|\*\*(?![\w(])")
+_SIGNS = {
+    " times ": "*", " over ": "/", " divided by ": "/", " plus ": "+", " minus ": "-", "negative ": "-",
+    "minus ": "-", "square root of ": "√", "at least ": "≥", "at most ": "≤", "greater than ": ">",
+    "more than ": ">", "less than ": "<",
+}  # fmt: skip
+_SPOKEN = re.compile(
+    "|".join(rf"{words}(?<=\d{words})(?=\d)" if words[0] == " " else rf"{words}(?=\d)" for words in _SIGNS)
+)
 _SHORT_WORDS = frozenset(
-    "a i am an as at be by do if in is it of on or so to we and are but for get its not the".split()
+    [
+        "a",
+        "i",
+        "am",
+        "an",
+        "as",
+        "at",
+        "be",
+        "by",
+        "do",
+        "if",
+        "in",
+        "is",
+        "it",
+        "of",
+        "on",
+        "or",
+        "so",
+        "to",
+        "we",
+        "and",
+        "are",
+        "but",
+        "for",
+        "get",
+        "its",
+        "not",
+        "the",
+    ]
 )
 _OPERATOR_BEFORE = re.compile(r"(?:[+*/^]|[\w)] ?=|[\d)]-|\b[a-z]-|\w - ) ?$")
 _OPERATOR_AFTER = re.compile(r" ?[+*/^=]|-[\d(]|-[a-z]\b| - ")
@@ -40,7 +77,7 @@ _PIECE = re.compile(
     r"|[\u0400-\u04ff\u3040-\u9fff\uac00-\ud7af]+|:(?!\d))"
 )
 _LINE = re.compile(rf"(?:[^\n$\\]+|{_MATH}|.)++")
-_EDGES = re.compile(r"^(?:[\s,;:=≈*`\"”)]|(?:and|or)\b|- )+|(?:[\s,;:*`\"“(]|\b(?:and|or))+$")
+_EDGES = re.compile(r"^(?:[\s,;:=≈*`\"”)]|(?:and|or)\b)+|(?:[\s,;:*`\"“(]|\b(?:and|or))+$")
 _DELIMITED = re.compile(r"\$+([^$]+)\$+|\\[(\[]((?:(?!\\[)\]]).)+)\\[)\]]", re.DOTALL)
 _DOUBT = re.compile(r"(?i)\b(?:cannot|can['’]t|unable|sorry)\b|\?\s*$")
 # A formula that is opened and never closed, or an operator with nothing after it. "$5" is money.
@@ -60,7 +97,7 @@ class Answer:
 
 
 def split_thinking(text: str) -> tuple[str, str, bool]:
-    """Thinking, visible text, and whether the thinking ended. Some chat templates supply the opening tag."""
+    """Thinking, visible text, and whether the thinking ended. The opening tag may be missing."""
     for opening, closing in _THINKING_TAGS:
         thinking, closed, visible = text.rpartition(closing)
         visible, reopened, unfinished = visible.partition(opening)
@@ -82,7 +119,7 @@ def extract(reply: str) -> Answer | None:
     if boxed := _final_boxes(visible):
         answer: Answer | None = Answer(boxed)
     else:
-        tail = _MARKUP.sub("", visible[-_TAIL:]).strip()
+        tail = _SPOKEN.sub(lambda words: _SIGNS[words[0]], _MARKUP.sub("", visible[-_TAIL:])).strip()
         answer = _stated(tail) or (len(visible) <= MAX_ANSWER and _bare(tail)) or _closing(tail)
     if not answer or len(answer.text) > MAX_ANSWER or _NO_ANSWER.fullmatch(answer.text):
         return None

@@ -141,6 +141,9 @@ def _collection(text: str) -> Form | None:
     if matrix := re.fullmatch(r"\\begin\{pmatrix\}((?:(?!\\begin).)*)\\end\{pmatrix\}", text):
         rows = (Form(ROW, row, tuple(map(_value, row.split("&")))) for row in matrix[1].split("\\\\"))
         return Form(MATRIX, whole, tuple(rows))
+    if builder := re.fullmatch(r"\\\{ ?([a-z]) ?(?:\\in ?\\mathbb\{R\} ?)?(?:[|:]|\\mid)([^,]*)\\\}", text):
+        condition = _statement(builder[2].strip())
+        return replace(condition, name="") if condition.name == builder[1] and condition.items else None
     if text.startswith(r"\{") and _encloses(text, 2, r"\}") and not re.search(r"[|:]|\\mid", text):
         return Form(SET, whole, _items(text[2:-2]))
     if text.startswith(("(", "[")) and (_encloses(text, 1, ")") or _encloses(text, 1, "]")):

@@ -28,7 +28,8 @@ _SYNONYMS = {
     "dfrac": "frac", "tfrac": "frac", "cfrac": "frac", "dbinom": "binom", "tbinom": "binom", "times": "cdot",
     "leq": "le", "leqslant": "le", "geq": "ge", "geqslant": "ge", "neq": "ne", "varnothing": "emptyset",
     "lbrace": "{", "rbrace": "}", "ldots": "dots", "cdots": "dots", "degree": "circ",
-    **dict.fromkeys(("textbf", "textit", "textrm", "textnormal", "textsf", "texttt", "mbox", "mathrm"), "text"),
+    **dict.fromkeys(("textbf", "textit", "textrm", "textnormal", "textsf", "texttt"), "text"),
+    "mbox": "text", "mathrm": "text",
 }  # fmt: skip
 _RULES = [
     (re.compile(pattern), replacement)
@@ -52,6 +53,7 @@ _RULES = [
         (r"\\[lr]?vert\b", "|"),
         (r"\\?%", r"\\%"),
         (r"(?:\{\})?(?:\^ ?\{ ?\\circ ?\}|\^ ?\\circ|(?<=\d) ?\\circ)", r"^\\circ "),
+        (r"(?<=\d)(?:\^\{?)?(?:\\text ?\{ ?)?(?:st|nd|rd|th)\}+$", ""),
         (r"\\text ?\{([ei])\}", r" \1"),
         # Between two conditions "and" narrows, where between two values it lists.
         (r"((?:[<>]|\\[lg]e\b)[^,]*?)(?:\\text ?\{ *and *\}| and )", r"\1\\land "),
@@ -88,7 +90,7 @@ def normalise(text: str) -> str:
     while (command := _DECORATION.search(text)) and (end := closing_brace(text, command.end())):
         text = text[: command.start()] + text[command.end() + 1 : end] + text[end + 1 :]
     for pattern, replacement in _RULES:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     return re.sub(r"(?<!\.)\.$", "", " ".join(text.split()).strip(" ,;")).strip()
 
 

@@ -11,7 +11,8 @@ _SPELLINGS = (
     "inch inches in", "foot feet ft", "yard yd", "mile mi", "acre", "mph", "kph",
     "second sec s", "minute min", "hour hr h", "day", "week", "month", "year yr",
     "milligram mg", "gram g", "kilogram kg", "pound lb", "ounce oz", "ton",
-    "milliliter millilitre ml", "liter litre l", "gallon gal", "dollar usd", "cent", "euro", "yuan", "am", "pm",
+    "milliliter millilitre ml", "liter litre l", "gallon gal", "dollar usd", "cent", "euro", "yuan",
+    "am", "pm",
 )  # fmt: skip
 _UNITS = {
     form: names.split()[0]
