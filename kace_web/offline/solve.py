@@ -48,7 +48,9 @@ def solve(
     if export.edited:
         typer.echo(f"Warning: {export.edit_notice}", err=True)
     if api_key_env is not None and not os.environ.get(api_key_env):
-        raise InvalidInput("--api-key-env takes the name of an environment variable, and that one is not set.")
+        raise InvalidInput(
+            "--api-key-env takes the name of an environment variable, and that one is not set."
+        )
     if problem == "-":
         problem = file_text(sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1), _MAX_INPUT_BYTES)
     connected = ExportedTree(export).connect(

@@ -26,7 +26,7 @@ def check_url(url: str) -> None:
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        valid = valid and url.isprintable() and " " not in url and (parts.hostname or "").encode("idna")
+        valid = valid and url.isprintable() and " " not in url and bool((parts.hostname or "").encode("idna"))
     except ValueError:
         valid = False
     if not valid:

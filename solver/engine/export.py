@@ -49,7 +49,9 @@ class Export(Frozen):
         default_factory=dict,
         description="Rounds, models, who approved each card, and its source problems. Not part of the hash.",
     )
-    problems: tuple[SourceProblem, ...] = Field((), description="The cards' source problems, on request.")
+    problems: tuple[SourceProblem, ...] = Field(
+        default=(), description="The cards' source problems, on request."
+    )
 
     @classmethod
     def of(cls, tree: Tree, name: str, version: int, note: str, provenance: dict[str, Any]) -> "Export":
@@ -82,7 +84,9 @@ class Export(Frozen):
         """The cards that were changed or added since the file was exported."""
         if not self.edited:
             return ()
-        return tuple(card for card in self.cards if self.card_hashes.get(str(card.number)) != _card_hash(card))
+        return tuple(
+            card for card in self.cards if self.card_hashes.get(str(card.number)) != _card_hash(card)
+        )
 
     @property
     def edit_notice(self) -> str:

@@ -36,7 +36,7 @@ def file_text(data: bytes, limit: int = MAX_BYTES) -> str:
     # The threshold is lifted because LaTeX looks like noise to the library.
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
     decoded = next((each for each in readings if each.encoding == "utf_8"), readings.best())
-    if decoded is None or "\x00" in str(decoded):
+    if decoded is None or str(decoded).count("\x00", 0, 1000) > 5:
         raise InvalidInput("The file is not text.")
     if not (text := str(decoded).lstrip("\ufeff").rstrip("\x1a")).strip():
         raise InvalidInput("The file is empty.")

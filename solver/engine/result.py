@@ -46,7 +46,9 @@ class Result:
     @classmethod
     def of(cls, solution: Solution) -> "Result":
         attempts = tuple(
-            AttemptResult(one.number, one.tier, one.answer, one.reply.finish, one.reply.output_size, one.reply.text)
+            AttemptResult(
+                one.number, one.tier, one.answer, one.reply.finish, one.reply.output_size, one.reply.text
+            )
             for one in solution.attempts
         )
         read = {card.number: card for cards in solution.cards.values() for card in cards}

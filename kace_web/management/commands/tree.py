@@ -1,0 +1,185 @@
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from django.db.models import Max, Prefetch
+from django_typer.management import command
+
+from cards import exports, imports, playbooks, trees, versions
+from cards.actors import Actor
+from cards.models import Label, Tree, Version
+from kace_web.management.base import ACTOR, KaceCommand
+from solver.datasets import store
+from solver.engine.errors import InvalidInput
+from solver.engine.files import read_file
+from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
+
+Name = Annotated[str, typer.Argument(help="The tree's name.")]
+Reference = Annotated[str, typer.Argument(metavar="NAME@VERSION", help="A number, a label, or latest.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+BY = Actor(ACTOR)
+
+
+class Command(KaceCommand):
+    help = "Create, freeze, export and import trees."
+
+    @command()
+    def create(
+        self,
+        name: Name,
+        domains: Annotated[
+            str, typer.Option(help='Names with commas between, or a preset: "default" or "math".')
+        ] = "default",
+        budget: Annotated[int, typer.Option(help="Characters that one block may show.")] = DEFAULT_BUDGET,
+        trust_labels: Annotated[
+            bool, typer.Option("--trust-labels", help="Take a problem's subject as its domain.")
+        ] = False,
+        description: str = "",
+    ) -> None:
+        """Create an empty tree."""
+        names = DOMAIN_PRESETS.get(domains) or [each for each in domains.split(",") if each.strip()]
+        tree = trees.create(
+            name, BY, domains=names, budget=budget, trust_labels=trust_labels, description=description
+        )
+        print(f"Created {tree} with the domains {', '.join(each.name for each in tree.domains.all())}.")
+
+    @command()
+    def freeze(self, name: Name, note: str = "", as_json: AsJson = False) -> None:
+        """Freeze the working tree as its next version."""
+        _report("Froze", versions.freeze(trees.find(name), BY, note), as_json)
+
+    @command(name="list")
+    def list_trees(self, as_json: AsJson = False) -> None:
+        """List the trees with their versions and labels."""
+        listed: list[dict[str, Any]] = [
+            {
+                "name": tree.name,
+                "versions": tree.last or 0,
+                "labels": {each.name: each.version.number for each in tree.labels.all()},
+            }
+            for tree in Tree.objects.annotate(last=Max("versions__number"))
+            .prefetch_related(
+                Prefetch("labels", Label.objects.select_related("version").defer("version__provenance"))
+            )
+            .order_by("name")
+        ]
+        if as_json:
+            print(json.dumps(listed))
+            return
+        if not listed:
+            print("There are no trees. Create one with `kace tree create NAME`.")
+        for row in listed:
+            labels = "".join(f", {label} is {number}" for label, number in row["labels"].items())
+            print(f"{row['name']}: {row['versions']} version{'s' * (row['versions'] != 1)}{labels}")
+
+    @command()
+    def label(
+        self, reference: Reference, label: Annotated[str, typer.Argument(help="Such as prod.")]
+    ) -> None:
+        """Put a label on a version, taking it from any other."""
+        version = versions.resolve(reference)
+        print(f"{version.tree}@{versions.set_label(version, label, BY).name} is now {version}.")
+
+    @command()
+    def fork(self, reference: Reference, name: Name, as_json: AsJson = False) -> None:
+        """Start a new tree from a version."""
+        _report("Forked", versions.fork(versions.resolve(reference), name, BY), as_json)
+
+    @command()
+    def export(
+        self,
+        reference: Reference,
+        output: Annotated[
+            Path | None, typer.Option("--output", "-o", help="Default: standard output.")
+        ] = None,
+        format: Annotated[
+            str, typer.Option(help="json, md or csv. Default: by the file's name, else json.")
+        ] = "",
+        with_problems: Annotated[
+            bool, typer.Option("--with-problems", help="Include the texts of the cards' source problems.")
+        ] = False,
+    ) -> None:
+        """Write a version to a file."""
+        version, suffix = versions.resolve(reference), output.suffix[1:].lower() if output else ""
+        if (format or suffix) in ("html", "pdf"):
+            raise InvalidInput(
+                "The printable handbook is on the version's page. Here, choose json, md or csv."
+            )
+        format = format or (suffix if suffix in exports.CONTENT_TYPES else "json")
+        content = b"".join(exports.export_file(version, format, with_problems=with_problems).chunks)
+        if output is None or str(output) == "-":
+            sys.stdout.buffer.write(content)
+            return
+        try:
+            output.write_bytes(content)
+        except OSError as error:
+            raise InvalidInput(f"Cannot write {output}: {error.strerror}.") from None
+        _report(f"Wrote {output} from", version, as_json=False)
+
+    @command(name="import")
+    def import_tree(
+        self,
+        file: Annotated[Path, typer.Argument(help="An exported tree (JSON).")],
+        name: Annotated[str, typer.Option(help="Default: the name in the file.")] = "",
+        as_json: AsJson = False,
+    ) -> None:
+        """Import an exported tree as a new tree, whose version 1 it is."""
+        version, notice = imports.import_tree(read_file(file), BY, name=name)
+        _report("Imported", version, as_json, edited=bool(notice))
+        if notice:
+            print(
+                f"{notice} It is imported as a new, changed tree.", file=sys.stderr if as_json else sys.stdout
+            )
+
+    @command(name="import-cards")
+    def import_cards(
+        self,
+        name: Name,
+        file: Annotated[Path, typer.Argument(help=playbooks.HINT)],
+        tier: Annotated[str, typer.Option(help="Where the file names none.")] = imports.Place.tier,
+        domain: Annotated[str, typer.Option(help="Where the file names none.")] = imports.Place.domain,
+        type: Annotated[str, typer.Option(help="Where the file names none.")] = imports.Place.type,
+        learned_on: Annotated[
+            str, typer.Option(metavar="DATASET", help="What the cards were learned on.")
+        ] = "",
+        split: Annotated[str, typer.Option(help="Only this split of that dataset.")] = "",
+        dry_run: Annotated[
+            bool, typer.Option("--dry-run", help="Show the cards, and store nothing.")
+        ] = False,
+        as_json: AsJson = False,
+    ) -> None:
+        """Import cards as proposals that wait for review."""
+        result = imports.import_cards(
+            trees.find(name),
+            read_file(file, playbooks.MAX_BYTES),
+            file.name,
+            BY,
+            default=imports.Place(tier, domain, type),
+            learned_on=imports.problems_of(store.find(learned_on) if learned_on else None, split),
+            dry_run=dry_run,
+        )
+        if as_json:
+            cards = [vars(draft) for draft in result.drafts]
+            print(
+                json.dumps(
+                    {"cards": cards, "already_there": result.already_there, "warnings": result.warnings},
+                    indent=2,
+                )
+            )
+            return
+        for draft in result.drafts if dry_run else ():
+            print(f"{draft.tier} · {draft.domain} · {draft.type}: {draft.title}")
+        for warning in result.warnings:
+            print(f"Warning: {warning}", file=sys.stderr)
+        print(result.summary + " They wait for review." * bool(result.batch))
+
+
+def _report(done: str, version: Version, as_json: bool, **more: object) -> None:
+    if as_json:
+        fields = {"name": version.tree.name, "version": version.number, "hash": version.snapshot_id}
+        print(json.dumps({**fields, "cards": version.card_count, **more}))
+    else:
+        cards = f"{version.card_count:,} card{'s' * (version.card_count != 1)}"
+        print(f"{done} {version}: {cards}, hash {version.snapshot_id}")

@@ -1,0 +1,170 @@
+"""Solving one problem while a person watches."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+
+from cards import trees, versions
+from cards.models import Card, Label, Tree, Version
+from kace_web.refusals import form_errors
+from kace_web.roles import user_of
+from kace_web.serving_solves import RETRY_AFTER, Busy, LiveSolve, default_endpoint, streamed
+from solver.datasets import store
+from solver.engine.calls import EndpointError
+from solver.engine.errors import InvalidInput
+from solver.engine.result import MAX_PROBLEM_LENGTH, checked_problem
+from solver.engine.solve import Solution
+from solver.engine.text import MAX_NAME
+from solver.models import Dataset, Endpoint, Split
+
+_CARDS_LISTED = 60
+
+
+class SolveForm(forms.Form):
+    problem = forms.CharField(
+        max_length=MAX_PROBLEM_LENGTH,
+        widget=forms.Textarea({"rows": 8, "placeholder": "How many positive divisors does $10!$ have?"}),
+    )
+    version = forms.TypedChoiceField(coerce=int, empty_value=None, required=False)
+    endpoint = forms.ModelChoiceField(
+        Endpoint.objects.order_by("name"), label="Solver", empty_label="Choose one"
+    )
+
+    def __init__(self, tree: Tree, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        names = {
+            pk: f"Version {number}"
+            for pk, number in tree.versions.order_by("-number").values_list("pk", "number")
+        }
+        for pk, label in Label.objects.filter(tree=tree).order_by("name").values_list("version", "name"):
+            names[pk] = f"{names.get(pk, '')} · {label}"
+        self.fields["version"].choices = [("", "Working tree"), *names.items()]  # type: ignore[attr-defined]
+
+
+class KeepForm(forms.Form):
+    problem = forms.CharField(widget=forms.HiddenInput)
+    answer = forms.CharField(label="Correct answer")
+    dataset = forms.CharField(max_length=MAX_NAME, widget=forms.TextInput({"list": "dataset-names"}))
+    split = forms.ChoiceField(choices=Split.choices)
+
+
+@require_safe
+def playground(request: HttpRequest) -> HttpResponse:
+    tree = _chosen_tree(request.GET.get("tree", "")) or Tree.objects.order_by("-pk").first()
+    context: dict[str, Any] = {"tree": tree, "has_endpoints": Endpoint.objects.exists()}
+    if tree:
+        initial = {"endpoint": default_endpoint(tree), "version": request.GET.get("version")}
+        context["form"] = SolveForm(tree, initial=initial)
+        context["trees"] = Tree.objects.order_by("name").only("name")
+        context["dataset_names"] = Dataset.objects.order_by("name").values_list("name", flat=True)
+    return render(request, "playground/page.html", context)
+
+
+@require_POST
+def playground_solve(request: HttpRequest) -> HttpResponseBase:
+    """A line of JSON for each step, with the parts of the result that are new or changed."""
+    try:
+        tree = _chosen_tree(request.POST.get("tree", ""))
+        if tree is None:
+            raise InvalidInput("Choose a tree.")
+        form = SolveForm(tree, request.POST)
+        if not form.is_valid():
+            raise InvalidInput(
+                " ".join(f"{field.label}: {field.errors[0]}" for field in form if field.errors)
+            )
+        chosen = form.cleaned_data
+        if chosen["version"]:
+            content = versions.content_of(Version.objects.defer("provenance").get(pk=chosen["version"]))
+        else:
+            content = trees.working_tree(tree)
+        card_ids = dict(Card.objects.filter(tree=tree).values_list("number", "pk"))
+        keep = {
+            "problem": chosen["problem"],
+            "dataset": request.session.get("playground_dataset", "playground"),
+        }
+        solve = LiveSolve(request, content, chosen["endpoint"], chosen["problem"])
+    except InvalidInput as error:
+        return HttpResponse(str(error), "text/plain; charset=utf-8", 400)
+    except Busy as error:
+        return HttpResponse(str(error), "text/plain; charset=utf-8", 429, headers=RETRY_AFTER)
+    return streamed(_lines(solve, card_ids, keep), solve, "application/x-ndjson")
+
+
+@require_POST
+def playground_keep(request: HttpRequest) -> HttpResponse:
+    form = KeepForm(request.POST)
+    if form.is_valid():
+        with form_errors(form):
+            chosen = form.cleaned_data
+            problem = store.NewProblem(checked_problem(chosen["problem"]), chosen["answer"])
+            added = store.add_problems(
+                chosen["dataset"],
+                [problem],
+                split=chosen["split"],
+                source="playground",
+                actor=user_of(request).username,
+            )
+            request.session["playground_dataset"] = added.dataset.name
+            return render(request, "playground/keep.html", {"added": added})
+    return render(request, "playground/keep.html", {"keep": form}, status=400)
+
+
+def _chosen_tree(pk: str) -> Tree | None:
+    return Tree.objects.filter(pk=pk).first() if pk.isascii() and pk.isdigit() and len(pk) < 19 else None
+
+
+def _lines(solve: LiveSolve, card_ids: dict[int, int], keep: dict[str, str]) -> Iterator[str]:
+    shown: dict[str, str] = {}
+
+    def news(parts: dict[str, str]) -> str:
+        changed = {name: html for name, html in parts.items() if shown.get(name) != html}
+        shown.update(changed)
+        return json.dumps(changed) + "\n"
+
+    tiers: dict[str, str] = {}
+    yield news({"problem": render_to_string("playground/problem.html", keep)})
+    for step in solve.steps():
+        if step:
+            tiers[f"tier-{step.tier}"] = _tier(step, card_ids)
+        yield news(tiers)
+    try:
+        solution = solve.solution()
+        ending: dict[str, Any] = {
+            "solution": solution,
+            "keep": KeepForm(initial={**keep, "answer": solution and solution.answer}),
+        }
+    except EndpointError as error:
+        ending = {"error": str(error)}
+    yield news({"outcome": render_to_string("playground/outcome.html", ending)})
+
+
+def _tier(solution: Solution, card_ids: dict[int, int]) -> str:
+    attempts = [attempt for attempt in solution.attempts if attempt.tier == solution.tier]
+    groups = [attempt.group for attempt in attempts if attempt.group is not None]
+    cards = solution.cards.get(solution.tier, ())
+    context = {
+        "tier": solution.tier,
+        "domain": solution.domain,
+        "domain_unread": solution.domain_unread,
+        "attempts": [
+            (attempt, groups.count(attempt.group) if attempt.group is not None else 0) for attempt in attempts
+        ],
+        "cards": [(card, card_ids[card.number]) for card in cards[:_CARDS_LISTED]],
+        "card_count": len(cards),
+        "more_cards": len(cards[_CARDS_LISTED:]),
+    }
+    return render_to_string("playground/tier.html", context)
+
+
+urlpatterns = [
+    path("playground/", playground, name="playground"),
+    path("playground/solve/", playground_solve, name="playground_solve"),
+    path("playground/keep/", playground_keep, name="playground_keep"),
+]
