@@ -8,6 +8,7 @@ import argparse
 import gzip
 import json
 import logging
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -41,9 +42,14 @@ def ours(case: Case) -> bool:
 
 
 def theirs(case: Case) -> bool:
-    # Math-Verify finds no formula without delimiters, and datasets' answers have none.
-    gold = case.gold if "$" in case.gold or r"\boxed" in case.gold else f"${case.gold}$"
-    return math_verify.verify(math_verify.parse(gold), math_verify.parse(case.prediction))
+    gold, prediction = (math_verify.parse(delimited(text)) for text in (case.gold, case.prediction))
+    return math_verify.verify(gold, prediction)
+
+
+def delimited(text: str) -> str:
+    """Math-Verify finds no formula without delimiters, and a bare answer has none."""
+    is_bare = not re.search(r"(?<!\\)\$|\\boxed|\\[(\[]|\b[A-Za-z]{3,}:? ", text)
+    return f"${text}$" if is_bare else text
 
 
 def measure(name: str, grader: Callable[[Case], bool], cases: list[Case]) -> list[bool]:

@@ -86,7 +86,8 @@ _BROKEN_OFF = re.compile(
 )
 _NO_ANSWER = re.compile(
     r"(?i)[\s.?!…$*<_-]*+(?:\\text\{)?+"
-    r"(?:(?:your |final )*answer(?: here)?|unknown|unclear|sorry|error|n/a|\\[lc]?dots|\\[,; ]|)[\s.?!…$*>}]*+"
+    r"(?:(?:your |final )*answer(?: here)?|unknown|unclear|sorry|error|n/a|\\[lc]?dots|\\[,; ]|)"
+    r"[\s.?!…$*>}]*+"
 )
 
 
