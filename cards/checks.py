@@ -1,6 +1,7 @@
 """The checks on a proposal. None forbids a person to accept it; each keeps autopilot from doing so."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 from django.db import models
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -9,7 +10,7 @@ from django.db.models.functions import Coalesce
 from cards import latex, leaks
 from cards.budget import Growth, Usage
 from cards.history import MAX_NOTE, locked
-from cards.models import Card, CardFields, Proposal, Revision, Tree
+from cards.models import Card, Proposal, Revision, Tree
 from solver.engine.errors import InvalidInput
 from solver.engine.reading import Block
 from solver.engine.text import clean, shorten
@@ -32,6 +33,17 @@ class Check(models.TextChoices):
     HARM = "harm", "Measured harm"
 
 
+class Text(Protocol):
+    @property
+    def title(self) -> str: ...
+    @property
+    def use_when(self) -> str: ...
+    @property
+    def body(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class Flag:
     check: Check
@@ -44,7 +56,7 @@ class Flag:
         return self.check in (Check.COUNTEREXAMPLE, Check.SAME)
 
 
-def text_faults(card: CardFields, evidence: leaks.Sources, learned_on: leaks.Sources) -> dict[str, str]:
+def text_faults(card: Text, evidence: leaks.Sources, learned_on: leaks.Sources) -> dict[str, str]:
     """The checks that depend on the text alone, and so are made once."""
     length = ""
     if len(card.text) > LONG_CARD:

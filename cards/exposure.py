@@ -27,11 +27,8 @@ def exposure(
         revision_ids = list(frozen.revisions.values_list("pk", flat=True))
     else:
         revision_ids = versions.matching_revisions(tree, content)
-    origins, imports = provenance.origins(tree, revision_ids), provenance.learned_on(tree)
-    batches = {batch for origin in origins.values() for batch in origin.imports}
-    sources = set[int]().union(
-        *(each.problems for each in origins.values()), *(imports[each] for each in batches)
-    )
+    origins = provenance.origins(tree, revision_ids)
+    sources = provenance.problems_behind(origins.values(), provenance.learned_on(tree))
     trained = Trace.objects.filter(run__in=_training_runs(tree, before))
     asked = Problem.objects.filter(pk__in=problems.values("pk"))
     return Exposure(

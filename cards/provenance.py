@@ -126,20 +126,40 @@ def _credit_the_original(origin: Origin, *, unchanged: bool) -> None:
 
 def inherit(card: Card, other: Card) -> None:
     """A merged card has the sources of both."""
-    origin, imports = origins(other.tree, [other.latest.pk])[other.number], learned_on(other.tree)
-    card.sources.add(*origin.problems.union(*(imports[batch] for batch in origin.imports)))
+    origin = origins(other.tree, [other.latest.pk])[other.number]
+    card.sources.add(*problems_behind([origin], learned_on(other.tree)))
     if origin.unknown:
         card.inherited["unknown_origin"] = True
         card.save(update_fields=["inherited"])
 
 
+@dataclass(frozen=True)
+class Summary:
+    approved: int
+    unknown_origin: int
+    held_out: bool
+
+
+def summary(tree: Tree, revision_ids: Collection[int]) -> Summary:
+    """What a version of these revisions would say of itself."""
+    found, imports = origins(tree, revision_ids).values(), learned_on(tree)
+    held_out = Problem.objects.filter(pk__in=problems_behind(found, imports)).held_out().exists()
+    return Summary(
+        approved=sum(origin.approved_by_person for origin in found),
+        unknown_origin=sum(origin.unknown for origin in found),
+        held_out=held_out or any(origin.inherited.get("held_out") for origin in found),
+    )
+
+
+def problems_behind(found: Collection[Origin], imports: dict[int, set[int]]) -> set[int]:
+    batches = {batch for origin in found for batch in origin.imports}
+    return set[int]().union(*(origin.problems for origin in found), *(imports[batch] for batch in batches))
+
+
 def record(tree: Tree, revision_ids: Collection[int]) -> Provenance:
     found, imports = origins(tree, revision_ids), learned_on(tree)
     batches = sorted({batch for origin in found.values() for batch in origin.imports})
-    ids = {pk for origin in found.values() for pk in origin.problems}.union(
-        *map(imports.__getitem__, batches)
-    )
-    problems = Problem.objects.filter(pk__in=ids)
+    problems = Problem.objects.filter(pk__in=problems_behind(found.values(), imports))
     sources = {
         pk: Source(dataset=dataset, source_id=source_id, pk=pk)
         for pk, dataset, source_id in problems.values_list("pk", "dataset__name", "source_id")

@@ -10,7 +10,7 @@ from cards.models import Domain, Label, Revision, Tree, Version
 from cards.proposals.drafts import Draft
 from cards.proposals.ledger import changing
 from solver.engine import tree as engine
-from solver.engine.errors import InvalidInput, NotFound
+from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import MAX_NAME, clean
 from solver.models import Snapshot
 
@@ -33,12 +33,27 @@ def content_of(version: Version) -> engine.Tree:
     return Snapshot.load(version.snapshot_id)
 
 
-def freeze(tree: Tree, actor: Actor, note: str = "", *, content: engine.Tree | None = None) -> Version:
-    """Freezes the working tree, or `content`, an earlier snapshot of it."""
+def freeze(
+    tree: Tree,
+    actor: Actor,
+    note: str = "",
+    *,
+    content: engine.Tree | None = None,
+    previewed: str | None = None,
+) -> Version:
+    """Freezes the working tree, or `content`, an earlier snapshot of it.
+
+    `previewed` is the hash that a person was shown. With it, a double click freezes once.
+    """
     note = clean_note(note, "note")
     with locked(tree.pk) as tree:
+        last = tree.versions.defer("provenance").order_by("number").last()
+        if last and (last.snapshot_id, last.note, last.created_by) == (previewed, note, actor.name):
+            return last
         if content is None:
             content, revision_ids = trees.working_tree(tree), active_revisions(tree)
+            if previewed and previewed != content.hash:
+                raise Conflict("The tree has changed since the preview. Look at the changes again.")
         else:
             revision_ids = matching_revisions(tree, content)
             if len(revision_ids) != len(content.cards):

@@ -1,0 +1,107 @@
+"""A trace arranged for a reader: the votes at each tier, and the wrong attempts beside a right one."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from solver.engine.answers import Verdict, grade, split_thinking
+from solver.engine.mathtext import segments
+from solver.models import Attempt, Trace
+
+SHOWN_WHOLE = 2_400
+OPENING, ENDING = 600, 1_000
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    opening: str
+    left_out: int = 0
+    ending: str = ""
+
+
+@dataclass(frozen=True)
+class Shown:
+    attempt: Attempt
+    correct: bool | None
+    """None where it cast no vote."""
+
+    @cached_property
+    def excerpt(self) -> Excerpt:
+        return excerpt(reply_text(self.attempt))
+
+
+@dataclass(frozen=True)
+class Vote:
+    answer: str
+    count: int
+    correct: bool | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    attempts: list[Shown]
+
+    @property
+    def tiers(self) -> list[tuple[str, list[Vote]]]:
+        by_tier = groupby(self.attempts, lambda shown: shown.attempt.tier)
+        return [(tier, _votes(list(attempts))) for tier, attempts in by_tier]
+
+    @cached_property
+    def right(self) -> Shown | None:
+        right = (shown for shown in self.attempts if shown.correct)
+        return min(right, key=lambda shown: len(shown.attempt.reply.text), default=None)
+
+    @cached_property
+    def wrong(self) -> list[Shown]:
+        """The commonest wrong answer first, and attempts with no answer last."""
+        groups = [shown.attempt.group for shown in self.attempts]
+        wrong = (shown for shown in self.attempts if not shown.correct)
+        return sorted(wrong, key=lambda shown: (shown.correct is None, -groups.count(shown.attempt.group)))
+
+    @property
+    def other_right(self) -> list[Shown]:
+        return [shown for shown in self.attempts if shown.correct and shown is not self.right]
+
+
+def evidence_of(trace: Trace) -> Evidence:
+    attempts = list(trace.attempts.select_related("reply").defer("reply__thinking"))
+    verdicts = {each.group: bool(trace.correct) for each in attempts if each.answer == trace.answer}
+    for attempt in attempts:
+        if attempt.answer and attempt.group not in verdicts:
+            verdicts[attempt.group] = (
+                not trace.correct and grade(attempt.answer, trace.problem.answer) is Verdict.EQUAL
+            )
+    return Evidence([Shown(each, verdicts[each.group] if each.answer else None) for each in attempts])
+
+
+def _votes(attempts: list[Shown]) -> list[Vote]:
+    groups: dict[int | None, list[Shown]] = {}
+    for shown in attempts:
+        groups.setdefault(shown.attempt.group, []).append(shown)
+    votes = (Vote(same[0].attempt.answer, len(same), same[0].correct) for same in groups.values())
+    return sorted(votes, key=lambda vote: (vote.correct is None, -vote.count))
+
+
+def reply_text(attempt: Attempt) -> str:
+    """Without its thinking, unless it never got further."""
+    return split_thinking(attempt.reply.text)[0].strip() or attempt.reply.text
+
+
+def excerpt(text: str) -> Excerpt:
+    """The start and the end of a long text, cut between lines where possible, and never in a formula."""
+    if len(text) <= SHOWN_WHOLE:
+        return Excerpt(text)
+    breaks, stops, position = [0, len(text)], [], 0
+    for segment in segments(text):
+        if segment.kind == "prose":
+            breaks += [position + found.end() for found in re.finditer(r"\n", segment.source)]
+            stops += [position + found.end() for found in re.finditer(r"[.。] ?", segment.source)]
+        position += len(segment.source)
+
+    def cut_near(target: int) -> int:
+        nearest = (min(cuts, key=lambda cut: abs(cut - target)) for cuts in (breaks, stops) if cuts)
+        return next((cut for cut in nearest if abs(cut - target) < OPENING * 0.8), target)
+
+    start, end = cut_near(OPENING), cut_near(len(text) - ENDING)
+    return Excerpt(text[:start], end - start, text[end:])

@@ -1,0 +1,32 @@
+"""Tags for cards, their changes and their evidence."""
+
+import re
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+
+from cards.models import Proposal, Tree
+from kace_web import diffs, evidence
+from kace_web.markup import to_inline_html
+
+register = template.Library()
+register.filter("evidence", evidence.evidence_of)
+
+
+@register.simple_tag
+def word_diff(old: str, new: str) -> str:
+    return mark_safe(diffs.word_diff(old, new))
+
+
+@register.filter
+def as_answer(answer: str) -> str:
+    """Answers are bare LaTeX, unless they bring their own delimiters or are plain words or numbers."""
+    if re.search(r"(?<!\\)\$|\\\(", answer):
+        return mark_safe(to_inline_html(answer))
+    return format_html('<span class="math">{}</span>', answer) if re.search(r"[\\^_{]", answer) else answer
+
+
+@register.filter
+def pending_count(tree: Tree) -> int:
+    return tree.proposals.filter(state=Proposal.State.PENDING).count()
