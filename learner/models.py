@@ -1,4 +1,6 @@
-from django.db import models
+from typing import Any
+
+from django.db import models, transaction
 
 from cards.models import Card, Proposal, Tree
 from solver.models import Dataset, Job, Run, Snapshot
@@ -41,6 +43,12 @@ class Round(models.Model):
     def __str__(self) -> str:
         return f"Round {self.number}"
 
+    @transaction.atomic
+    def note(self, key: str, value: Any) -> None:
+        self.refresh_from_db(fields=["notes"], from_queryset=Round.objects.select_for_update(no_key=True))
+        self.notes[key] = value
+        self.save(update_fields=["notes"])
+
 
 class Learning(models.Model):
     """A tree has one job of rounds at a time: this row names the latest."""
@@ -56,7 +64,7 @@ class Consultation(models.Model):
     role = models.CharField(max_length=10)
     block = models.TextField()
     part = models.PositiveIntegerField()
-    trace_ids = models.JSONField(default=list)
+    covered = models.JSONField(default=list, help_text="The teacher's traces, or the curator's cards.")
     prompt = models.TextField()
     reply = models.TextField()
     fault = models.TextField(blank=True, help_text="What in the reply could not be used.")

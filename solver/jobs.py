@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -164,11 +164,11 @@ def _take_up_corrections(job: Job) -> None:
 
 
 def _restart(job: Job, states: list[Job.State]) -> bool:
-    restarted = {"resumed": timezone.now(), "calls_at_resume": F("calls_paid"), "finished": None}
-    return _move(job, states, Job.State.RUNNING, **restarted)
+    since = F("calls_paid")
+    return _move(job, states, Job.State.RUNNING, resumed=timezone.now(), calls_at_resume=since, finished=None)
 
 
-def _move(job: Job, states: Any, state: Job.State, notice: str = "", **fields: Any) -> bool:
+def _move(job: Job, states: Iterable[Job.State], state: Job.State, notice: str = "", **fields: Any) -> bool:
     jobs = Job.objects.filter(pk=job.pk, state__in=states)
     moved = jobs.update(state=state, notice=notice, retrying="", **fields)
     job.refresh_from_db()

@@ -57,9 +57,9 @@ def store(worker: str, purchases: Sequence[Purchase]) -> list[Completion]:
     now = timezone.now()
     stamp = connection.ops.adapt_datetimefield_value(now)
     completions = [purchase.completion for purchase in purchases]
-    rows = sorted(
-        ([*(getattr(c, name) for name in _FIELDS), stamp] for c in completions), key=lambda r: r[-2]
-    )
+    # In key order, so that two workers inserting the same keys cannot deadlock.
+    ordered = sorted(completions, key=lambda completion: completion.key)
+    rows = [[*(getattr(completion, name) for name in _FIELDS), stamp] for completion in ordered]
     added = insert_rows(Reply, (*_FIELDS, "created"), rows, "ON CONFLICT DO NOTHING")
     earlier = stored(completion.key for completion in completions) if added < len(rows) else {}
 

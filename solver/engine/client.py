@@ -109,7 +109,7 @@ class Client:
         if method == "get":
             response = await self._sdk.get(path, cast_to=httpx2.Response)
         else:
-            response = await self._sdk.post(path, cast_to=httpx2.Response, body=body, stream=True)  # type: ignore[call-overload]
+            response = await self._sdk.post(path, cast_to=httpx2.Response, body=body, stream=True)  # type: ignore[type-var]
         received = bytearray()
         try:
             async for chunk in response.aiter_bytes():

@@ -131,7 +131,10 @@ class Solver:
     async def _record(solution: Solution, replies: list[Completion]) -> list[int | None]:
         attempts = solution.attempts
         found = [extract(reply.text) if reply.finish == "stop" else None for reply in replies]
-        answers = [*(attempt.answer for attempt in attempts), *(answer and answer.text for answer in found)]
+        answers = [
+            *(attempt.answer for attempt in attempts),
+            *(answer.text if answer else None for answer in found),
+        ]
         groups = await voting.group(answers)
         for number, (reply, answer) in enumerate(zip(replies, found, strict=True), len(attempts)):
             guessed = bool(answer and answer.guessed)

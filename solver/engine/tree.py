@@ -66,13 +66,19 @@ class Prompts(Frozen):
 
 
 class Policy(Frozen):
-    method: str = Field("kace", description="How the tree is read unless another method is asked for.")
-    budget: int | None = Field(DEFAULT_BUDGET, ge=1, lt=2**31, description="Characters for each block.")
-    trust_labels: bool = Field(False, description="Take a problem's subject as its domain where it fits.")
+    method: str = Field(
+        default="kace", description="How the tree is read unless another method is asked for."
+    )
+    budget: int | None = Field(
+        default=DEFAULT_BUDGET, ge=1, lt=2**31, description="Characters for each block."
+    )
+    trust_labels: bool = Field(
+        default=False, description="Take a problem's subject as its domain where it fits."
+    )
 
 
 class Tree(Frozen):
-    domains: tuple[str, ...] = Field(DOMAIN_PRESETS["default"], min_length=1)
+    domains: tuple[str, ...] = Field(default=DOMAIN_PRESETS["default"], min_length=1)
     cards: tuple[Card, ...] = ()
     prompts: Prompts = Prompts()
     policy: Policy = Policy()

@@ -14,10 +14,10 @@ class Snapshot(models.Model):
     hash = models.CharField(primary_key=True, max_length=64)
     content = models.TextField()
 
-    @classmethod
-    def store(cls, tree: Tree) -> str:
-        if not cls.objects.filter(hash=tree.hash).exists():
-            cls.objects.bulk_create([cls(tree.hash, tree.model_dump_json())], ignore_conflicts=True)
+    @staticmethod
+    def store(tree: Tree) -> str:
+        if not Snapshot.objects.filter(hash=tree.hash).exists():
+            Snapshot.objects.bulk_create([Snapshot(tree.hash, tree.model_dump_json())], ignore_conflicts=True)
         return tree.hash
 
     @staticmethod

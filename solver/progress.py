@@ -1,0 +1,49 @@
+"""How a job is getting on, in the one form that pages, the API and commands show."""
+
+from typing import Any
+
+from django.db.models import F
+from django.utils import timezone
+
+from solver import endpoints
+from solver.models import Job, Run
+from solver.tallies import Tally
+from solver.worker.leases import live_workers
+
+
+def current_runs(job: Job) -> list[Run]:
+    """Those being solved, or else the last one."""
+    runs = job.runs.defer("card_reads", "report", "options").order_by("pk")
+    return list(runs.filter(total__gt=F("solved") + F("failed"))) or list(runs.reverse()[:1])
+
+
+def progress(job: Job) -> dict[str, Any]:
+    runs, now = current_runs(job), timezone.now()
+    done, total = sum(run.done for run in runs), sum(run.total for run in runs)
+    tallies = [Tally.of(run) for run in runs]
+    running = job.state == Job.State.RUNNING
+    elapsed = max((now - job.resumed).total_seconds(), 0.5)
+    rate = (job.calls_paid - job.calls_at_resume) / elapsed if running else None
+    # In calls rather than time so far, which would count the pauses.
+    left = (
+        sum(run.calls_paid for run in runs) / done * (total - done) / rate
+        if rate and 0 < done < total
+        else None
+    )
+    return {
+        "state": job.state,
+        "phase": job.phase,
+        "notice": job.notice,
+        "retrying": job.retrying if running else "",
+        "no_worker": running and elapsed > 3 and not live_workers().exists(),
+        "done": done,
+        "total": total,
+        "failed": sum(job.runs.filter(failed__gt=0).values_list("failed", flat=True)),
+        "exits": {tier: sum(tally.by_tier()[tier].traces for tally in tallies) for tier in Tally().by_tier()},
+        "calls_paid": job.calls_paid,
+        "tokens_paid": job.tokens_paid,
+        "cost_paid": job.cost_paid if any(map(endpoints.is_priced, job.endpoints.values())) else None,
+        "calls_a_second": rate,
+        "seconds_left": left,
+        "warnings": [warning for tally in tallies[-1:] for warning in tally.warnings()],
+    }
