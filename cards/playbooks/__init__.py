@@ -10,6 +10,7 @@ from solver.engine.files import check_size, file_text
 __all__ = ["HINT", "MAX_BYTES", "MAX_CARDS", "Entry", "Playbook", "read"]
 
 MAX_BYTES = 20 << 20
+MAX_LINES = 200_000
 HINT = (
     "Use CSV, XLSX or JSON with “title” and “body”, Markdown with a heading for each card, "
     "or a playbook of ACE, Dynamic Cheatsheet, Training-Free GRPO or ArcMemo."
@@ -22,6 +23,8 @@ def read(data: bytes, filename: str) -> Playbook:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return records.from_workbook(data)
     text = re.sub(r"\r\n?", "\n", file_text(data)).replace("\x00", "").replace("\xa0", " ")
+    if text.count("\n") > MAX_LINES:
+        raise InvalidInput(f"The file has more than {MAX_LINES:,} lines. Import it in parts.")
     if _JSON.match(text):
         return records.from_json(text)
     if filename.lower().endswith((".csv", ".tsv")) or records.starts_with_header(text):

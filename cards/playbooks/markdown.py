@@ -9,7 +9,7 @@ from cards.playbooks.entries import Entry, Playbook, from_sentence
 from solver.engine.tree import Card
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 # A line of a body that would pass for one of the handbook's own headings gets one more backslash.
 _LIKE_HEADING = re.compile(r"\\*#{1,3}[ \t]")
 _FIELD = re.compile(

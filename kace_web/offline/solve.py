@@ -20,7 +20,8 @@ _MAX_INPUT_BYTES = 1 << 20
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
-@app.command()
+# A problem may begin with a minus sign.
+@app.command(context_settings={"ignore_unknown_options": True})
 def solve(
     problem: Annotated[str, typer.Argument(help="The problem, or - to read it from standard input.")],
     tree: Annotated[Path, typer.Option(help="An exported tree (JSON).")],

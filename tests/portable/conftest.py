@@ -14,6 +14,7 @@ from cards import imports
 from cards.actors import Actor
 from solver import endpoints
 from solver.models import Endpoint
+from solver.worker.runtime import Runtime
 
 EXPORT = Path(__file__).parent.parent / "fixtures" / "export-0.1.json"
 ADA = Actor("ada")
@@ -25,6 +26,16 @@ def until(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
+
+
+def work_through(job):
+    worker = Runtime()
+    try:
+        worker.take(job.pk).result(20)
+    finally:
+        worker.stop()
+    job.refresh_from_db()
+    assert job.state == "done", job.notice
 
 
 class Model(ThreadingHTTPServer):

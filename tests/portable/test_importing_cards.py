@@ -1,3 +1,4 @@
+import io
 import json
 from dataclasses import astuple
 
@@ -6,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
+from openpyxl import Workbook
 
 from cards import exports, imports, proposals, trees, versions
 from cards.proposals import Draft
@@ -94,6 +96,15 @@ def test_our_own_exports_come_back_as_the_same_cards(version, tree, format):
         astuple(Draft.of(card)) for card in versions.content_of(version).cards
     )
     assert format != "csv" or b'"\'=SUM(A1)"' in data
+
+
+def test_a_workbook_is_a_table(tree):
+    book, file = Workbook(), io.BytesIO()
+    for row in (["My cards"], ["Title", "Body"], ["Parity", "Look modulo 2."]):
+        book.active.append(row)
+    book.save(file)
+    imports.import_cards(tree, file.getvalue(), "cards.xlsx", ADA)
+    assert proposed(tree) == [PARITY]
 
 
 def test_what_cannot_be_used_is_reported(tree):

@@ -61,7 +61,7 @@ def test_a_bad_key_stops_the_rest_from_being_sent(connected, upstream):
 
 def test_the_environment_s_key_goes_only_to_its_own_url(upstream):
     def key_sent(*options, **environment):
-        arguments = ["easy", "--tree", str(EXPORT), "--base-url", upstream.url, "--model", "m", *options]
+        arguments = ["-3+5?", "--tree", str(EXPORT), "--base-url", upstream.url, "--model", "m", *options]
         assert (
             CliRunner().invoke(app, arguments, env={"OPENAI_API_KEY": "secret", **environment}).exit_code == 0
         )
