@@ -17,6 +17,12 @@ def current_runs(job: Job) -> list[Run]:
     return list(runs.filter(total__gt=F("solved") + F("failed"))) or list(runs.reverse()[:1])
 
 
+def calls_used(job: Job) -> int:
+    """Those of its runs, stored or not, and those that it paid for between runs, such as the teacher's."""
+    runs = list(job.runs.only("job", "tally", "calls_paid"))
+    return job.calls_paid + sum(Tally.of(run).total.calls - run.calls_paid for run in runs)
+
+
 def progress(job: Job) -> dict[str, Any]:
     runs, now = current_runs(job), timezone.now()
     done, total = sum(run.done for run in runs), sum(run.total for run in runs)

@@ -18,7 +18,7 @@ _stopping = threading.Event()
 
 @shared_task(name="kace.work_on", ignore_result=True)
 def work_on(job_id: int) -> None:
-    if _runtime:
+    if _runtime and not _stopping.is_set():
         _runtime.take(job_id).result()
 
 

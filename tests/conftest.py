@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,12 @@ from django.db import connection, connections
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
+from kace_web.demo.workspace import generated_problems
 from kace_web.models import Role, User
+from solver import endpoints
+from solver.datasets.store import add_problems
+from solver.models import Endpoint, Job
+from tests.endpoint import ScriptedEndpoint
 
 ROOT = Path(__file__).parent.parent
 PASSWORD = "a long test password"
@@ -63,6 +70,100 @@ def run_kace(*arguments, env, stdin=None, timeout=120):
 def kace(shared_environment):
     """Runs the real command, in a process of its own, on the test's database."""
     return lambda *arguments, **options: run_kace(*arguments, env=shared_environment, **options)
+
+
+def until(condition, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found
+
+
+@pytest.fixture
+def model():
+    """The simulated model over HTTP, at `model.url`. See tests/endpoint.py for scripting it."""
+    with ScriptedEndpoint() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def endpoint(transactional_db, model):
+    prices = {"input_price": 1, "output_price": 4}
+    return endpoints.save(
+        Endpoint(name="model", base_url=model.url, model="simulated", concurrency=32, **prices)
+    )
+
+
+@pytest.fixture
+def demo_dataset(transactional_db):
+    problems = generated_problems({"train": 30, "validation": 10, "test": 20})
+    return add_problems("demo", problems, actor="tests").dataset
+
+
+class ThreadWorker:
+    """The real worker in this process, without Celery's delay. It takes every job that runs."""
+
+    def __init__(self):
+        from solver.worker.runtime import Runtime
+
+        self.runtime = Runtime()
+        self._stopping = threading.Event()
+        self._sweeper = threading.Thread(target=self._sweep)
+        self._sweeper.start()
+
+    def _sweep(self):
+        while not self._stopping.wait(0.02):
+            for job_id in self.runtime.unattended_jobs():
+                self.runtime.take(job_id)
+        connection.close()
+
+    def wait(self, job):
+        """Gives the job (or its id's) once it has stopped running and its last calls have ended."""
+        jobs = Job.objects.filter(pk=getattr(job, "pk", job))
+        until(lambda: jobs.exclude(state="running").exists() and jobs.get().pk not in self.runtime._shifts)
+        return jobs.get()
+
+    def stop(self):
+        if not self._stopping.is_set():
+            self._stopping.set()
+            self._sweeper.join()
+            self.runtime.stop(grace=0)
+
+
+@pytest.fixture
+def worker(transactional_db, settings):
+    settings.KACE_OUTAGE_SECONDS = 1
+    running = ThreadWorker()
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Starts `kace` in the background. The process's `output()` is all that it has printed so far."""
+    processes = []
+
+    def start(*arguments, env):
+        log = tmp_path / f"process-{len(processes)}.log"
+        with log.open("w") as output:
+            command = [sys.executable, str(ROOT / "manage.py"), *map(str, arguments)]
+            process = subprocess.Popen(
+                command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+        process.output = log.read_text
+        processes.append(process)
+        return process
+
+    yield start
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        print(process.output())
+        try:
+            process.wait(30)
+        finally:
+            process.kill()
 
 
 @pytest.fixture(scope="module")

@@ -30,9 +30,9 @@ class Database:
         call = partial(function, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._persist, call)
 
-    def close(self) -> None:
+    def close(self, *, wait: bool = True) -> None:
         self._thread.submit(lambda: connection.close())
-        self._thread.shutdown(wait=False)
+        self._thread.shutdown(wait=wait)
 
     def _persist(self, call: Callable[[], T]) -> T:
         """Replies in hand are paid for, so a database that is restarting or busy is waited for."""

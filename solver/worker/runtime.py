@@ -4,8 +4,7 @@ import asyncio
 import logging
 import threading
 import uuid
-from concurrent.futures import CancelledError, Future
-from contextlib import suppress
+from concurrent.futures import Future
 from functools import partial
 
 from django.conf import settings
@@ -46,8 +45,8 @@ class Runtime:
 
     def stop(self, grace: float = GRACE_SECONDS) -> None:
         """Sends nothing more, stores the replies that come within `grace`, and frees what it holds."""
-        with suppress(CancelledError):
-            asyncio.run_coroutine_threadsafe(self._stop(grace), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._stop(grace), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def _work_on(self, job_id: int) -> None:
         if job_id in self._shifts or self._stopping:
@@ -82,8 +81,6 @@ class Runtime:
             shift.leave()
         if tasks:
             await asyncio.wait(tasks, timeout=grace)
-        if self._abandoned.is_set():
-            return
         self._abandoned.set()
         for task in tasks:
             task.cancel()

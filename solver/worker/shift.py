@@ -166,7 +166,7 @@ class Shift:
         except Exception as error:
             await self._halt_on(error)
         finally:
-            database.close()
+            database.close(wait=False)
             await self._database.run(leases.release_script, self._worker, job.pk)
             self._script = None
             self._wake.set()

@@ -1,0 +1,41 @@
+"""Fills the demo's data folder: a user, the simulated endpoint, problems, and a first round."""
+
+from cards import trees
+from cards.actors import Actor
+from kace_web import accounts
+from kace_web.demo.simulator import server, topics
+from kace_web.models import Role, User
+from learner import rounds
+from learner.plans import LearningPlan, Models
+from solver import endpoints
+from solver.datasets.store import NewProblem, add_problems
+from solver.models import Endpoint
+
+NAME = "demo"
+SPLITS = {"train": 120, "validation": 50, "test": 100}
+
+
+def generated_problems(splits: dict[str, int]) -> list[NewProblem]:
+    names = [split for split, count in splits.items() for _ in range(count)]
+    return [
+        NewProblem(made["text"], made["answer"], made["solution"], made["subject"], split=split)
+        for made, split in zip(topics.problems(len(names)), names, strict=True)
+    ]
+
+
+def furnish(url: str) -> User:
+    """The simulated model gets a new port at each start. Everything else is made once."""
+    made_up = {"model": server.NAME, "embedding_model": server.NAME, "input_price": 0.5, "output_price": 2}
+    endpoint = Endpoint.objects.filter(model=server.NAME).first() or Endpoint(
+        name=server.NAME, concurrency=48, **made_up
+    )
+    endpoint.base_url = url
+    endpoints.save(endpoint, same_model=True)
+    if user := User.objects.filter(role=Role.ADMIN, is_active=True).order_by("pk").first():
+        return user
+    dataset = add_problems(
+        NAME, generated_problems(SPLITS), source="Generated for the demo", actor=NAME
+    ).dataset
+    tree = trees.create(NAME, Actor(NAME), description="Learns from the simulated model's mistakes.")
+    rounds.launch(LearningPlan(tree.pk, dataset.pk, validation=dataset.pk), Models(endpoint), NAME)
+    return accounts.create_user(NAME, Role.ADMIN)

@@ -1,0 +1,25 @@
+from typing import Annotated
+
+import typer
+from django.conf import settings
+
+from kace_web import accounts
+from kace_web.demo.simulator.server import SimulatedEndpoint
+from kace_web.demo.workspace import furnish
+from kace_web.management.base import KaceCommand
+from kace_web.serve import DEFAULT_PORT, serve
+
+
+class Command(KaceCommand):
+    help = "Try everything on a simulated model, in a data folder of its own."
+
+    def handle(self, port: Annotated[int, typer.Option(min=0, max=65535)] = DEFAULT_PORT) -> None:
+        with SimulatedEndpoint(latency=0.15) as model:
+
+            def greet(url: str) -> None:
+                link = url + accounts.login_path(furnish(model.url))
+                print(f"The demo's data is in {settings.KACE_HOME}; delete that folder to start afresh.")
+                print(f"Its model is simulated, at {model.url}, and its scores are not results.")
+                print(f"\nOpen the demo with this one-time link (each start prints a new one):\n{link}\n")
+
+            serve("127.0.0.1", port, greet)

@@ -1,0 +1,122 @@
+import json
+import os
+import sys
+from typing import Annotated, Any
+
+from django_typer.management import command
+from typer import Argument, Option
+
+from kace_web.management.base import KaceCommand
+from kace_web.management.printing import print_table
+from solver import endpoints
+from solver.engine.addresses import environment_key
+from solver.engine.errors import InvalidInput
+from solver.models import Endpoint
+
+Name = Annotated[str, Argument()]
+Concurrency = Annotated[int | None, Option(help="Calls in flight at once. Default: 8.")]
+MaxTokens = Annotated[int | None, Option(help="The cap on one reply; 0 for none, the default.")]
+Temperature = Annotated[float | None, Option(help="Default: 0.7.")]
+Effort = Annotated[str | None, Option(help="Such as low or high, for models that take it.")]
+Timeout = Annotated[int | None, Option(help="Seconds that one reply may take. Default: 1800.")]
+ExtraBody = Annotated[str | None, Option(help="A JSON object of more request fields.")]
+EmbeddingModel = Annotated[str | None, Option(help="For the embedding method.")]
+Price = Annotated[float | None, Option(help="For a million tokens.")]
+KeyVariable = Annotated[str | None, Option(help="The environment variable that holds the API key.")]
+KeyOnInput = Annotated[bool, Option("--api-key-stdin", help="Read the API key from standard input.")]
+
+
+class Command(KaceCommand):
+    help = "Add, edit, list and test model endpoints."
+
+    @command()
+    def add(
+        self,
+        name: Name,
+        base_url: Annotated[str, Option(help="Usually ends in /v1.")],
+        model: Annotated[str, Option()],
+        concurrency: Concurrency = None,
+        max_tokens: MaxTokens = None,
+        temperature: Temperature = None,
+        reasoning_effort: Effort = None,
+        timeout: Timeout = None,
+        extra_body: ExtraBody = None,
+        embedding_model: EmbeddingModel = None,
+        input_price: Price = None,
+        output_price: Price = None,
+        api_key_env: KeyVariable = None,
+        api_key_stdin: KeyOnInput = False,
+    ) -> None:
+        """Add an endpoint. OPENAI_API_KEY is taken only for OpenAI's URL, or for OPENAI_BASE_URL if set."""
+        endpoint = _filled(Endpoint(), locals())
+        endpoints.save(endpoint, api_key=_key(api_key_env, api_key_stdin) or environment_key(base_url))
+        key = "with" if endpoint.has_key else "without"
+        print(f'Added "{endpoint}", {key} an API key. `kace endpoint test` makes one call to check it.')
+
+    @command()
+    def edit(
+        self,
+        name: Name,
+        base_url: Annotated[str | None, Option(help="Changing it clears the API key.")] = None,
+        model: Annotated[str | None, Option()] = None,
+        concurrency: Concurrency = None,
+        max_tokens: MaxTokens = None,
+        temperature: Temperature = None,
+        reasoning_effort: Effort = None,
+        timeout: Timeout = None,
+        extra_body: ExtraBody = None,
+        embedding_model: EmbeddingModel = None,
+        input_price: Price = None,
+        output_price: Price = None,
+        api_key_env: KeyVariable = None,
+        api_key_stdin: KeyOnInput = False,
+        same_model: Annotated[bool, Option("--same-model", help="It only moved: keep its replies.")] = False,
+        model_changed: Annotated[bool, Option("--model-changed", help="Stop reusing its replies.")] = False,
+    ) -> None:
+        """Change the settings given. A new URL or model name stops the reuse of stored replies."""
+        endpoint = _filled(endpoints.find(name), locals())
+        key = _key(api_key_env, api_key_stdin)
+        endpoints.save(endpoint, api_key=key, same_model=same_model, model_changed=model_changed)
+        print(f'Saved "{endpoint}", {"with" if endpoint.has_key else "without"} an API key.')
+
+    @command("list")
+    def list_endpoints(self) -> None:
+        """Every endpoint."""
+        rows = Endpoint.objects.order_by("name").values_list("name", "model", "base_url", "concurrency")
+        print_table(["Name", "Model", "Base URL", "Concurrency"], rows)
+
+    @command()
+    def test(self, name: Name) -> None:
+        """Make one small call."""
+        probe = endpoints.probe(endpoints.find(name))
+        if not probe.ok:
+            raise InvalidInput(
+                probe.message + (f" It offers: {', '.join(probe.models)}." if probe.models else "")
+            )
+        print(probe.message)
+
+
+def _filled(endpoint: Endpoint, options: dict[str, Any]) -> Endpoint:
+    """The options are named after the fields that they set."""
+    given = {
+        field.name: options[field.name]
+        for field in Endpoint._meta.fields
+        if options.get(field.name) is not None
+    }
+    if "extra_body" in given:
+        try:
+            given["extra_body"] = json.loads(given["extra_body"])
+        except ValueError as error:
+            raise InvalidInput(f"--extra-body is not JSON: {error}.") from None
+    for name, value in given.items():
+        setattr(endpoint, name, value)
+    endpoint.max_tokens = endpoint.max_tokens or None
+    return endpoint
+
+
+def _key(variable: str | None, on_input: bool) -> str | None:
+    if variable and not os.environ.get(variable):
+        raise InvalidInput(
+            "--api-key-env takes the name of an environment variable, and that one is not set."
+        )
+    return os.environ[variable] if variable else sys.stdin.readline() if on_input else None

@@ -1,0 +1,56 @@
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cards import versions
+from kace_web.management import options, printing
+from kace_web.management.base import ACTOR, KaceCommand
+from kace_web.management.following import follow
+from learner import estimates, evaluations
+from learner.arms import arm_of
+from learner.plans import Selection
+from solver.datasets import store
+from solver.engine.policy import METHOD_NAMES
+from solver.jobs import Caps
+
+
+class Command(KaceCommand):
+    help = "Measure a method, or a version of a tree, on a dataset."
+
+    def handle(
+        self,
+        dataset: Annotated[str, Argument()],
+        solver: options.Solver,
+        method: Annotated[
+            str | None, Option(help=f"{', '.join(METHOD_NAMES)}. Default: kace with a tree, else tiered.")
+        ] = None,
+        tree: Annotated[str | None, Option(help="NAME@VERSION or NAME@LABEL.")] = None,
+        split: options.Split = None,
+        repeats: options.Repeats = 1,
+        limit: options.Limit = None,
+        classifier: options.Classifier = None,
+        embedder: options.Embedder = None,
+        max_calls: options.MaxCalls = None,
+        max_tokens: options.MaxTokens = None,
+        max_cost: options.MaxCost = None,
+        fresh: options.Fresh = False,
+        pilot: options.Pilot = False,
+        estimate: options.EstimateOnly = False,
+        as_json: options.Json = False,
+    ) -> None:
+        selection = Selection.of(store.find(dataset), split, limit, repeats)
+        arm = arm_of(method, versions.resolve(tree) if tree else None)
+        models = options.models(solver, classifier=classifier, embedder=embedder)
+        caps = Caps(max_calls, max_tokens, max_cost)
+        if pilot and not estimate:
+            status = follow(job := evaluations.launch_pilot(selection, arm, models, ACTOR, caps))
+        printing.show_estimate(
+            estimates.of_arms(selection, [arm], models, fresh), only=estimate, as_json=as_json
+        )
+        if estimate:
+            return
+        if not pilot:
+            status = follow(job := evaluations.launch(selection, arm, models, ACTOR, caps, fresh))
+        printing.show_evaluation(job, as_json=as_json)
+        sys.exit(status)

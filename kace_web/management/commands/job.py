@@ -1,0 +1,65 @@
+import sys
+from typing import Annotated
+
+from django_typer.management import command
+from typer import Argument
+
+from kace_web.management import options, printing
+from kace_web.management.base import ACTOR, KaceCommand
+from kace_web.management.following import follow
+from learner import rounds
+from solver import jobs
+from solver.engine.errors import Conflict, NotFound
+from solver.models import Job
+
+Number = Annotated[int, Argument(min=1, max=2**62, help="The job's number, from `kace job list`.")]
+
+
+class Command(KaceCommand):
+    help = "List, pause, resume and cancel jobs."
+
+    @command("list")
+    def list_jobs(self) -> None:
+        """The newest 50."""
+        rows = Job.objects.order_by("-pk").values_list("pk", "state", "calls_paid", "title", "notice")[:50]
+        printing.print_table(["Job", "State", "Calls paid", "Title", "Notice"], rows)
+
+    @command()
+    def pause(self, number: Number) -> None:
+        """Send no more calls. Replies in flight are still stored."""
+        if not jobs.pause(_find(number), f"Paused at the {ACTOR}."):
+            raise Conflict(f"Job {number} is not running.")
+
+    @command()
+    def resume(
+        self,
+        number: Number,
+        max_calls: options.MaxCalls = None,
+        max_tokens: options.MaxTokens = None,
+        max_cost: options.MaxCost = None,
+    ) -> None:
+        """Go on with a paused job, or with a round that waits for review, and work on it here."""
+        job = _find(number)
+        jobs.resume(job, jobs.Caps(max_calls, max_tokens, max_cost) or None)
+        if job.state == Job.State.WAITING:
+            rounds.continue_round(job.rounds.latest("pk"), ACTOR)
+        sys.exit(follow(_find(number)))
+
+    @command()
+    def cancel(self, number: Number) -> None:
+        """End a job. Its replies are kept."""
+        jobs.cancel(_find(number), ACTOR)
+
+    @command()
+    def retry(self, number: Number) -> None:
+        """Solve again the problems that the endpoint failed on."""
+        job = _find(number)
+        if not jobs.retry_failed(job):
+            raise Conflict(f"Job {number} has no failed problems.")
+        sys.exit(follow(job))
+
+
+def _find(number: int) -> Job:
+    if job := Job.objects.filter(pk=number).first():
+        return job
+    raise NotFound(f"There is no job {number}.")

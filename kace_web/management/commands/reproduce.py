@@ -1,0 +1,69 @@
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from kace_web.management import options, printing
+from kace_web.management.base import ACTOR, KaceCommand
+from kace_web.management.following import follow, say
+from learner import estimates, reproduction
+from learner.plans import LearningPlan, Selection
+from solver.datasets import store
+from solver.engine.errors import InvalidInput
+from solver.jobs import Caps
+from solver.models import Split
+
+
+class Command(KaceCommand):
+    help = "Learn and measure every arm of the paper's table, and set each beside the paper's difference."
+
+    def handle(
+        self,
+        train: Annotated[str, Option(help="The dataset whose train split is learned from.")],
+        test: Annotated[str, Option(help="The dataset that is measured.")],
+        solver: options.Solver,
+        teacher: options.Teacher = None,
+        curator: options.Curator = None,
+        classifier: options.Classifier = None,
+        embedder: options.Embedder = None,
+        arms: Annotated[
+            str, Option(help=f"Some of {', '.join(reproduction.ARMS)}, with commas between.")
+        ] = "",
+        rounds: options.Rounds = 2,
+        limit: Annotated[int | None, Option(help="Learn from a sample of this many problems.")] = None,
+        test_limit: Annotated[int | None, Option(help="Measure a sample of this many problems.")] = None,
+        repeats: options.Repeats = 3,
+        max_calls: options.MaxCalls = None,
+        max_tokens: options.MaxTokens = None,
+        max_cost: options.MaxCost = None,
+        fresh: options.Fresh = False,
+        estimate: options.EstimateOnly = False,
+        yes: Annotated[bool, Option("--yes", help="Do not ask after showing the estimate.")] = False,
+        as_json: options.Json = False,
+    ) -> None:
+        plan = LearningPlan(0, store.find(train).pk, rounds, autopilot=True, limit=limit)
+        selection = Selection.of(store.find(test), None, test_limit, repeats)
+        if selection.split == Split.TRAIN:
+            raise InvalidInput(
+                f'"{test}" has only train problems. Import or split it so that it has a test split.'
+            )
+        models = options.models(
+            solver, teacher=teacher, curator=curator, classifier=classifier, embedder=embedder
+        )
+        names = reproduction.chosen_arms(arms.replace(",", " ").split(), models)
+        say(
+            f"Arms: {', '.join(names)}." + ("" if arms or models.can_embed else " --embedder adds embedding.")
+        )
+        expected = estimates.of_reproduction(plan, selection, names, models, fresh)
+        printing.show_estimate(expected, only=estimate, as_json=as_json)
+        if estimate:
+            return
+        if sys.stdin.isatty() and not yes:
+            typer.confirm("Go on?", abort=True, err=True)
+        job = reproduction.launch(
+            plan, selection, names, models, ACTOR, Caps(max_calls, max_tokens, max_cost), fresh
+        )
+        status = follow(job)
+        printing.show_comparison(job, reproduction.result(job), as_json=as_json, note=reproduction.CAVEAT)
+        sys.exit(status)

@@ -1,0 +1,31 @@
+import os
+import signal
+import sys
+import threading
+from typing import Annotated
+
+import typer
+
+from kace_web.celery import app
+from kace_web.management.base import KaceCommand
+
+
+class Command(KaceCommand):
+    help = "Start a worker. Any number may share one database, and SIGTERM stops one cleanly."
+
+    def handle(self, child: Annotated[bool, typer.Option("--child", hidden=True)] = False) -> None:
+        if child:
+            threading.Thread(target=_stop_with_parent, daemon=True).start()
+        else:
+            print("The worker is starting. Ctrl-C stops it.", flush=True)
+        # Celery refuses root because of pickle, and these messages are JSON.
+        os.environ["C_FORCE_ROOT"] = "1"
+        os.environ["CELERY_SKIP_CHECKS"] = "1"
+        alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        app.worker_main(["--quiet", "worker", *alone])
+
+
+def _stop_with_parent() -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)

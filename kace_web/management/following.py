@@ -1,0 +1,116 @@
+"""Works on one job in a command's own process, and shows its progress on standard error."""
+
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import wait
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from django.db import InterfaceError, OperationalError, connection
+from django.urls import reverse
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from kace_web.management.base import ACTOR
+from kace_web.serve import last_url
+from solver import jobs
+from solver.models import Job
+from solver.progress import progress
+
+WAITING_FOR_REVIEW = 3
+INTERRUPTED = 130
+_LOG_SECONDS = 10
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+class _Display:
+    """A bar on a terminal, and a line now and then in a log."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        columns = (TextColumn("{task.description}", markup=False), BarColumn(20), MofNCompleteColumn())
+        figures = TextColumn("{task.fields[figures]}", markup=False)
+        self.bar = Progress(
+            *columns, figures, console=console, transient=True, disable=not console.is_terminal
+        )
+        self._task = self.bar.add_task("Starting", figures="")
+        self._logged = ("", 0.0)
+        self._retry_told = 0.0
+
+    def show(self, now: dict[str, Any]) -> None:
+        parts = [f"{tier} {count:,}" for tier, count in now["exits"].items() if count]
+        parts.append(f"paid {now['calls_paid']:,} calls, {now['tokens_paid']:,} tokens")
+        parts += [f"cost {now['cost_paid']:.2f}"] if now["cost_paid"] is not None else []
+        parts += [f"{now['calls_a_second']:.1f} calls/s"] if now["calls_a_second"] else []
+        parts += [f"{timedelta(seconds=round(now['seconds_left']))} left"] if now["seconds_left"] else []
+        phase, figures, clock = now["phase"], " · ".join(parts), time.monotonic()
+        self.bar.update(
+            self._task, description=phase, completed=now["done"], total=now["total"], figures=figures
+        )
+        if (
+            self.bar.disable
+            and phase
+            and (phase != self._logged[0] or clock > self._logged[1] + _LOG_SECONDS)
+        ):
+            self._logged = phase, clock
+            say(f"{phase} · {now['done']:,}/{now['total']:,} · {figures}")
+        if now["retrying"] and clock > self._retry_told + 3 * _LOG_SECONDS:
+            self._retry_told = clock
+            say(f"Retrying: {now['retrying']}")
+
+
+def follow(job: Job) -> int:
+    """Returns the exit status, once the job has stopped running. Ctrl-C and SIGTERM pause it."""
+    interrupts: list[int] = []
+    if threading.current_thread() is threading.main_thread():
+        for signal_number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(signal_number, lambda number, _: interrupts.append(number))
+    if job.state == Job.State.RUNNING:
+        _work(job, interrupts)
+    job.refresh_from_db()
+    if job.state == Job.State.WAITING:
+        round_ = job.rounds.order_by("pk").last()
+        link = f"{reverse('review', args=[round_.tree_id])}?round={round_.number}" if round_ else "/"
+        say(f"{job.notice}\nReview them at {last_url()}{link} (with `kace serve` running).")
+        return WAITING_FOR_REVIEW
+    if job.state != Job.State.DONE:
+        again = " Run the same command to go on." if job.state == Job.State.PAUSED else ""
+        say(f"Job {job.pk} is {job.state}. {job.notice}{again}")
+        return INTERRUPTED if interrupts else 1
+    if failed := job.runs.filter(failed__gt=0).first():
+        error = failed.traces.exclude(error="").values_list("error", flat=True).first()
+        say(f"The endpoint failed on some problems: {error}\n`kace job retry {job.pk}` tries them again.")
+        return 1
+    return 0
+
+
+def _work(job: Job, interrupts: list[int]) -> None:
+    from solver.worker.runtime import GRACE_SECONDS, Runtime  # openai takes most of a second to import
+
+    runtime, display, deadline = Runtime(), _Display(), float("inf")
+    shift = runtime.take(job.pk)
+    try:
+        with display.bar:
+            while len(interrupts) < 2 and time.monotonic() < deadline and not wait([shift], 0.25).done:
+                # The worker waits for a database that is restarting, so the display does too.
+                with suppress(OperationalError, InterfaceError):
+                    connection.close_if_unusable_or_obsolete()
+                    if interrupts and jobs.pause(job, f"Interrupted at the {ACTOR}."):
+                        say(
+                            "Pausing. Replies in flight are paid for, so they are waited for; Ctrl-C again gives up."
+                        )
+                        deadline = (
+                            time.monotonic() + GRACE_SECONDS if signal.SIGTERM in interrupts else deadline
+                        )
+                    job.refresh_from_db()
+                    display.show(progress(job))
+        if shift.done():
+            shift.result()
+    finally:
+        runtime.stop(grace=0)

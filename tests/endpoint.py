@@ -1,0 +1,65 @@
+"""A real HTTP endpoint for tests: the demo's simulated model, which a test can script and inspect."""
+
+import asyncio
+import inspect
+
+from aiohttp import web
+
+from kace_web.demo.simulator.server import SimulatedEndpoint, completion
+
+OPENINGS = {
+    "teacher": "You are the teacher",
+    "curator": "You are the curator",
+    "opinion": "You check a knowledge card",
+    "classifier": "Name the domain",
+    "router": "Choose the knowledge cards",
+    "reflection": "You tried this",
+    "filing": "You file knowledge cards",
+    "gepa": "I provided an assistant",
+}
+
+
+def role_of(prompt):
+    return next((role for role, opening in OPENINGS.items() if prompt.startswith(opening)), "solver")
+
+
+def error(status, message, code=None, **headers):
+    return web.json_response({"error": {"message": message, "code": code}}, status=status, headers=headers)
+
+
+class ScriptedEndpoint(SimulatedEndpoint):
+    """Set `script` to a function (or coroutine) of the prompt and the request's body. It returns the
+    reply's text, a whole JSON body, a response, or None to let the simulated model answer."""
+
+    def __init__(self):
+        super().__init__()
+        self.script = lambda prompt, body: None
+        self.bodies, self.headers, self.answered = [], [], []
+        self.in_flight = self.peak = 0
+
+    def prompts(self, role=None):
+        sent = ["\n".join(message["content"] for message in body["messages"]) for body in self.bodies]
+        return [prompt for prompt in sent if role in (None, role_of(prompt))]
+
+    def forget(self):
+        self.bodies, self.headers, self.answered, self.peak = [], [], [], 0
+
+    async def complete(self, request):
+        body = await request.json()
+        prompt = "\n".join(message["content"] for message in body["messages"])
+        self.bodies.append(body)
+        self.headers.append(request.headers)
+        self.request = request
+        self.in_flight += 1
+        self.peak = max(self.peak, self.in_flight)
+        try:
+            reply = self.script(prompt, body)
+            reply = await reply if inspect.isawaitable(reply) else reply
+            if isinstance(reply, web.StreamResponse):
+                return reply
+            await asyncio.sleep(self.latency)
+        finally:
+            self.in_flight -= 1
+        self.answered.append(prompt)
+        reply = self.model.reply(prompt) if reply is None else reply
+        return web.json_response(completion(prompt, reply) if isinstance(reply, str) else reply)
