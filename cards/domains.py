@@ -56,7 +56,7 @@ def rename(domain: Domain, name: str, actor: Actor) -> None:
 
 
 def merge(domain: Domain, into: Domain, actor: Actor) -> int:
-    """Moves its cards and pending proposals, if they fit the budget, and retires it. Returns the cards moved."""
+    """Moves its cards, if they fit the budget, and its pending proposals. Returns the cards moved."""
     if domain == into or domain.tree_id != into.tree_id:
         raise InvalidInput("Choose two different domains of one tree.")
     with locked(domain.tree_id) as tree:

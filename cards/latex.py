@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from solver.engine.mathtext import segments
 
-# A lone backslash in JSON turns \frac, \boxed, \times and \rho into a control character and the other letters.
+# A lone backslash in JSON turns \frac, \boxed, \times and \rho into a control character and some letters.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]|\t(?=imes\b|heta\b|ext\{|frac\b|an\b|riangle\b)")
 _ESCAPES = {"\b": r"\b", "\f": r"\f", "\t": r"\t", "\r": r"\r", "\a": r"\a", "\v": r"\v"}
 _TOKEN = re.compile(r"\\(begin|end)\s*\{([^{}]*)\}|\\[a-zA-Z]+|\\.|[{}]", re.DOTALL)

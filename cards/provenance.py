@@ -86,10 +86,11 @@ def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
     history = Revision.objects.filter(card__tree=tree).order_by("card_id", "-number")
     found: dict[int, Origin] = {}
     by_proposal: dict[int, Origin] = {}
-    for pk, number, rank, accepter, accepter_kind, amended, proposal, author, kind, batch in history.values_list(
+    rows = history.values_list(
         "pk", "card__number", "number", "accepted_by", "accepter_kind", "amended",
         "proposal_id", "proposal__author", "proposal__author_kind", "proposal__batch_id",
-    ):  # fmt: skip
+    )  # fmt: skip
+    for pk, number, rank, accepter, accepter_kind, amended, proposal, author, kind, batch in rows:
         if pk in wanted:
             before = inherited.get(number, {})
             found[number] = Origin(author, kind, accepter, accepter_kind == AuthorKind.PERSON, before)
@@ -217,7 +218,7 @@ def local_problems(sources: Iterable[Source], *, same_workspace: bool) -> dict[S
     sources = set(sources)
     if same_workspace:
         known = set(
-            Problem.objects.filter(pk__in=[source.pk for source in sources]).values_list("pk", flat=True)
+            Problem.objects.filter(pk__in=[source.pk or 0 for source in sources]).values_list("pk", flat=True)
         )
         return {source: source.pk for source in sources if source.pk and source.pk in known}
     named = Problem.objects.filter(dataset__name__in={source.dataset for source in sources}).filter(

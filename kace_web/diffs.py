@@ -18,9 +18,14 @@ def word_diff(old: str, new: str) -> str:
     added: list[Word] = []
 
     def flush() -> None:
+        shared: list[Word] = []
+        while removed and added and removed[-1] == added[-1]:
+            shared.insert(0, removed.pop())
+            added.pop()
         parts.extend(
             f"<{tag}>{_html(words)}</{tag}>" for tag, words in (("del", removed), ("ins", added)) if words
         )
+        parts.append(_html(shared))
         removed.clear()
         added.clear()
 

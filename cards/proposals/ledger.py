@@ -19,7 +19,7 @@ from solver.engine.tree import ANY_DOMAIN
 Action, State = Proposal.Action, Proposal.State
 
 
-def action_between(old: Revision | None, draft: Draft, active: bool) -> Action:
+def action_between(old: Revision | None, draft: Draft, active: bool) -> str:
     if old is None:
         return Action.ADD
     if old.active != active:

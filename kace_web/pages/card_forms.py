@@ -61,7 +61,7 @@ class CardForm(forms.Form):
     )
     body = forms.CharField(
         widget=forms.Textarea({"rows": 9, "class": "font-monospace"}),
-        help_text="Markdown, with mathematics between dollar signs. General knowledge, never a problem's answer.",
+        help_text="Markdown, with mathematics between dollar signs.",
     )
     type = forms.ChoiceField(choices=choices(CARD_TYPES))
     tier = forms.ChoiceField(choices=choices(CARD_TIERS))

@@ -13,6 +13,7 @@ from kace_web.pages.card_forms import choices, domain_names
 from solver.engine.errors import InvalidInput
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES
 
+MAX_KEY = 2**31 - 1
 ANY_FLAG, NO_FLAG = "any", "none"
 AUTHORS = [kind.value for kind in AuthorKind if kind != AuthorKind.AUTOPILOT]
 FLAGS = [(ANY_FLAG, "Any flag"), (NO_FLAG, "No flag"), *checks.Check.choices]
@@ -31,8 +32,8 @@ def _select(label: str, options: Any) -> forms.ChoiceField:
 
 
 class QueueFilter(forms.Form):
-    round = forms.IntegerField(required=False, widget=forms.Select)
-    batch = forms.IntegerField(label="Import", required=False, widget=forms.Select)
+    round = forms.IntegerField(required=False, widget=forms.Select, min_value=0, max_value=MAX_KEY)
+    batch = forms.IntegerField(label="Import", required=False, widget=forms.Select, min_value=0, max_value=MAX_KEY)
     tier = _select("Tier", choices(CARD_TIERS))
     domain = forms.CharField(required=False, widget=forms.Select)
     type = _select("Type", choices(CARD_TYPES))
@@ -55,7 +56,7 @@ class QueueFilter(forms.Form):
     def menus(self) -> list[forms.BoundField]:
         batches = list(self.tree.batches.order_by("-pk"))
         rounds = dict.fromkeys(each.round_number for each in batches if each.round_number is not None)
-        options = {
+        options: dict[str, list[tuple[Any, str]]] = {
             "round": [(number, f"Round {number}") for number in rounds],
             "batch": [(each.pk, str(each)) for each in batches if each.round_number is None],
             "domain": choices(domain_names(self.tree)),

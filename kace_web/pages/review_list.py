@@ -11,7 +11,7 @@ from cards.budget import Usage
 from cards.models import Proposal, Tree
 from kace_web.pages.card_forms import actor_of, number_in, place_in
 from kace_web.pages.review_filters import QueueFilter
-from kace_web.pages.review_screen import REASONS, place_grid, waiting_context
+from kace_web.pages.review_screen import REASONS, place_grid, undo_context, waiting_context
 from solver.engine.errors import InvalidInput
 
 PAGE_SIZE = 40
@@ -41,7 +41,7 @@ def review_list(request: HttpRequest, pk: int) -> HttpResponse:
         "newest": max(ids, default=0),
         "at_once": min(len(ids), MOST_AT_ONCE),
         "reasons": REASONS,
-        "last": proposals.last_decision(tree, actor_of(request)),
+        **undo_context(request, tree),
     }
     return render(request, "review/list.html", context | waiting_context(tree) | place_grid(tree))
 
@@ -59,7 +59,7 @@ def _decide_many(request: HttpRequest, tree: Tree, filters: QueueFilter) -> None
         ids = [number_in({"id": text}, "id") or 0 for text in data.getlist("id")]
     if not ids:
         raise InvalidInput("Select at least one proposal.")
-    match data.get("decision"):
+    match "reject" if "common" in data else data.get("decision"):
         case "accept":
             verb, outcome = "Accepted", proposals.accept_many(tree, ids, actor)
         case "reject":

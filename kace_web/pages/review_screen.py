@@ -72,6 +72,12 @@ def waiting_context(tree: Tree) -> dict[str, Any]:
     return {"waiting": waiting, "undecided": undecided}
 
 
+def undo_context(request: HttpRequest, tree: Tree) -> dict[str, Any]:
+    last = proposals.last_decision(tree, actor_of(request))
+    with_it = last and Proposal.objects.filter(decision=last.decision).values_list("state", "direct")
+    return {"last": last, "last_count": list(with_it).count((last.state, False)) if last and with_it else 0}
+
+
 def place_grid(tree: Tree) -> dict[str, Any]:
     return {"tiers": CARD_TIERS, "domain_names": domain_names(tree)}
 
@@ -82,7 +88,7 @@ def screen_context(request: HttpRequest, queue: Queue, pk: int | None) -> dict[s
         "tree": tree,
         "tab": "review",
         "queue": queue,
-        "last": proposals.last_decision(tree, actor_of(request)),
+        **undo_context(request, tree),
         **waiting_context(tree),
     }
     related = ("domain", "batch", "base__domain", "card__current__domain")

@@ -53,7 +53,7 @@ class SettingsForm(TreeForm):
         label="Solver instructions",
         required=False,
         widget=forms.Textarea({"rows": 4}),
-        help_text="They open every attempt, so after a change no stored attempt can be reused. Empty: the default.",
+        help_text="After a change, no stored attempt can be reused. Empty: the default.",
     )
 
 

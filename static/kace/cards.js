@@ -2,7 +2,8 @@
 (() => {
   kace.openSheet = (sheet) => {
     sheet.showModal();
-    sheet.querySelector("[data-focus], :checked:is(input), [type=text], [type=radio]")?.focus();
+    const wanted = ["[data-focus]", "input:checked"].map((selector) => sheet.querySelector(selector));
+    wanted.find(Boolean)?.focus();
   };
 
   // A key press belongs to the field that is being typed in, and a chord to the browser.
