@@ -79,7 +79,7 @@ class ImportForm(forms.Form):
         names = dict.fromkeys(name for reading in readings for name in reading.names)
         for role in ROLES:
             guesses = dict.fromkeys(each.columns[role] for each in readings if role in each.columns)
-            guess = "Guess" if self.data.get(role) else f"Guessed: {', '.join(guesses) or 'none'}"
+            guess = "Guess" if self.data.get(role) else f"{', '.join(guesses) or 'None'} (guessed)"
             choices = [("", guess), *((name, name[:60]) for name in names), (NO_COLUMN, "None")]
             self.fields[role].widget.choices = choices
 

@@ -19,7 +19,8 @@ from solver.datasets.exporting import MEDIA_TYPES, export_lines
 from solver.models.problems import Addition, Dataset, Problem, ProblemQuerySet, Split
 
 PAGE_SIZE = 25
-MAX_MATCHES = 1_000
+MAX_MATCHES = 250
+MAX_DUPLICATES = 2_000
 
 
 class SplitForm(forms.Form):
@@ -55,10 +56,8 @@ def dataset_list(request: HttpRequest) -> HttpResponse:
 
 def dataset_detail(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
-    ids = _filtered(request, dataset).values_list("pk", flat=True)
-    # Counting every match of a common word would read the whole dataset.
-    found = list(ids[:MAX_MATCHES]) if request.GET.get("q") else ids
-    page = _page(request, found)
+    found, searching = _filtered(request, dataset), bool(request.GET.get("q"))
+    page = _page(request, _first_ids(found, MAX_MATCHES) if searching else found.values_list("pk", flat=True))
     levels = browsing.labels(dataset, "level")
     return _tab(
         request,
@@ -66,7 +65,7 @@ def dataset_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "problems",
         page=page,
         problems=_problems(page),
-        capped=bool(request.GET.get("q")) and page.paginator.count == MAX_MATCHES,
+        capped=searching and page.paginator.count == MAX_MATCHES,
         filtered=any(request.GET.get(name) for name in ("q", "split", "subject", "level", "show")),
         splits=Split.values,
         subjects=browsing.labels(dataset, "subject"),
@@ -77,10 +76,13 @@ def dataset_detail(request: HttpRequest, pk: int) -> HttpResponse:
 def dataset_duplicates(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
     found = browsing.withheld(dataset) if request.GET.get("withheld") else browsing.duplicated(dataset)
-    page = _page(request, found.values_list("pk", flat=True))
+    page = _page(request, _first_ids(found, MAX_DUPLICATES))
     problems = _problems(page)
     twins = browsing.twins_of(problems)
-    return _tab(request, dataset, "duplicates", page=page, rows=[(each, twins[each.pk]) for each in problems])
+    rows = [(each, twins[each.pk]) for each in problems]
+    return _tab(
+        request, dataset, "duplicates", page=page, rows=rows, capped=page.paginator.count == MAX_DUPLICATES
+    )
 
 
 def dataset_suspects(request: HttpRequest, pk: int) -> HttpResponse:
@@ -144,6 +146,11 @@ def _filtered(request: HttpRequest, dataset: Dataset) -> ProblemQuerySet:
         level=query.get("level", ""),
         excluded={"excluded": True, "in use": False}.get(query.get("show", "")),
     )
+
+
+def _first_ids(problems: ProblemQuerySet, limit: int) -> list[int]:
+    """Counting every match, of a common word say, would read the whole dataset."""
+    return list(problems.values_list("pk", flat=True)[:limit])
 
 
 def _page(request: HttpRequest, rows: Any) -> "Page[Any]":

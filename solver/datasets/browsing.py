@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -110,7 +110,7 @@ def twins_of(problems: Sequence[Problem]) -> dict[int, list[Problem]]:
     place = Window(
         RowNumber(), partition_by="family", order_by=[Case(When(split=Split.TRAIN, then=1), default=0), "pk"]
     )
-    members = (
+    members: Iterable[Problem] = (
         Problem.objects.filter(family__in={problem.family for problem in problems})
         .annotate(place=place)
         .filter(place__lte=_TWINS_SHOWN + 1)

@@ -1,7 +1,7 @@
 """Changes to a dataset and to single problems. A problem's text never changes: traces depend on it."""
 
-from django.db import transaction
-from django.db.models import ProtectedError
+from django.db import DEFAULT_DB_ALIAS, transaction
+from django.db.models import ManyToOneRel, ProtectedError
 
 from solver.datasets.store import NewProblem, add_problems, answer_fault
 from solver.engine.errors import Conflict, InvalidInput
@@ -50,29 +50,23 @@ def set_excluded(problem: Problem, excluded: bool, *, actor: str) -> None:
 def delete_dataset(dataset: Dataset) -> None:
     used = InvalidInput(f"{dataset.name} cannot be deleted, because runs or cards refer to its problems.")
     with transaction.atomic():
-        if in_use(dataset):
+        if _referred_to(dataset):
             raise used
         dataset.additions.update(problem_ids=b"", fingerprints=b"", skipped=[])
         SearchSlot.objects.filter(addition__dataset=dataset).delete()
         ProblemChange.objects.filter(problem__dataset=dataset).delete()
         # Nothing else refers to the problems, so Django need not load each one to find that out.
-        dataset.problems.all()._raw_delete(dataset._state.db or "default")  # type: ignore[attr-defined]
+        dataset.problems.all()._raw_delete(DEFAULT_DB_ALIAS)
         try:
             dataset.delete()
         except ProtectedError as error:
             raise used from error
 
 
-def in_use(dataset: Dataset) -> bool:
-    """Whether a table of any app refers to the dataset's problems."""
-    references = [
-        field
-        for field in Problem._meta.get_fields(include_hidden=True)
-        if field.one_to_many and field.related_model is not ProblemChange
-    ]
+def _referred_to(dataset: Dataset) -> bool:
+    """Whether a table of any app, also of one above this, refers to the dataset's problems."""
     return any(
-        field.related_model._default_manager.filter(
-            **{f"{field.remote_field.name}__dataset": dataset}
-        ).exists()  # type: ignore[union-attr]
-        for field in references
+        link.field.model._default_manager.filter(**{f"{link.field.name}__dataset": dataset}).exists()
+        for link in Problem._meta.get_fields(include_hidden=True)
+        if isinstance(link, ManyToOneRel) and link.related_model is not ProblemChange
     )

@@ -99,7 +99,8 @@ def match(wordings: Sequence[Wording], new: NDArray[np.void]) -> Matching:
 
 def _exact(problem: Wording) -> int:
     """52 bits, since it becomes a family, which JavaScript must be able to read from the API."""
-    return int.from_bytes(blake2b(problem.text + problem.figure, digest_size=7).digest()) >> 4
+    whole = problem.text + problem.figure + problem.instructions
+    return int.from_bytes(blake2b(whole, digest_size=7).digest()) >> 4
 
 
 def _sketches(wordings: Sequence[Wording]) -> NDArray[np.uint16]:

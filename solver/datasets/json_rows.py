@@ -76,10 +76,10 @@ def _value_rows(value: Any, options: Options) -> Iterator[Row]:
         raise InvalidInput("The JSON holds no list of problems.")
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         return _value_rows([value["columns"], *value["data"]], options)
-    if header_score(list(value), options):
-        return _record_rows(_transposed(value) or [value])
+    if score := header_score(list(value), options):
+        return _record_rows((score == 2 and _transposed(value)) or [value])
     lists = {key: each for key, each in value.items() if each and isinstance(each, list)}
-    lists = {key: each for key, each in lists.items() if isinstance(each[0], dict)}
+    lists = {key: each for key, each in lists.items() if _is_record(each[0])}
     if options.sheet in lists or len(lists) == 1:
         return _value_rows(lists.get(options.sheet) or next(iter(lists.values())), options)
     if lists:
@@ -104,6 +104,11 @@ def _transposed(columns: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _record_rows(values: Iterable[Any]) -> Iterator[Row]:
     return enumerate(map(_record, values), 1)
+
+
+def _is_record(value: Any) -> bool:
+    """Not a message of a chat, which is a cell of its row."""
+    return isinstance(value, dict) and not ({"role", "content"} <= value.keys() or "from" in value)
 
 
 def _record(value: Any) -> dict[str, Any] | str:

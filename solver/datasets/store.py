@@ -179,7 +179,7 @@ def _not_yet_in(name: str, offered: Sequence[Row], content: str, families: set[i
     return fresh
 
 
-def _insert(dataset: Dataset, rows: Sequence[tuple[object, ...]]) -> list[int]:
+def _insert(dataset: Dataset, rows: Sequence[tuple[Any, ...]]) -> list[int]:
     """In plain SQL: `bulk_create` would hold SQLite's write lock several times as long."""
     last = Problem.objects.aggregate(last=Max("pk"))["last"] or 0
     target = f"{Problem._meta.db_table} ({_COLUMNS})"

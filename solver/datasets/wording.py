@@ -17,7 +17,8 @@ _NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?|\.(?<![\w.)}]\.)[0-9]+)")
 _RATIO = re.compile(r"(-?)(?:frac)?(-?[0-9]*\.?[0-9]+)#(?:/?([0-9]*\.?[0-9]+)#)?")
 _LAYOUT = (
     "left right big bigg bigl bigr displaystyle textstyle text textbf textit textrm emph mathrm mathbf "
-    "allowbreak mathit mathbb mathcal mbox operatorname quad qquad limits dots ldots cdots dotsb dotsc dotsm boxed"
+    "allowbreak mathit mathbb mathcal mbox operatorname quad qquad limits dots ldots cdots dotsb dotsc "
+    "dotsm boxed"
 )
 _SPELLINGS = {
     **dict.fromkeys([*_LAYOUT.split(), *"()[]!"], ""),
@@ -31,12 +32,14 @@ _SIGNS = str.maketrans(
 )
 _PUNCTUATION = b" \t\r\n\f\v$\\{}.,;:?'\"`~&"
 _SHORT = 40
+_LONG = 150
 RUN = 5
 
 
 class Wording(NamedTuple):
     text: bytes
     figure: bytes
+    instructions: bytes
     numbers: tuple[str, ...]
     answer: bytes
 
@@ -47,8 +50,15 @@ def wording(text: str, answer: str) -> Wording:
     if "asy" in text or "tikz" in text:
         figure = "".join(found[0] for found in _FIGURE.finditer(text))
         text = _FIGURE.sub(" ", text)
-    plain, numbers = _plain(_without_instructions(text))
-    return Wording(plain, "".join(figure.split()).encode(), tuple(sorted(numbers)), _answer_key(answer))
+    text, instructions = _split_instructions(text)
+    plain, numbers = _plain(text)
+    return Wording(
+        plain,
+        "".join(figure.split()).encode(),
+        instructions.encode(),
+        tuple(sorted(numbers)),
+        _answer_key(answer),
+    )
 
 
 def same_problem(one: Wording, other: Wording) -> bool:
@@ -56,18 +66,22 @@ def same_problem(one: Wording, other: Wording) -> bool:
     size, same_numbers = len(short.text), one.numbers == other.numbers
     if one.answer != other.answer:
         # One of the labels may be wrong. But "largest" for "smallest" makes a new problem.
-        return same_numbers and one.figure == other.figure and size >= _SHORT and short.text in long.text
+        rival_instructions = len({one.instructions, other.instructions} - {b""}) > 1
+        same_givens = same_numbers and one.figure == other.figure and not rival_instructions
+        return same_givens and size >= _SHORT and short.text in long.text
     if short.text in long.text:
         return size >= _SHORT or size == len(long.text) or (same_numbers and size >= _SHORT / 4)
     if size < _SHORT / 2 or (not same_numbers and not _among(short.numbers, long.numbers)):
         return False
     shared = LCSseq.similarity(short.text, long.text)
     if not same_numbers:
-        return shared >= (0.9 if size > 150 else 0.97) * size and shared >= 0.6 * len(long.text)
+        if size > _LONG and _shared_runs(short.text, long.text) >= 0.9:
+            return True
+        return shared >= (0.9 if size > _LONG else 0.97) * size and shared >= 0.6 * len(long.text)
     # The more numbers two problems share, the less of their wording they need to.
     needed = 0.85 if len(one.numbers) < 4 else 0.78
     alike = shared >= needed * size or _shared_runs(short.text, long.text) >= needed - 0.15
-    return alike and (shared >= 0.4 * len(long.text) or size > 150)
+    return alike and (shared >= 0.4 * len(long.text) or size > _LONG)
 
 
 def _among(few: tuple[str, ...], many: tuple[str, ...]) -> bool:
@@ -81,13 +95,16 @@ def _shared_runs(short: bytes, long: bytes) -> float:
     return len(runs[0] & runs[1]) / len(runs[0])
 
 
-def _without_instructions(text: str) -> str:
-    """Drops sentences such as "Let's think step by step", which training files add to every problem."""
+def _split_instructions(text: str) -> tuple[str, str]:
+    """Sets aside sentences such as "Let's think step by step", which training files add to every problem."""
     if not ("step" in text or "boxed" in text or "final answer" in text):
-        return text
+        return text, ""
     sentences = _SENTENCE_END.split(text)
-    kept = [each for each in sentences if not _INSTRUCTION.search(each) or _NUMBER.search(each)]
-    return " ".join(kept).strip() or text
+    aside = dict.fromkeys(
+        each for each in sentences if _INSTRUCTION.search(each) and not _NUMBER.search(each)
+    )
+    kept = " ".join(each for each in sentences if each not in aside)
+    return (kept, "".join(" ".join(aside).split())) if kept.strip() else (text, "")
 
 
 def _plain(text: str) -> tuple[bytes, list[str]]:

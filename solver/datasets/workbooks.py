@@ -25,7 +25,10 @@ def workbook_rows(data: bytes, options: Options) -> Iterator[Row]:
         if options.sheet and options.sheet not in book.sheet_names:
             raise InvalidInput(f"It has no sheet “{options.sheet}”, only {', '.join(book.sheet_names)}.")
         names = [options.sheet] if options.sheet else book.sheet_names
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InvalidInput(
             f"It is not a workbook that can be read ({error}). Unpack a ZIP archive, and remove any password."

@@ -24,4 +24,7 @@ for (const form of document.querySelectorAll("form[data-busy]")) {
   });
 }
 
-document.querySelector("[data-refreshes]")?.addEventListener("change", (event) => event.target.form.requestSubmit());
+// Text fields wait for Enter: leaving one by a click on Import must not refresh the preview instead.
+document.querySelector("[data-refreshes]")?.addEventListener("change", ({ target }) => {
+  if (target.type !== "text") target.form.requestSubmit();
+});
