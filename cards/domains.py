@@ -51,6 +51,8 @@ def rename(domain: Domain, name: str, actor: Actor) -> None:
         name = clean_domains([*(other.name for other in current(tree) if other != domain), name])[-1]
         if name != domain.name:
             log(tree, actor, "domain", f"renamed the domain “{domain.name}” to “{name}”")
+            # A round that read the tree before may still propose cards under the old name.
+            tree.domains.create(name=domain.name, position=domain.position, retired=True, successor=domain)
             domain.name = name
             domain.save(update_fields=["name"])
 
@@ -69,7 +71,9 @@ def merge(domain: Domain, into: Domain, actor: Actor) -> int:
             reason = f"The domain “{domain}” was merged into “{into}”."
             ledger.write(
                 *(
-                    ledger.direct(card, replace(Draft.of(card.latest), domain=into.name), reason)
+                    ledger.direct(
+                        card, replace(Draft.of(card.latest), domain=into.name), reason, like=card.latest
+                    )
                     for card in ledger.cards([pk for pk, _ in moving]).values()
                 )
             )

@@ -51,8 +51,9 @@ class Sources:
     """The problems that cards came from, indexed once for any number of cards."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = list(problems)
-        self._runs = {run: problem for problem in self.problems for run in _runs(problem.text)}
+        listed = list(problems)
+        self._answers = {answer: problem for problem in listed if (answer := _answer(problem))}
+        self._runs = {run: problem for problem in listed for run in _runs(problem.text)}
 
     def copied(self, text: str) -> str:
         for run in _runs(text) if self._runs else ():
@@ -63,17 +64,16 @@ class Sources:
     def announced(self, text: str) -> str:
         text = _plain(text)
         for found in _ANNOUNCED.finditer(text):
-            rest = text[found.end() :]
-            for problem in self.problems:
-                answer = _answer(problem)
-                if answer and rest[:1] in ("0", answer[0]) and re.match(_pattern(answer), rest):
+            rest = text[found.end() : found.end() + 200]
+            opening = "".join(rest.split())
+            for answer, problem in self._answers.items():
+                if answer in opening and re.match(_pattern(answer), rest):
                     return f"It gives away the answer to {_name(problem)}, {problem.answer}."
         return ""
 
     def mentioned(self, text: str) -> str:
         text = _plain(text)
-        for problem in self.problems:
-            answer = _answer(problem)
+        for answer, problem in self._answers.items():
             if _distinctive(answer) and len(answer) <= len(text):
                 value = re.compile(_pattern(answer))
                 if value.search(text) and not value.search(_plain(problem.text)):

@@ -111,6 +111,10 @@ class Revision(CardFields):
     proposal = models.ForeignKey("Proposal", models.PROTECT, related_name="revisions")
     accepted_by = models.CharField(max_length=200, blank=True)
     accepter_kind = models.CharField(max_length=10, choices=AuthorKind, blank=True)
+    approved_by = models.CharField(
+        max_length=200, blank=True, help_text="Who accepted it, or the earlier revision that it brings back."
+    )
+    approved_by_person = models.BooleanField(default=False)
     amended = models.BooleanField(default=False, help_text="Whoever accepted the proposal changed it first.")
     created = models.DateTimeField(auto_now_add=True)
 

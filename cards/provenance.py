@@ -87,26 +87,27 @@ def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
     found: dict[int, Origin] = {}
     by_proposal: dict[int, Origin] = {}
     rows = history.values_list(
-        "pk", "card__number", "number", "accepted_by", "accepter_kind", "amended",
+        "pk", "card__number", "number", "approved_by", "approved_by_person", "amended",
         "proposal_id", "proposal__author", "proposal__author_kind", "proposal__batch_id",
     )  # fmt: skip
-    for pk, number, rank, accepter, accepter_kind, amended, proposal, author, kind, batch in rows:
+    for pk, number, rank, approver, by_person, amended, proposal, author, kind, batch in rows:
         if pk in wanted:
             before = inherited.get(number, {})
-            found[number] = Origin(author, kind, accepter, accepter_kind == AuthorKind.PERSON, before)
+            found[number] = Origin(author, kind, approver, by_person, before)
             found[number].unknown = before.get("unknown_origin", False)
             found[number].edited_by_person = before.get("edited_by_person", False)
         if origin := found.get(number):
             by_proposal[proposal] = origin
             origin.edited_by_person |= amended or kind == AuthorKind.PERSON
-            if rank == 1:
+            if rank == 1 and "number" in origin.inherited:
+                original = CardRecord.model_validate(origin.inherited)
+                origin.author, origin.author_kind = original.author, original.author_kind
+            elif rank == 1:
                 origin.author, origin.author_kind = author, kind
             if batch in explained:
                 origin.imports.add(batch)
             elif kind == AuthorKind.IMPORT and "number" not in origin.inherited:
                 origin.unknown = True
-            if rank == 1 and "number" in origin.inherited:
-                _credit_the_original(origin, unchanged=pk in wanted)
     evidence = Proposal.traces.through.objects.filter(proposal__tree=tree, proposal__card__isnull=False)
     for proposal, problem in evidence.values_list("proposal_id", "trace__problem_id"):
         if proposal in by_proposal:
@@ -116,13 +117,6 @@ def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
         if number in found:
             found[number].problems.add(problem)
     return found
-
-
-def _credit_the_original(origin: Origin, *, unchanged: bool) -> None:
-    record = CardRecord.model_validate(origin.inherited)
-    origin.author, origin.author_kind = record.author, record.author_kind
-    if unchanged:
-        origin.approved_by, origin.approved_by_person = record.approved_by, record.approved_by_person
 
 
 def inherit(card: Card, other: Card) -> None:

@@ -2,19 +2,15 @@
 
 import hashlib
 import heapq
-import math
 import re
 import zlib
-from collections import Counter
-from collections.abc import Mapping
-from itertools import chain
 from typing import NamedTuple
 
 from cards.models import CardFields, Proposal, Revision, Tree
 
 BITS = 1024
 NEAR_DUPLICATE = 0.75
-WORTH_SHOWING = 0.08
+WORTH_SHOWING = 0.07
 
 # Scripts written without spaces count a character as a word.
 WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+|\d+")
@@ -59,43 +55,25 @@ class Families:
         length = bits.bit_count()
         for other_length in sorted(self._by_length, key=lambda other: abs(other - length)):
             needed = (length + other_length) * NEAR_DUPLICATE / (1 + NEAR_DUPLICATE)
+            others = self._by_length[other_length]
             if needed <= min(length, other_length):
-                for other, family in self._by_length[other_length].items():
-                    if (bits & other).bit_count() >= needed:
-                        return family
+                shared = list(map(int.bit_count, map(bits.__and__, others)))
+                if max(shared) >= needed:
+                    return list(others.values())[shared.index(max(shared))]
         return None
-
-
-def likeness(bits: int, others: Mapping[int, int]) -> dict[int, float]:
-    """From 0 to 1 for each other text. A shared word counts for more the fewer texts have it."""
-    shared = {key: _ones(bits & other) for key, other in others.items()}
-    holders = Counter(chain.from_iterable(shared.values()))
-    weights = {bit: math.log((len(others) + 2) / max(holders[bit], 1)) ** 2 for bit in _ones(bits)}
-    whole, length = sum(weights.values()), bits.bit_count()
-    return {
-        key: sum(map(weights.__getitem__, ones)) / whole * math.sqrt(min(length / others[key].bit_count(), 1))
-        for key, ones in shared.items()
-        if ones
-    }
-
-
-def _ones(bits: int) -> list[int]:
-    found = []
-    while bits:
-        found.append(top := bits.bit_length() - 1)
-        bits ^= 1 << top
-    return found
 
 
 class Similar(NamedTuple):
     revision: Revision
-    likeness: float
+    overlap: float
 
 
 def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, count: int = 3) -> list[Similar]:
     active = Revision.objects.filter(current_of__tree=tree, active=True).exclude(card=except_card or 0)
-    others = {pk: int.from_bytes(stored) for pk, stored in active.values_list("pk", "fingerprint")}
-    scores = likeness(int.from_bytes(text.fingerprint), others)
+    bits = int.from_bytes(text.fingerprint)
+    scores = {
+        pk: overlap(bits, int.from_bytes(other)) for pk, other in active.values_list("pk", "fingerprint")
+    }
     best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= WORTH_SHOWING]
     found = Revision.objects.select_related("card", "domain").in_bulk(best)
     return [Similar(found[pk], scores[pk]) for pk in best]

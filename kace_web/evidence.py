@@ -85,7 +85,7 @@ def _votes(attempts: list[Shown]) -> list[Vote]:
 
 def reply_text(attempt: Attempt) -> str:
     """Without its thinking, unless it never got further."""
-    return split_thinking(attempt.reply.text)[0].strip() or attempt.reply.text
+    return split_thinking(attempt.reply.text)[1].strip() or attempt.reply.text
 
 
 def excerpt(text: str) -> Excerpt:

@@ -6,6 +6,7 @@ from cards.proposals.drafts import Draft
 from cards.proposals.ledger import changing
 from cards.provenance import CardRecord, Provenance, local_problems
 from solver.engine import tree as engine
+from solver.engine.text import clean
 
 
 def copy_cards(tree: Tree, content: engine.Tree, provenance: Provenance, actor: Actor) -> list[Revision]:
@@ -32,6 +33,8 @@ def copy_cards(tree: Tree, content: engine.Tree, provenance: Provenance, actor: 
             inherited = kept.model_dump(mode="json", exclude_defaults=True)
             card = Card(tree=tree, number=copied.number, inherited=inherited)
             revision = ledger.direct(card, Draft.of(copied), reason)
+            revision.approved_by = clean(record.approved_by)[:200]
+            revision.approved_by_person = record.approved_by_person
             revision.proposal.batch = batches.get(record.imports[0]) if record.imports else None
             revisions.append(revision)
             links += [(card, pk) for pk in {local[source] for source in record.sources if source in local}]

@@ -11,7 +11,7 @@ from django.utils import timezone
 from cards.actors import Actor
 from cards.budget import Growth, Usage
 from cards.history import event, locked
-from cards.models import Card, Event, Proposal, Revision, Tree
+from cards.models import AuthorKind, Card, Event, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft, Filing
 from cards.proposals.proposing import new_proposal
 from solver.engine.tree import ANY_DOMAIN
@@ -67,19 +67,27 @@ class Ledger:
             proposal=proposal,
             accepted_by=self.actor.name,
             accepter_kind=self.actor.kind,
+            approved_by=self.actor.name,
+            approved_by_person=self.actor.kind == AuthorKind.PERSON,
         )
         return self.filing.fill(revision, draft, proposal, old)
 
     def direct(
         self, card: Card, draft: Draft, reason: str, *, active: bool = True, like: Revision | None = None
     ) -> Revision:
-        """A revision whose proposal is made and accepted in this step."""
+        """A revision whose proposal is made and accepted in this step.
+
+        One that only carries over the text of `like` keeps its approval: nobody has read it anew.
+        """
         action = action_between(card.current, draft, active)
         proposal = new_proposal(
             self.tree, action, self.actor, reason, card=card, base=card.current, direct=True
         )
         self.filing.fill(proposal, draft, like, card.current)
-        return self.revision(card, proposal, draft, active)
+        revision = self.revision(card, proposal, draft, active)
+        if like:
+            revision.approved_by, revision.approved_by_person = like.approved_by, like.approved_by_person
+        return revision
 
     def write(self, *revisions: Revision, within_budget: bool = True) -> None:
         """These revisions, each of another card, stand or fall together."""
@@ -133,7 +141,9 @@ def _told(revision: Revision) -> str:
     if proposal.action in (Action.ADD, Action.RELOCATE):
         text += f", to {revision.block}"
     if not proposal.direct:
-        text += f", as {proposal.author} proposed" + " but with changes" * revision.amended
+        imported = proposal.author_kind == AuthorKind.IMPORT
+        text += ", from an import" if imported else f", as {proposal.author} proposed"
+        text += ", with changes" * revision.amended
     return text
 
 

@@ -33,7 +33,9 @@ def _select(label: str, options: Any) -> forms.ChoiceField:
 
 class QueueFilter(forms.Form):
     round = forms.IntegerField(required=False, widget=forms.Select, min_value=0, max_value=MAX_KEY)
-    batch = forms.IntegerField(label="Import", required=False, widget=forms.Select, min_value=0, max_value=MAX_KEY)
+    batch = forms.IntegerField(
+        label="Import", required=False, widget=forms.Select, min_value=0, max_value=MAX_KEY
+    )
     tier = _select("Tier", choices(CARD_TIERS))
     domain = forms.CharField(required=False, widget=forms.Select)
     type = _select("Type", choices(CARD_TYPES))

@@ -40,6 +40,11 @@
       if (chosen) chosen.focus();
     });
 
+    // Enter must not choose from the results of an earlier search.
+    screen.addEventListener("input", ({ target }) => {
+      if (target.name === "q") document.getElementById("replaceable").replaceChildren();
+    });
+
     screen.addEventListener("click", ({ target }) => {
       if (!target.matches(".evidence-tabs button")) return;
       for (const tab of target.parentElement.querySelectorAll("button")) tab.ariaPressed = tab === target;

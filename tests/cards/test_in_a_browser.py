@@ -62,7 +62,7 @@ def test_one_key_keeps_one_of_those_that_say_the_same(tree, page_for):
     page = page_for("reviewer")
     page.visit(reverse("review", args=[tree.pk]))
     page.keyboard.press("o")
-    expect(page.get_by_text("Nothing to review")).to_be_visible()
+    expect(page.get_by_text("Nothing to review", exact=True)).to_be_visible()
     assert len(placed(tree)) == 1
 
 

@@ -242,6 +242,11 @@ def test_evidence_finds_the_right_attempt_in_a_wrong_trace(db):
     assert [(vote.answer, vote.count) for vote in dict(evidence.tiers)["MS"]] == [("3", 2), ("42.0", 1)]
 
 
+def test_an_attempt_is_shown_without_its_thinking(db):
+    evidence = evidence_of(trace(answers=("1", ""), texts=["<think>Hmm.</think>It is 1.", "<think>Hmm"]))
+    assert [shown.excerpt.opening for shown in evidence.wrong] == ["It is 1.", "<think>Hmm"]
+
+
 def test_a_long_attempt_is_never_cut_inside_a_formula():
     long = "Then\n$$\n" + "x + 1\n" * 30 + "$$\n"
     cut = excerpt(long * 50)

@@ -114,6 +114,19 @@ def test_a_copy_has_the_same_hash_and_credits(learned):
         assert card(copy.tree, "Next").number == 4
 
 
+def test_moving_cards_wholesale_approves_none_of_them(learned):
+    tree = learned.tree
+    domains.merge(domain(tree, "algebra"), domain(tree, "other"), ADA)
+    assert versions.freeze(tree, ADA).approved_count == 2
+    versions.restore(learned, ADA)
+    assert versions.freeze(tree, ADA).approved_count == 2
+
+
+def test_a_round_may_propose_under_a_domains_old_name(tree):
+    domains.rename(domain(tree, "algebra"), "equations", ADA)
+    assert suggest(tree, domain="algebra").domain.name == "equations"
+
+
 def test_a_merged_card_keeps_the_sources_of_both(tree):
     one, other = card(tree, "One"), card(tree, "Other", trace_ids=[trace(problem(split="test")).pk])
     proposals.merge(one.latest, other.latest, draft("Both"), ADA)
