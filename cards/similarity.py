@@ -4,6 +4,8 @@ import hashlib
 import heapq
 import re
 import zlib
+from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from cards.models import CardFields, Proposal, Revision, Tree
@@ -36,17 +38,26 @@ class Families:
     """Sorts a tree's texts into families of near-duplicates, once, so that finding one later is a look-up."""
 
     def __init__(self, tree: Tree) -> None:
-        texts = Proposal.objects.filter(tree=tree).values_list("family", "fingerprint")
-        amended = Revision.objects.filter(card__tree=tree, amended=True).values_list("family", "fingerprint")
         self._tree = tree
-        self._by_length: dict[int, dict[int, int]] = {}
-        for family, stored in texts.union(amended, all=True):
-            bits = int.from_bytes(stored)
-            self._by_length.setdefault(bits.bit_count(), {})[bits] = family
 
-    def assign(self, card: CardFields) -> None:
+    @cached_property
+    def _by_length(self) -> dict[int, dict[int, int]]:
+        texts = Proposal.objects.filter(tree=self._tree).values_list("family", "fingerprint")
+        amended = Revision.objects.filter(card__tree=self._tree, amended=True)
+        found: dict[int, dict[int, int]] = {}
+        for family, stored in texts.union(amended.values_list("family", "fingerprint"), all=True):
+            bits = int.from_bytes(stored)
+            found.setdefault(bits.bit_count(), {})[bits] = family
+        return found
+
+    def assign(self, card: CardFields, relatives: Iterable[CardFields]) -> None:
+        """A text that is still close to one that it was made from joins its family, without a search."""
         bits = fingerprint(card)
         card.fingerprint = bits.to_bytes(BITS // 8)
+        for relative in relatives:
+            if overlap(bits, int.from_bytes(relative.fingerprint)) >= NEAR_DUPLICATE:
+                card.family = relative.family
+                return
         own = int.from_bytes(hashlib.sha256(f"{self._tree.pk} {card.text}".encode()).digest()[:7])
         card.family = (self._nearest(bits) if bits else None) or own
         self._by_length.setdefault(bits.bit_count(), {})[bits] = card.family
@@ -55,11 +66,10 @@ class Families:
         length = bits.bit_count()
         for other_length in sorted(self._by_length, key=lambda other: abs(other - length)):
             needed = (length + other_length) * NEAR_DUPLICATE / (1 + NEAR_DUPLICATE)
-            others = self._by_length[other_length]
             if needed <= min(length, other_length):
-                shared = list(map(int.bit_count, map(bits.__and__, others)))
-                if max(shared) >= needed:
-                    return list(others.values())[shared.index(max(shared))]
+                for other, family in self._by_length[other_length].items():
+                    if (bits & other).bit_count() >= needed:
+                        return family
         return None
 
 
@@ -71,9 +81,8 @@ class Similar(NamedTuple):
 def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, count: int = 3) -> list[Similar]:
     active = Revision.objects.filter(current_of__tree=tree, active=True).exclude(card=except_card or 0)
     bits = int.from_bytes(text.fingerprint)
-    scores = {
-        pk: overlap(bits, int.from_bytes(other)) for pk, other in active.values_list("pk", "fingerprint")
-    }
+    texts = active.values_list("pk", "fingerprint")
+    scores = {pk: overlap(bits, int.from_bytes(other)) for pk, other in texts}
     best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= WORTH_SHOWING]
     found = Revision.objects.select_related("card", "domain").in_bulk(best)
     return [Similar(found[pk], scores[pk]) for pk in best]

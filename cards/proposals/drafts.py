@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Self, TypeVar
 
 from cards.models import CardFields, Domain, Tree
@@ -61,10 +60,7 @@ class Filing:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._domains = {domain.pk: domain for domain in tree.domains.all()}
-
-    @cached_property
-    def _families(self) -> Families:
-        return Families(self.tree)
+        self._families = Families(tree)
 
     def domain(self, name: str) -> Domain | None:
         """A domain that was merged away stands for the one that it was merged into."""
@@ -89,11 +85,11 @@ class Filing:
         row.tier, row.domain, row.type = tier, self.domain(domain), type
 
     def fill(self, row: Row, draft: Draft, *like: CardFields | None) -> Row:
-        """Where one of `like` has the same text, its family is taken and the search for one is saved."""
+        """`like` are the texts that it was made from."""
         self.place(row, tier=draft.tier, domain=draft.domain, type=draft.type)
         row.title, row.use_when, row.body, row.size = draft.title, draft.use_when, draft.body, len(draft.text)
         if same := next((other for other in like if other and other.text == draft.text), None):
             row.fingerprint, row.family = same.fingerprint, same.family
         else:
-            self._families.assign(row)
+            self._families.assign(row, filter(None, like))
         return row
