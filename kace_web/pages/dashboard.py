@@ -1,0 +1,117 @@
+"""The first page: the next step, what is under way, what waits for review, and a round to launch."""
+
+from typing import NamedTuple
+
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path, reverse
+from django.views.decorators.http import require_safe
+
+from cards.models import Proposal, Tree, TreeRun, Version
+from kace_web.pages.job_progress import watched
+from kace_web.pages.jobs import listed
+from kace_web.pages.launching_forms import newest
+from kace_web.pages.launching_rounds import RoundForm
+from kace_web.roles import Role, user_of
+from learner.models import Learning, Round
+from solver.models import Dataset, Endpoint, Job
+
+WATCHED, RECENT = 4, 6
+
+
+class Step(NamedTuple):
+    label: str
+    text: str
+    done: bool
+    link: str
+    role: str = Role.REVIEWER
+
+
+def _steps(to_review: int | None) -> list[Step]:
+    tree = newest(Learning.objects.all()) or newest(Tree.objects.all())
+    version = newest(Version.objects.all())
+
+    def about(name: str, pk: int | None) -> str:
+        return reverse(name, args=[pk]) if pk else ""
+
+    return [
+        Step(
+            "Connect a model",
+            "Any OpenAI-compatible endpoint will do: a provider, or a server of your own.",
+            Endpoint.objects.exists(),
+            reverse("endpoint_new"),
+            Role.ADMIN,
+        ),
+        Step(
+            "Import problems",
+            "Problems with known answers. Keep some apart as a test split, to measure on later.",
+            Dataset.objects.exists(),
+            reverse("dataset_import"),
+        ),
+        Step(
+            "Create a tree",
+            "A tree holds the cards that the solver reads, filed by tier and domain. It starts empty.",
+            bool(tree),
+            reverse("tree_new"),
+        ),
+        Step(
+            "Launch a round",
+            "The solver tries the problems, and a teacher writes cards from its failures.",
+            Learning.objects.exists(),
+            reverse("round_new"),
+        ),
+        Step(
+            "Review",
+            "Decide which proposed cards are true and useful. The round waits for you, then goes on.",
+            Round.objects.filter(phase=Round.Phase.DONE).exists(),
+            about("review", to_review or tree),
+        ),
+        Step(
+            "Freeze",
+            "A version is a copy of the tree that never changes, so it can be measured and shared.",
+            bool(version),
+            about("version_new", tree),
+        ),
+        Step(
+            "Evaluate",
+            "Measure the version on problems that it has never met.",
+            TreeRun.objects.filter(version__isnull=False).exists(),
+            reverse("evaluation_new"),
+        ),
+        Step(
+            "Export",
+            "One file holds the version, for use in any other program.",
+            False,
+            about("version_detail", version),
+            Role.VIEWER,
+        ),
+    ]
+
+
+@require_safe
+def dashboard(request: HttpRequest) -> HttpResponse:
+    pending = Proposal.objects.filter(tree__in=Tree.objects.all(), state=Proposal.State.PENDING)
+    counts = dict(pending.values_list("tree").annotate(Count("pk")))
+    queues = [(tree, counts[tree.pk]) for tree in Tree.objects.filter(pk__in=counts).order_by("name")]
+    steps, user = _steps(next(iter(counts), None)), user_of(request)
+    # A step that was passed over, as by importing a finished tree, is not asked for afterwards.
+    furthest = max((place for place, step in enumerate(steps) if step.done), default=0)
+    following = next(step for place, step in enumerate(steps) if not step.done and not 3 <= place < furthest)
+    unfinished = Job.objects.filter(state__in=Job.UNFINISHED)
+    context = {
+        "steps": [(step, user.has_role(step.role)) for step in steps],
+        "following": following,
+        "may_follow": user.has_role(following.role),
+        "watched": [watched(job) for job in unfinished.order_by("-resumed")[:WATCHED]],
+        "unwatched": max(unfinished.count() - WATCHED, 0),
+        "queues": queues,
+        "recent": listed().exclude(state__in=Job.UNFINISHED)[:RECENT],
+        "form": RoundForm(request)
+        if user.has_role(Role.REVIEWER) and all(step.done for step in steps[:3])
+        else None,
+    }
+    return render(request, "dashboard/page.html", context)
+
+
+urlpatterns = [path("", dashboard, name="dashboard")]

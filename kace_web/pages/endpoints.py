@@ -1,0 +1,148 @@
+"""Endpoints. Everyone sees which there are, and only admins set them up."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect
+
+from kace_web.refusals import form_errors, is_htmx
+from kace_web.roles import Role, requires
+from solver import endpoints
+from solver.engine.addresses import check_url, environment_key, environment_url
+from solver.engine.errors import InvalidInput
+from solver.models import Endpoint
+
+FOLDED = ("temperature", "max_tokens", "reasoning_effort", "timeout", "embedding_model", "extra_body")
+
+
+class EndpointForm(forms.ModelForm):
+    api_key = forms.CharField(
+        label="API key",
+        required=False,
+        # Preserved, as the server never sends it back with a refused form.
+        widget=forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": True}),
+        help_text="Encrypted, never shown again, and sent only to this URL. A local server may need none.",
+    )
+    use_environment = forms.BooleanField(label="Use OPENAI_API_KEY", required=False)
+    remove_key = forms.BooleanField(label="Remove the stored key", required=False)
+    identity = forms.ChoiceField(
+        label="Stored replies",
+        required=False,
+        initial="auto",
+        widget=forms.RadioSelect,
+        choices=[
+            ("auto", "Reuse them, unless the URL or the model's name changes"),
+            ("same", "Same model: it only moved or was renamed, so reuse them"),
+            ("changed", "The model changed: stop reusing them"),
+        ],
+    )
+
+    class Meta:
+        model = Endpoint
+        fields = ("name", "base_url", "model", "concurrency", "input_price", "output_price", *FOLDED)
+        labels = {"max_tokens": "Token cap", "extra_body": "Extra body fields"}
+        widgets = {
+            "base_url": forms.TextInput({"inputmode": "url", "spellcheck": "false"}),
+            "model": forms.TextInput({"list": "offered-models", "spellcheck": "false"}),
+            "extra_body": forms.Textarea({"rows": 3, "class": "font-monospace"}),
+        }
+        help_texts = {
+            "name": "What lists and commands call it.",
+            "base_url": "Any OpenAI-compatible server. It usually ends in /v1.",
+            "model": "As the server names it.",
+            "concurrency": "Calls in flight at once.",
+            "input_price": "Dollars for a million tokens.",
+            "output_price": "Prices are optional.",
+            "reasoning_effort": "Such as low or high. Empty: the server's default.",
+            "extra_body": 'JSON that is added to every request, such as {"top_k": 20}.',
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.offered_url = _offered_url()
+        if self.offered_url and not self.instance.pk:
+            unused = not Endpoint.objects.filter(base_url=self.offered_url).exists()
+            self.initial.update(base_url=self.offered_url if unused else "", use_environment=True)
+        if self.offered_url and environment_key(self.offered_url):
+            self.fields["use_environment"].help_text = f"The server has one, for {self.offered_url} only."
+        else:
+            del self.fields["use_environment"]
+        if self.instance.has_key:
+            self.fields["api_key"].help_text = "A key is stored: empty keeps it. Changing the URL clears it."
+        else:
+            del self.fields["remove_key"]
+
+    def folded(self) -> list[forms.BoundField]:
+        return [self[name] for name in FOLDED]
+
+    def unfolded(self) -> bool:
+        return any(name in self.errors for name in FOLDED)
+
+    def key(self) -> str | None:
+        """None keeps the stored key."""
+        chosen = self.cleaned_data
+        offered = environment_key(chosen["base_url"]) if chosen.get("use_environment") else ""
+        return chosen["api_key"] or offered or ("" if chosen.get("remove_key") else None)
+
+
+def _offered_url() -> str:
+    """Not one that would be refused: it may hold a password."""
+    try:
+        check_url(url := environment_url() or "")
+    except InvalidInput:
+        return ""
+    return url
+
+
+@require_safe
+def endpoint_list(request: HttpRequest) -> HttpResponse:
+    return render(request, "endpoints/list.html", {"endpoints": Endpoint.objects.order_by("name")})
+
+
+@requires(Role.ADMIN)
+@sensitive_post_parameters("api_key")
+def endpoint_edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    endpoint = get_object_or_404(Endpoint, pk=pk) if pk is not None else Endpoint()
+    stored_name, first = endpoint.name, not Endpoint.objects.exists()
+    form = EndpointForm(request.POST if request.method == "POST" else None, instance=endpoint)
+    probe = None
+    if form.is_valid():
+        with form_errors(form):
+            if request.POST.get("action") == "test":
+                probe = endpoints.probe(endpoint, form.key())
+            else:
+                identity = form.cleaned_data["identity"]
+                endpoints.save(
+                    endpoint,
+                    api_key=form.key(),
+                    same_model=identity == "same",
+                    model_changed=identity == "changed",
+                )
+                messages.success(request, f"{endpoint} is saved.")
+                following = reverse("dashboard" if first else "endpoint_list")
+                return HttpResponseClientRedirect(following) if is_htmx(request) else redirect(following)
+    context = {"form": form, "pk": pk, "name": stored_name, "presets": endpoints.PRESETS, "probe": probe}
+    return render(request, "endpoints/form.html", context)
+
+
+@requires(Role.ADMIN)
+@require_POST
+def endpoint_delete(request: HttpRequest, pk: int) -> HttpResponse:
+    endpoint = get_object_or_404(Endpoint, pk=pk)
+    endpoints.delete(endpoint)
+    messages.success(request, f"{endpoint} is deleted. Its results stay.")
+    return redirect("endpoint_list")
+
+
+urlpatterns = [
+    path("endpoints/", endpoint_list, name="endpoint_list"),
+    path("endpoints/new/", endpoint_edit, name="endpoint_new"),
+    path("endpoints/<int:pk>/", endpoint_edit, name="endpoint_detail"),
+    path("endpoints/<int:pk>/delete/", endpoint_delete, name="endpoint_delete"),
+]

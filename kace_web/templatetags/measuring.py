@@ -1,0 +1,33 @@
+"""Filters for runs and their results."""
+
+import json
+
+from django import template
+
+from kace_web.templatetags.formats import UNKNOWN
+from solver.models import Run
+from solver.tallies import Sums, Tally
+
+register = template.Library()
+register.filter("as_json", lambda value: json.dumps(value))
+
+
+@register.filter
+def sums(run: Run) -> Sums:
+    return Tally.of(run).total
+
+
+@register.filter
+def points(difference: object, scale: int = 100) -> str:
+    """A difference of two shares, in percentage points."""
+    return f"{scale * difference:+.1f}".replace("-", "−") if isinstance(difference, int | float) else UNKNOWN
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if seconds < 90:
+        return f"{max(round(seconds), 1)} s"
+    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
