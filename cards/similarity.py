@@ -4,7 +4,7 @@ import hashlib
 import heapq
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,6 +32,11 @@ def fingerprint(card: CardFields) -> int:
 def overlap(one: int, other: int) -> float:
     """The share of two fingerprints' words that both have."""
     return (one & other).bit_count() / ((one | other).bit_count() or 1)
+
+
+def likeness(bits: int, others: Mapping[int, int]) -> dict[int, float]:
+    """The overlap with each of the other fingerprints, under its key."""
+    return {key: overlap(bits, other) for key, other in others.items()}
 
 
 class Families:
@@ -82,7 +87,7 @@ def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, coun
     active = Revision.objects.filter(current_of__tree=tree, active=True).exclude(card=except_card or 0)
     bits = int.from_bytes(text.fingerprint)
     texts = active.values_list("pk", "fingerprint")
-    scores = {pk: overlap(bits, int.from_bytes(other)) for pk, other in texts}
+    scores = likeness(bits, {pk: int.from_bytes(other) for pk, other in texts})
     best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= WORTH_SHOWING]
     found = Revision.objects.select_related("card", "domain").in_bulk(best)
     return [Similar(found[pk], scores[pk]) for pk in best]

@@ -15,7 +15,7 @@ from cards import proposals
 from cards.budget import Usage
 from cards.models import Card, Proposal, Revision, Tree
 from cards.proposals.decisions import result_of
-from cards.similarity import overlap
+from cards.similarity import likeness
 from kace_web.evidence import reply_text
 from kace_web.pages.card_forms import CardForm, actor_of, number_in, place_in, revision_in
 from kace_web.pages.review_screen import Queue, screen_context
@@ -119,7 +119,7 @@ def proposal_replaceable(request: HttpRequest, pk: int) -> HttpResponse:
         or revision.card_id == proposal.same_card_id
         or blocks.intersection(usage.showing(revision.block))
     ]
-    scores = {each.pk: overlap(bits, int.from_bytes(each.fingerprint)) for each in found}
+    scores = likeness(bits, {each.pk: int.from_bytes(each.fingerprint) for each in found})
     found.sort(key=lambda each: (each.card_id != proposal.same_card_id, -scores[each.pk]))
     own = [(proposal.block, proposal.size)]
     if proposal.base and proposal.base.active:
