@@ -1,5 +1,6 @@
 """The `kace` command. It imports Django only for the commands that need it."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -44,6 +45,8 @@ WITHOUT_WORKSPACE = ("help", "makemigrations", "spectacular")
 
 def main() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if name in ("--help", "-h"):
             print(HELP, end="")

@@ -17,7 +17,8 @@ from solver.worker.script import Script
 COMPARED_WITH = 30
 _INSTRUCTIONS = 1200
 _NOTHING = re.compile(
-    r"\W*(none|no|n/?a|nothing|null|there (is|are) no|i (could not|cannot|found no))\b|\W*$", re.I
+    r"\W*(no|n/?a|nothing|null)?\W*$|\W*none\b(?! of)|.{0,30}\bno (such )?(counter-?example|card)",
+    re.IGNORECASE,
 )
 
 
@@ -51,14 +52,16 @@ def _question(
     proposal: Proposal, known: list[tuple[int, Revision | Proposal]], limit: int
 ) -> tuple[str, dict[int, Revision | Proposal]]:
     """Only earlier proposals are compared, so the first of a group is the one that stands."""
-    own, text = int.from_bytes(proposal.fingerprint), shorten(proposal.text, limit // 3)
-    scored = (
-        (overlap(own, bits), -index)
+    text = shorten(proposal.text, limit // 3)
+    candidates = {
+        index: bits
         for index, (bits, other) in enumerate(known)
         # An edit that merges two cards rightly says the same as the one that it replaces.
         if proposal.action == Proposal.Action.ADD and (isinstance(other, Revision) or other.pk < proposal.pk)
-    )
-    others = dict(enumerate((known[-index][1] for _, index in heapq.nlargest(COMPARED_WITH, scored)), 1))
+    }
+    own = int.from_bytes(proposal.fingerprint)
+    nearest = heapq.nlargest(COMPARED_WITH, candidates, lambda index: overlap(own, candidates[index]))
+    others = {number: known[index][1] for number, index in enumerate(nearest, 1)}
     lines = (
         f"{number}. {one_line(other.text.removeprefix('### '), 400)}" for number, other in others.items()
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from django.db import transaction
 
@@ -13,9 +14,9 @@ from solver.tallies import Tally
 def regrade(problem_ids: Sequence[int]) -> None:
     solved = Trace.objects.filter(problem_id__in=problem_ids, state=Trace.State.SOLVED)
     by_verdict: dict[Verdict, list[int]] = defaultdict(list)
-    run_ids = set()
+    run_ids, verdict_on = set(), cache(grade)
     for pk, run_id, answer, gold in solved.values_list("pk", "run_id", "answer", "problem__answer"):
-        by_verdict[grade(answer, gold) if answer else Verdict.DIFFERENT].append(pk)
+        by_verdict[verdict_on(answer, gold) if answer else Verdict.DIFFERENT].append(pk)
         run_ids.add(run_id)
     with transaction.atomic():
         runs = list(Run.objects.select_for_update(no_key=True).filter(pk__in=run_ids).order_by("pk"))

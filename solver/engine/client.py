@@ -87,10 +87,12 @@ class Client:
             async with asyncio.timeout(self.connection.timeout):
                 return wire.parse_body(await self._download(method, path, body))
         except openai.APIStatusError as error:
-            said = error.response.text
-            if key := self.connection.api_key:
-                said = said.replace(key, "[key]")
-            raise wire.status_error(error.status_code, said, error.response.headers) from None
+            response = error.response
+            raise wire.status_error(
+                response.status_code, self._hide_key(response.text), response.headers
+            ) from None
+        except EndpointError as error:
+            raise EndpointError(self._hide_key(str(error)), error.fault, error.retry_after) from None
         except TimeoutError:
             message = (
                 f"No whole reply came within {self.connection.timeout:g} s. Raise the endpoint's timeout."
@@ -103,6 +105,10 @@ class Client:
                 f"Cannot reach {self.connection.base_url} ({cause}). Check the URL, and that it is running."
             )
             raise EndpointError(message, Fault.UNREACHABLE) from None
+
+    def _hide_key(self, text: str) -> str:
+        """Servers quote a key that they refuse."""
+        return text.replace(key, "[key]") if (key := self.connection.api_key) else text
 
     async def _download(self, method: str, path: str, body: dict[str, Any] | None) -> bytes:
         # The raw response skips the SDK's typed models, which cost more than the rest of a call.

@@ -5,52 +5,76 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('solver', '0001_initial'),
+        ("solver", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Addition',
+            name="Addition",
             fields=[
-                ('number', models.PositiveIntegerField(primary_key=True, serialize=False)),
-                ('source', models.TextField(blank=True)),
-                ('size', models.PositiveIntegerField()),
-                ('column_names', models.JSONField(default=list)),
-                ('created_by', models.CharField(blank=True, max_length=150)),
-                ('created', models.DateTimeField(auto_now_add=True)),
-                ('problem_ids', models.BinaryField()),
-                ('fingerprints', models.BinaryField()),
+                ("number", models.PositiveIntegerField(primary_key=True, serialize=False)),
+                ("source", models.TextField(blank=True)),
+                ("size", models.PositiveIntegerField()),
+                ("column_names", models.JSONField(default=list)),
+                ("created_by", models.CharField(blank=True, max_length=150)),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                ("problem_ids", models.BinaryField()),
+                ("fingerprints", models.BinaryField()),
             ],
         ),
         migrations.CreateModel(
-            name='ProblemChange',
+            name="ProblemChange",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('corrected', 'Corrected'), ('excluded', 'Excluded'), ('included', 'Included')], max_length=10)),
-                ('old_answer', models.TextField(blank=True)),
-                ('new_answer', models.TextField(blank=True)),
-                ('actor', models.CharField(max_length=150)),
-                ('created', models.DateTimeField(auto_now_add=True)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("corrected", "Corrected"),
+                            ("excluded", "Excluded"),
+                            ("included", "Included"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("old_answer", models.TextField(blank=True)),
+                ("new_answer", models.TextField(blank=True)),
+                ("actor", models.CharField(max_length=150)),
+                ("created", models.DateTimeField(auto_now_add=True)),
             ],
         ),
         migrations.RemoveIndex(
-            model_name='problem',
-            name='solver_prob_dataset_347b7b_idx',
+            model_name="problem",
+            name="solver_prob_dataset_347b7b_idx",
         ),
         migrations.AddIndex(
-            model_name='problem',
-            index=models.Index(fields=['dataset', 'split', 'excluded', 'level', 'subject'], name='solver_prob_dataset_18b5a2_idx'),
+            model_name="problem",
+            index=models.Index(
+                fields=["dataset", "split", "excluded", "level", "subject"],
+                name="solver_prob_dataset_18b5a2_idx",
+            ),
         ),
         migrations.AddField(
-            model_name='addition',
-            name='dataset',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='additions', to='solver.dataset'),
+            model_name="addition",
+            name="dataset",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="additions",
+                to="solver.dataset",
+            ),
         ),
         migrations.AddField(
-            model_name='problemchange',
-            name='problem',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='changes', to='solver.problem'),
+            model_name="problemchange",
+            name="problem",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="changes", to="solver.problem"
+            ),
         ),
     ]

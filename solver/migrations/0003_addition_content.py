@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('solver', '0002_addition_problemchange_and_more'),
+        ("solver", "0002_addition_problemchange_and_more"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='addition',
-            name='content',
-            field=models.CharField(default='', help_text='A digest of what was offered.', max_length=64),
+            model_name="addition",
+            name="content",
+            field=models.CharField(default="", help_text="A digest of what was offered.", max_length=64),
         ),
     ]

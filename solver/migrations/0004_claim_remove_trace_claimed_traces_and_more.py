@@ -5,36 +5,46 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('solver', '0003_addition_content'),
+        ("solver", "0003_addition_content"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Claim',
+            name="Claim",
             fields=[
-                ('trace', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='claim', serialize=False, to='solver.trace')),
-                ('worker', models.CharField(max_length=32)),
-                ('endpoint_id', models.BigIntegerField()),
-                ('family', models.BigIntegerField()),
+                (
+                    "trace",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="claim",
+                        serialize=False,
+                        to="solver.trace",
+                    ),
+                ),
+                ("worker", models.CharField(max_length=32)),
+                ("endpoint_id", models.BigIntegerField()),
+                ("family", models.BigIntegerField()),
             ],
         ),
         migrations.RemoveIndex(
-            model_name='trace',
-            name='claimed_traces',
+            model_name="trace",
+            name="claimed_traces",
         ),
         migrations.RemoveField(
-            model_name='endpoint',
-            name='history',
+            model_name="endpoint",
+            name="history",
         ),
         migrations.RemoveField(
-            model_name='trace',
-            name='worker',
+            model_name="trace",
+            name="worker",
         ),
         migrations.AddField(
-            model_name='claim',
-            name='job',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='solver.job'),
+            model_name="claim",
+            name="job",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="solver.job"
+            ),
         ),
     ]

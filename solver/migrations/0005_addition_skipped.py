@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('solver', '0004_claim_remove_trace_claimed_traces_and_more'),
+        ("solver", "0004_claim_remove_trace_claimed_traces_and_more"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='addition',
-            name='skipped',
-            field=models.JSONField(default=list, help_text='File, number and fault of each row left out.'),
+            model_name="addition",
+            name="skipped",
+            field=models.JSONField(default=list, help_text="File, number and fault of each row left out."),
         ),
     ]

@@ -5,27 +5,39 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('solver', '0005_addition_skipped'),
+        ("solver", "0005_addition_skipped"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='addition',
-            name='labels',
-            field=models.JSONField(default=dict, help_text='The subjects and the levels that occur.'),
+            model_name="addition",
+            name="labels",
+            field=models.JSONField(default=dict, help_text="The subjects and the levels that occur."),
         ),
         migrations.CreateModel(
-            name='SearchSlot',
+            name="SearchSlot",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('slot', models.PositiveSmallIntegerField()),
-                ('bits', models.BinaryField()),
-                ('addition', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='solver.addition')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("slot", models.PositiveSmallIntegerField()),
+                ("bits", models.BinaryField()),
+                (
+                    "addition",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="solver.addition",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('addition', 'slot'), name='one_slot_each')],
+                "constraints": [models.UniqueConstraint(fields=("addition", "slot"), name="one_slot_each")],
             },
         ),
     ]

@@ -1,9 +1,10 @@
 from solver.models.endpoints import Endpoint, Reply
 from solver.models.jobs import Job, Lease, Reservation, Worker
-from solver.models.problems import Dataset, Problem, Split
+from solver.models.problems import Addition, Dataset, Problem, ProblemChange, SearchSlot, Split
 from solver.models.runs import Attempt, Claim, Run, Snapshot, Trace
 
 __all__ = [
+    "Addition",
     "Attempt",
     "Claim",
     "Dataset",
@@ -11,9 +12,11 @@ __all__ = [
     "Job",
     "Lease",
     "Problem",
+    "ProblemChange",
     "Reply",
     "Reservation",
     "Run",
+    "SearchSlot",
     "Snapshot",
     "Split",
     "Trace",

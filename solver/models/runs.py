@@ -97,6 +97,12 @@ class Trace(models.Model):
         constraints = [models.UniqueConstraint(fields=["run", "problem", "repeat"], name="one_trace_each")]
         indexes = [
             models.Index(fields=["run", "state", "id"], name="traces_by_state"),
+            # Where most attempts agree on another answer than the given one, the label is suspect.
+            models.Index(
+                fields=["problem", "votes"],
+                condition=models.Q(correct=False, votes__gte=2, attempt_count__lt=models.F("votes") * 2),
+                name="outvoted_traces",
+            ),
         ]
 
 

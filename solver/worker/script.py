@@ -5,7 +5,7 @@ must be harmless to repeat. Its model calls are free the second time.
 """
 
 from collections.abc import Awaitable, Callable
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from django.db import transaction
 from django.db.models import F
@@ -14,14 +14,19 @@ from solver import jobs
 from solver.engine.calls import Completion, Halted, Request
 from solver.models import Job, Run
 from solver.worker.database import Database
-from solver.worker.gateway import Account
+
+if TYPE_CHECKING:
+    # Pages import the scripts' modules, and should not wait for openai.
+    from solver.worker.gateway import Account
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class Script:
-    def __init__(self, account: Account, database: Database, progress: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, account: "Account", database: Database, progress: Callable[[], Awaitable[None]]
+    ) -> None:
         self._account = account
         self._database = database
         self._progress = progress

@@ -2,9 +2,11 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from typing import Annotated
 
 import typer
+from celery.exceptions import SecurityWarning
 
 from kace_web.celery import app
 from kace_web.management.base import KaceCommand
@@ -18,8 +20,8 @@ class Command(KaceCommand):
             threading.Thread(target=_stop_with_parent, daemon=True).start()
         else:
             print("The worker is starting. Ctrl-C stops it.", flush=True)
-        # Celery refuses root because of pickle, and these messages are JSON.
-        os.environ["C_FORCE_ROOT"] = "1"
+        # Celery warns about root because of pickle, and these messages are JSON.
+        warnings.simplefilter("ignore", SecurityWarning)
         os.environ["CELERY_SKIP_CHECKS"] = "1"
         alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
         app.worker_main(["--quiet", "worker", *alone])
