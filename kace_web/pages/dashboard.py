@@ -8,16 +8,17 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
-from cards.models import Proposal, Tree, TreeRun, Version
+from cards.models import Proposal, Tree, TreeRun
 from kace_web.pages.job_progress import watched
 from kace_web.pages.jobs import listed
-from kace_web.pages.launching_forms import newest
+from kace_web.pages.launching_forms import newest, newest_version, own_trees
 from kace_web.pages.launching_rounds import RoundForm
 from kace_web.roles import Role, user_of
 from learner.models import Learning, Round
 from solver.models import Dataset, Endpoint, Job
 
 WATCHED, RECENT = 4, 6
+SET_UP = 3  # the steps that a round needs
 
 
 class Step(NamedTuple):
@@ -29,8 +30,8 @@ class Step(NamedTuple):
 
 
 def _steps(to_review: int | None) -> list[Step]:
-    tree = newest(Learning.objects.all()) or newest(Tree.objects.all())
-    version = newest(Version.objects.all())
+    tree = newest(Learning.objects.filter(tree__in=own_trees())) or newest(Tree.objects.all())
+    version = newest_version()
 
     def about(name: str, pk: int | None) -> str:
         return reverse(name, args=[pk]) if pk else ""
@@ -89,15 +90,19 @@ def _steps(to_review: int | None) -> list[Step]:
     ]
 
 
+def _following(steps: list[Step]) -> Step:
+    """Past the set-up, a step that was passed over, as by importing a finished tree, is not asked for."""
+    furthest = max((place for place, step in enumerate(steps) if step.done), default=0)
+    return next(step for step in [*steps[:SET_UP], *steps[furthest:]] if not step.done)
+
+
 @require_safe
 def dashboard(request: HttpRequest) -> HttpResponse:
     pending = Proposal.objects.filter(tree__in=Tree.objects.all(), state=Proposal.State.PENDING)
     counts = dict(pending.values_list("tree").annotate(Count("pk")))
     queues = [(tree, counts[tree.pk]) for tree in Tree.objects.filter(pk__in=counts).order_by("name")]
     steps, user = _steps(next(iter(counts), None)), user_of(request)
-    # A step that was passed over, as by importing a finished tree, is not asked for afterwards.
-    furthest = max((place for place, step in enumerate(steps) if step.done), default=0)
-    following = next(step for place, step in enumerate(steps) if not step.done and not 3 <= place < furthest)
+    following = _following(steps)
     unfinished = Job.objects.filter(state__in=Job.UNFINISHED)
     context = {
         "steps": [(step, user.has_role(step.role)) for step in steps],
@@ -108,7 +113,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "queues": queues,
         "recent": listed().exclude(state__in=Job.UNFINISHED)[:RECENT],
         "form": RoundForm(request)
-        if user.has_role(Role.REVIEWER) and all(step.done for step in steps[:3])
+        if user.has_role(Role.REVIEWER) and all(step.done for step in steps[:SET_UP])
         else None,
     }
     return render(request, "dashboard/page.html", context)

@@ -10,6 +10,7 @@ from django_htmx.http import trigger_client_event
 
 from kace_web.pages.launching_forms import CAPS, CapsForm
 from solver.engine.text import digest
+from solver.jobs import caps_of
 from solver.models import Job
 from solver.progress import progress
 
@@ -21,7 +22,7 @@ def watched(job: Job) -> dict[str, Any]:
     part = _REDRAWS_IN_A_RUN * now["done"] // (now["total"] or 1)
     stage = digest([job.state, job.phase, job.notice, bool(now["failed"]), part])[:12]
     waiting = job.rounds.order_by("pk").last() if job.state == Job.State.WAITING else None
-    return {**now, "job": job, "stage": stage, "waiting_round": waiting}
+    return {**now, "job": job, "stage": stage, "waiting_round": waiting, "capped": bool(caps_of(job))}
 
 
 def panel(job: Job) -> dict[str, Any]:

@@ -6,8 +6,14 @@ from django import forms
 from django.http import HttpRequest
 
 from cards.models import Version
-from kace_web.pages.launching_forms import LaunchForm, endpoint_field, limit_field, newest
-from kace_web.pages.launching_rounds import datasets_with
+from kace_web.pages.launching_forms import (
+    LaunchForm,
+    datasets_with,
+    endpoint_field,
+    limit_field,
+    newest,
+    newest_version,
+)
 from learner import comparisons, estimates, evaluations
 from learner.arms import Arm, arm_of
 from learner.plans import Selection
@@ -94,7 +100,7 @@ class EvaluationForm(MeasuringForm):
     method = _method_field()
 
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
-        return super().defaults(request) | {"version": newest(Version.objects.all())}
+        return super().defaults(request) | {"version": newest_version()}
 
     def arms(self) -> list[Arm]:
         return [arm_of(self.cleaned_data["method"], self.cleaned_data["version"])]
@@ -122,7 +128,7 @@ class ComparisonForm(MeasuringForm):
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
         return super().defaults(request) | {
             "method_0": "best-of-5",
-            "version_1": newest(Version.objects.all()),
+            "version_1": newest_version(),
         }
 
     def arm_fields(self) -> list[tuple[forms.BoundField, forms.BoundField]]:

@@ -4,14 +4,15 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
-from django.db.models import Model, QuerySet
+from django.db.models import Exists, Model, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
+from cards.models import Tree, Version
 from learner.plans import PILOT_SIZE, Models
 from solver.estimates import Estimate
 from solver.jobs import MAX_CAP, Caps
-from solver.models import Dataset, Endpoint, Job
+from solver.models import Dataset, Endpoint, Job, Problem
 
 CAPS = ("max_calls", "max_tokens", "max_cost")
 
@@ -47,6 +48,20 @@ def limit_field() -> forms.IntegerField:
 
 def newest(rows: QuerySet[Any]) -> int | None:
     return rows.order_by("-pk").values_list("pk", flat=True).first()
+
+
+def own_trees() -> QuerySet[Tree]:
+    """A reproduction's trees are nobody's default."""
+    return Tree.objects.exclude(learning__job__kind="reproduction")
+
+
+def newest_version() -> int | None:
+    return newest(Version.objects.filter(tree__in=own_trees()))
+
+
+def datasets_with(split: str) -> QuerySet[Dataset]:
+    problems = Problem.objects.filter(dataset=OuterRef("pk"), split=split)
+    return Dataset.objects.filter(Exists(problems)).order_by("name")
 
 
 class LaunchForm(CapsForm):

@@ -3,25 +3,26 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 
 from cards.models import Tree
 from kace_web.pages.card_forms import number_in
-from kace_web.pages.launching_forms import LaunchForm, endpoint_field, limit_field, newest
+from kace_web.pages.launching_forms import (
+    LaunchForm,
+    datasets_with,
+    endpoint_field,
+    limit_field,
+    newest,
+    own_trees,
+)
 from learner import estimates, evaluations, rounds
 from learner.models import Learning
 from learner.plans import MAX_ROUNDS, TEACHINGS, LearningPlan, own_validation
 from learner.prompting import PROMPT_LIMIT
 from solver.estimates import Estimate
-from solver.models import Dataset, Endpoint, Job, Problem, Split
+from solver.models import Dataset, Endpoint, Job, Split
 
 _AS_TYPED = ("rounds", "autopilot", "limit", "new_batches", "learn_from_es", "opinions", "teaching")
-
-
-def datasets_with(split: str) -> QuerySet[Dataset]:
-    problems = Problem.objects.filter(dataset=OuterRef("pk"), split=split)
-    return Dataset.objects.filter(Exists(problems)).order_by("name")
 
 
 class RoundForm(LaunchForm):
@@ -77,7 +78,7 @@ class RoundForm(LaunchForm):
 
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
         """A tree goes on with the dataset that it last learned from."""
-        tree = number_in(request.GET, "tree") or newest(Tree.objects.all())
+        tree = number_in(request.GET, "tree") or newest(own_trees())
         last = Learning.objects.filter(tree=tree or 0).values_list("job__arguments__dataset", flat=True)
         return super().defaults(request) | {
             "tree": tree,

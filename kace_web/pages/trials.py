@@ -8,8 +8,7 @@ from django.urls import path
 from cards.models import Card, Proposal
 from kace_web.pages.card_forms import number_in
 from kace_web.pages.launching import launch_page
-from kace_web.pages.launching_forms import LaunchForm
-from kace_web.pages.launching_rounds import datasets_with
+from kace_web.pages.launching_forms import LaunchForm, datasets_with
 from kace_web.roles import Role, requires
 from learner import estimates, trials
 from solver.engine.errors import InvalidInput

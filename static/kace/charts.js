@@ -75,8 +75,8 @@
           x: { grid, ...x, ticks: { maxRotation: 0, maxTicksLimit: 8 } },
           y: {
             grid,
-            min: Math.floor(10 * Math.min(...ends)) / 10,
-            max: Math.ceil(10 * Math.max(...ends)) / 10,
+            suggestedMin: Math.min(...ends),
+            suggestedMax: Math.max(...ends),
             ticks: { maxTicksLimit: 7, callback: (share) => percent(share, 0) },
           },
         },
