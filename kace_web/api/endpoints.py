@@ -1,0 +1,107 @@
+"""Endpoints. Everyone may read them, only admins change or test them, and a key never comes back."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework import serializers as s
+from rest_framework.request import Request
+
+from kace_web.api.routing import Routes
+from kace_web.api.shapes import Data, Input, Row, find, text, texts
+from kace_web.api.trees import NameFilter
+from kace_web.models import Role
+from solver import endpoints
+from solver.models import Endpoint
+
+routes = Routes("Endpoints")
+
+_NEEDED = ("name", "base_url", "model")
+_SETTINGS = (*_NEEDED, "concurrency", "timeout", *endpoints.SAMPLING, "input_price", "output_price")
+_MAX_KEY = 10_000
+
+
+class EndpointSerializer(Row):
+    extra_body = s.DictField()
+    has_key = s.BooleanField()
+    adaptations = texts(help_text="Parameters that the model has refused.")
+
+    class Meta:
+        model = Endpoint
+        fields = ["id", *_SETTINGS, "has_key", "epoch", "adaptations", "created"]
+
+
+class NewEndpoint(Input, s.ModelSerializer):
+    api_key = text(_MAX_KEY, help_text="Write-only. Empty removes it, and so does a new base URL.")
+    extra_body = s.DictField(required=False, help_text="More fields for every request.")
+
+    class Meta:
+        model = Endpoint
+        fields = [*_SETTINGS, "api_key"]
+        # `endpoints.save` answers a name that is taken, with a conflict.
+        extra_kwargs: dict[str, Any] = {"name": {"validators": []}}
+
+
+class EndpointChange(NewEndpoint):
+    same_model = s.BooleanField(default=False, help_text="The model only moved: keep its stored replies.")
+    model_changed = s.BooleanField(default=False, help_text="Another model is behind the same name.")
+
+    class Meta:
+        model = Endpoint
+        fields = [*NewEndpoint.Meta.fields, "same_model", "model_changed"]
+        extra_kwargs = {name: {"required": False, "validators": []} for name in _NEEDED}
+
+
+class Probe(s.Serializer):
+    ok = s.BooleanField()
+    message = s.CharField()
+    models = texts(help_text="What the server offers, when the call failed.")
+
+
+@routes.get("endpoints/", query=NameFilter, pages=EndpointSerializer)
+def list_endpoints(request: Request, query: Data) -> QuerySet[Endpoint]:
+    """List endpoints."""
+    return Endpoint.objects.filter(**query).order_by("pk")
+
+
+@routes.post("endpoints/", body=NewEndpoint, gives=EndpointSerializer, status=201, role=Role.ADMIN)
+def create_endpoint(request: Request, body: Data) -> Endpoint:
+    """Connect a model."""
+    api_key = body.pop("api_key", None)
+    return endpoints.save(Endpoint(**body), api_key=api_key)
+
+
+@routes.post("endpoints/test/", body=NewEndpoint, gives=Probe, role=Role.ADMIN)
+def test_settings(request: Request, body: Data) -> endpoints.Probe:
+    """Make one small paid call with settings that are not saved."""
+    api_key = body.pop("api_key", None)
+    return endpoints.probe(Endpoint(**body), api_key)
+
+
+@routes.get("endpoints/<int:pk>/", gives=EndpointSerializer)
+def get_endpoint(request: Request, pk: int) -> Endpoint:
+    """Read an endpoint."""
+    return find(Endpoint, pk)
+
+
+@routes.patch("endpoints/<int:pk>/", body=EndpointChange, gives=EndpointSerializer, role=Role.ADMIN)
+def change_endpoint(request: Request, pk: int, body: Data) -> Endpoint:
+    """Change an endpoint.
+
+    A new model or base URL retires its stored replies, unless `same_model` is true.
+    """
+    endpoint = find(Endpoint, pk)
+    for name in body.keys() & _SETTINGS:
+        setattr(endpoint, name, body.pop(name))
+    return endpoints.save(endpoint, **body)
+
+
+@routes.delete("endpoints/<int:pk>/", role=Role.ADMIN)
+def delete_endpoint(request: Request, pk: int) -> None:
+    """Delete an endpoint that no unfinished job uses."""
+    endpoints.delete(find(Endpoint, pk))
+
+
+@routes.post("endpoints/<int:pk>/test/", gives=Probe, role=Role.ADMIN)
+def test_endpoint(request: Request, pk: int) -> endpoints.Probe:
+    """Make one small paid call."""
+    return endpoints.probe(find(Endpoint, pk))
