@@ -82,7 +82,7 @@ class EndpointForm(forms.ModelForm):
         return [self[name] for name in FOLDED]
 
     def unfolded(self) -> bool:
-        return any(name in self.errors for name in FOLDED)
+        return self.is_bound and any(name in self.errors or name in self.changed_data for name in FOLDED)
 
     def key(self) -> str | None:
         """None keeps the stored key."""

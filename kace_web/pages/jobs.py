@@ -41,12 +41,15 @@ def job_list(request: HttpRequest) -> HttpResponse:
     return render(request, "jobs/list.html", context)
 
 
-@require_safe
 def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    return _job_page(request, get_object_or_404(Job, pk=pk))
-
-
-def _job_page(request: HttpRequest, job: Job, **more: Any) -> HttpResponse:
+    """A POST changes the caps."""
+    job, refused = get_object_or_404(Job, pk=pk), {}
+    if request.method == "POST":
+        if (form := CapsForm(request.POST)).is_valid():
+            with form_errors(form):
+                jobs.resume(job, form.caps())
+                return _back(request, job)
+        refused = {"caps_form": form}
     own_runs = job.runs.defer("card_reads", "report", "options").order_by("pk")
     context = {
         **panel(job),
@@ -54,7 +57,7 @@ def _job_page(request: HttpRequest, job: Job, **more: Any) -> HttpResponse:
         "run_page": Paginator(own_runs, ON_A_PAGE).get_page(request.GET.get("runs")),
         **_results(request, job),
     }
-    return render(request, "jobs/detail.html", context | more)
+    return render(request, "jobs/detail.html", context | refused)
 
 
 def _results(request: HttpRequest, job: Job) -> dict[str, Any]:
@@ -84,17 +87,13 @@ def job_control(request: HttpRequest, pk: int) -> HttpResponse:
             jobs.cancel(job, actor)
         case "retry":
             messages.success(request, f"Failed traces queued again: {jobs.retry_failed(job):,}.")
-        case "caps":
-            form = CapsForm(request.POST)
-            if form.is_valid():
-                with form_errors(form):
-                    jobs.resume(job, form.caps())
-            if form.errors:
-                return _job_page(request, job, caps_form=form, address=reverse("job_detail", args=[pk]))
         case _:
             raise InvalidInput("That is nothing that a job can do.")
-    back = previous_page(request)
-    return redirect(back if back and request.path not in back else reverse("job_detail", args=[pk]))
+    return _back(request, job)
+
+
+def _back(request: HttpRequest, job: Job) -> HttpResponse:
+    return redirect(previous_page(request) or reverse("job_detail", args=[job.pk]))
 
 
 urlpatterns = [

@@ -34,13 +34,12 @@ def test_a_pilot_leads_back_to_its_form_with_a_smaller_estimate(reviewer, launch
 
 def test_a_job_pauses_at_its_cap_and_goes_on_when_it_is_raised(reviewer, launch, worker):
     job = launch("/evaluations/new/", method="single", max_calls=5)
-    control = f"/jobs/{job.pk}/control/"
     for address in ("/", f"/jobs/{job.pk}/"):
         assert "Calls paid 5 of 5" in words(reviewer.get(address))
     paused = reviewer.get(f"/jobs/{job.pk}/").context["now"]["stage"]
     assert "HX-Trigger" not in reviewer.get(f"/jobs/{job.pk}/progress/?stage={paused}")
-    assert "greater than or equal to 0" in words(reviewer.post(control, {"action": "caps", "max_calls": -1}))
-    reviewer.post(control, {"action": "caps", "max_calls": 20})
+    assert "greater than or equal to 0" in words(reviewer.post(f"/jobs/{job.pk}/", {"max_calls": -1}))
+    reviewer.post(f"/jobs/{job.pk}/", {"max_calls": 20})
     assert (worker.wait(job).state, worker.wait(job).calls_paid) == ("done", 20)
     ended = reviewer.get(f"/jobs/{job.pk}/progress/?stage={paused}")
     assert "stage" in ended["HX-Trigger"] and "hx-get" not in ended.text

@@ -65,7 +65,10 @@ def test_a_round_shows_its_passes_consultations_and_curve(reviewer, launch, tree
     read = Snapshot.load(trace.run.snapshot_id)
     kept = {"name": "olympiad", "description": "", "budget": tree.budget, "trust_labels": False}
     trees.configure(tree, Actor("tests"), **kept, instructions="Edited since.")
-    assert f"/cards/new/?trace={trace.pk}" in reviewer.get(f"/traces/{trace.pk}/").text
+    opened = reviewer.get(f"/traces/{trace.pk}/")
+    assert f"/cards/new/?trace={trace.pk}" in opened.text
+    for numbers in trace.cards.values():
+        assert all(card.title in words(opened) for card in read.cards if card.number in numbers)
     for attempt in trace.attempts.all():
         prompt = reviewer.get(f"/attempts/{attempt.pk}/prompt/").context["prompt"]
         assert prompt in model.prompts("solver") and prompt.startswith(read.prompts.instructions)
