@@ -159,7 +159,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_PATCH": False,  # A change to a card must name its revision.
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "SORT_OPERATIONS": False,
-    "POSTPROCESSING_HOOKS": ["kace_web.api.schema.close_requests"],
+    "POSTPROCESSING_HOOKS": ["kace_web.api.schema.describe_requests"],
 }
 
 STATIC_URL = "/static/"

@@ -146,8 +146,14 @@ def change_of(card: Card, body: Data) -> Data:
     base = seen_revision(card, body["revision"])
     old = Draft.of(base)
     draft = replace(old, **text_in(body))
-    action = "relocate" if draft == replace(old, tier=draft.tier, domain=draft.domain) else "edit"
+    only_moved = draft == replace(old, tier=draft.tier, domain=draft.domain)
+    action = body.get("action", "relocate" if only_moved else "edit")
     return {"action": action, "card": card, "base": base, "draft": draft, "reason": body.get("reason", "")}
+
+
+def _apply(request: Request, pk: int, body: Data) -> Card:
+    card = find(Card, pk)
+    return proposals.apply(card.tree, actor=actor_of(request), **change_of(card, body)).card
 
 
 @routes.get("trees/<int:pk>/cards/", query=CardFilter, pages=CardSerializer)
@@ -176,24 +182,19 @@ def get_card(request: Request, pk: int) -> Card:
 @routes.patch("cards/<int:pk>/", body=CardEdit, gives=CardSerializer)
 def edit_card(request: Request, pk: int, body: Data) -> Card:
     """Edit or relocate a card without review."""
-    card = find(Card, pk)
-    return proposals.apply(card.tree, actor=actor_of(request), **change_of(card, body)).card
+    return _apply(request, pk, body)
 
 
 @routes.post("cards/<int:pk>/deprecate/", body=ReasonedChange, gives=CardSerializer)
 def deprecate_card(request: Request, pk: int, body: Data) -> Card:
     """Take a card out of the tree. Its history stays."""
-    card = find(Card, pk)
-    change = change_of(card, body) | {"action": "deprecate"}
-    return proposals.apply(card.tree, actor=actor_of(request), **change).card
+    return _apply(request, pk, body | {"action": "deprecate"})
 
 
 @routes.post("cards/<int:pk>/restore/", body=ReasonedChange, gives=CardSerializer)
 def restore_card(request: Request, pk: int, body: Data) -> Card:
     """Bring back a deprecated card."""
-    card = find(Card, pk)
-    change = change_of(card, body) | {"action": "restore"}
-    return proposals.apply(card.tree, actor=actor_of(request), **change).card
+    return _apply(request, pk, body | {"action": "restore"})
 
 
 class Reversion(Seen):

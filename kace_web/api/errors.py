@@ -26,7 +26,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     """The framework's own errors. An InvalidInput goes on to the middleware that the pages use."""
     if response := exception_handler(error, context):
         detail = " ".join(islice(_faults(response.data), _FAULTS_NAMED))
-        response.data = {"detail": clean(detail + _HINTS.get(type(error), ""))}  # type: ignore[arg-type]
+        response.data = {"detail": clean(detail + _HINTS.get(type(error), ""))}
     return response
 
 

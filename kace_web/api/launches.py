@@ -76,10 +76,10 @@ class NewRounds(Teaching):
     dataset = Reference(Dataset, help_text="The id of the dataset whose train split is learned from.")
     autopilot = s.BooleanField(default=False, help_text="Accept what passes the checks, and never wait.")
     limit = whole(required=False, allow_null=True, help_text=_SAMPLE)
-    new_batches = s.BooleanField(required=False, help_text="Each round takes the next `limit` problems.")
-    learn_from_es = s.BooleanField(required=False, help_text="File wrong 2/2 exits under (MS, domain).")
+    new_batches = s.BooleanField(default=False, help_text="Each round takes the next `limit` problems.")
+    learn_from_es = s.BooleanField(default=False, help_text="File wrong 2/2 exits under (MS, domain).")
     opinions = s.BooleanField(default=LearningPlan.opinions, help_text="Let a model check each proposal.")
-    trial_calls = whole(0, required=False, help_text="The most that the trials of one phase may use.")
+    trial_calls = whole(0, default=0, help_text="The most that the trials of one phase may use.")
     validation = Reference(
         Dataset,
         required=False,
@@ -87,13 +87,18 @@ class NewRounds(Teaching):
         help_text="The dataset whose validation split ends each round. Left out: the same one. Null: none.",
     )
     teaching = s.ChoiceField(list(TEACHINGS), default=LearningPlan.teaching)
-    prompt_limit = whole(SMALLEST_PROMPT_LIMIT, required=False, help_text="Characters in a teacher's prompt.")
+    prompt_limit = whole(
+        SMALLEST_PROMPT_LIMIT,
+        default=LearningPlan.prompt_limit,
+        help_text="Characters in a teacher's prompt.",
+    )
 
 
 def _plan(body: Data) -> LearningPlan:
     chosen = {name: body[name] for name in body.keys() & LearningPlan.__dataclass_fields__}
     ids = {name: body[name] and body[name].pk for name in body.keys() & {"tree", "dataset", "validation"}}
-    return LearningPlan(**{"validation": own_validation(body["dataset"])} | chosen | ids)
+    defaults: Data = {"validation": own_validation(body["dataset"])}
+    return LearningPlan(**defaults | chosen | ids)
 
 
 @routes.post("rounds/", body=NewRounds, gives=JobDetail, status=202)
@@ -204,7 +209,7 @@ class NewReproduction(Measurement, Teaching):
 
 
 def _reproduction(body: Data) -> Data:
-    train, selection = body.get("train_dataset", body["dataset"]), _selection(body)
+    train, selection = body.get("train_dataset") or body["dataset"], _selection(body)
     if selection.split == Split.TRAIN:
         raise InvalidInput(
             "A reproduction is measured on test or validation problems, never on train problems."

@@ -105,11 +105,9 @@ class ProposedChange(cards.CardEdit):
 def propose_change(request: Request, pk: int, body: Data) -> Proposal:
     """Put a change to a card in the queue."""
     card = find(Card, pk)
-    change = cards.change_of(card, body)
     if "action" in body and cards.text_in(body):
         raise InvalidInput(f"A proposal to {body['action']} a card cannot also change its text or place.")
-    change["action"] = body.get("action", change["action"])
-    return proposals.propose(card.tree, actor=actor_of(request), **change)
+    return proposals.propose(card.tree, actor=actor_of(request), **cards.change_of(card, body))
 
 
 @routes.get("proposals/<int:pk>/", gives=ProposalSerializer)

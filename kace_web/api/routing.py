@@ -29,6 +29,7 @@ class Error(s.Serializer):
     detail = s.CharField(help_text="The cause, written for a person.")
 
 
+_FILES = {"application/json": OpenApiTypes.OBJECT}
 _READ_REFUSALS = {
     400: "The request cannot be carried out. Nothing was changed.",
     401: "No valid token or login.",
@@ -75,7 +76,7 @@ class Routes:
         role, query = role or default_role(method), query or (Paging if pages else None)
         takes_query = query not in (None, Paging)
         status = status if gives or pages or files else 204
-        answers: dict[Any, Any] = {(status, kind): OpenApiTypes.BINARY for kind in files}
+        answers: dict[Any, Any] = {(status, kind): _FILES.get(kind, OpenApiTypes.BINARY) for kind in files}
         answers = answers or {status: _page_of(pages) if pages else gives}
         for code, meaning in (_READ_REFUSALS if method == "GET" else _WRITE_REFUSALS).items():
             answers[code] = OpenApiResponse(Error, meaning)

@@ -22,11 +22,13 @@ class BearerScheme(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer", "description": "`kace user token NAME` prints one."}
 
 
-def close_requests(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+def describe_requests(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     """Says what `shapes.Input` does: it refuses fields that it does not know."""
     for name, component in result["components"]["schemas"].items():
         if name.endswith("Request"):
             component["additionalProperties"] = False
+    # The docs page would offer the largest caps that are allowed.
+    result["components"]["schemas"]["CapsRequest"]["examples"] = [{"calls": 100}]
     return result
 
 

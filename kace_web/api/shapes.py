@@ -48,7 +48,7 @@ class Reference(s.PrimaryKeyRelatedField):
 
     def __init__(self, model: type[Model], **options: Any) -> None:
         options.setdefault("help_text", f"The {model._meta.verbose_name}'s id.")
-        missing = {"does_not_exist": f"There is no {model._meta.verbose_name} {{pk_value}}."}
+        missing: Data = {"does_not_exist": f"There is no {model._meta.verbose_name} {{pk_value}}."}
         rows = model._default_manager.all()
         super().__init__(queryset=rows, pk_field=whole(), error_messages=missing, **options)
 
@@ -107,7 +107,8 @@ class Row(s.ModelSerializer):
 
     @classmethod
     def rows(cls) -> QuerySet[Any]:
-        return cls.Meta.model._default_manager.all()
+        model: Any = cls.Meta.model
+        return model._default_manager.all()
 
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:

@@ -116,7 +116,8 @@ def configure_tree(request: Request, pk: int, body: Data) -> Tree:
     """Change a tree's settings."""
     with locked(find(Tree, pk).pk) as tree:
         now = vars(tree) | tree.prompts | body
-        return trees.configure(tree, actor_of(request), **{name: now[name] for name in TreeSettings().fields})
+        wanted = {name: now[name] for name in TreeSettings().get_fields()}
+        return trees.configure(tree, actor_of(request), **wanted)
 
 
 @routes.post("trees/<int:pk>/domains/", body=Name, gives=DomainSerializer, status=201)

@@ -28,35 +28,31 @@ def operations():
     return [(method, path, each) for path, item in schema()["paths"].items() for method, each in item.items()]
 
 
-def check_against_schema(method, address, response):
+def check_against_schema(method, address, response, content):
     (_, operation), *_ = sorted(
         (path, each)
         for own, path, each in operations()
         if own == method and re.fullmatch(re.sub(r"{\w+}", "[^/]+", path), address)
     )
-    content = operation["responses"][str(response.status_code)].get("content")
+    described = operation["responses"][str(response.status_code)]
     if content:
-        described = content[response["Content-Type"].partition(";")[0]]["schema"]
-        if not response.streaming:
-            Draft202012Validator({**described, "components": schema()["components"]}).validate(
-                response.json()
-            )
-    return operation["operationId"]
+        kind = response["Content-Type"].partition(";")[0]
+        shape = {**described["content"][kind]["schema"], "components": schema()["components"]}
+        Draft202012Validator(shape).validate(
+            json.loads(content) if kind == "application/json" else content.decode()
+        )
 
 
 class Caller:
     def __init__(self, token):
         self.client = Client(enforce_csrf_checks=True, headers={"Authorization": f"Bearer {token}"})
-        self.succeeded = set()
 
     def send(self, method, address, data=None, status=None, **options):
         """Expects success, unless `status` says otherwise."""
         response = getattr(self.client, method)(f"/api/{address}", data, **options)
         content = response.getvalue()
         assert response.status_code == status if status else response.status_code < 300, content
-        name = check_against_schema(method, f"/api/{address}", response)
-        if response.status_code < 300:
-            self.succeeded.add(name)
+        check_against_schema(method, f"/api/{address}", response, content)
         return content if response.streaming or not content else response.json()
 
     def get(self, address, status=None, **query):

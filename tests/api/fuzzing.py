@@ -41,6 +41,10 @@ def aim(case):
     if isinstance(case.body, dict):
         known = case.body.keys() & REFERENCES
         case.body = case.body | {name: _existing(REFERENCES[name], case.body[name]) for name in known}
+        if isinstance(case.body.get("domain"), str):
+            case.body["domain"] = "any"
+        if table is Card and type(case.path_parameters["id"]) is type(case.body.get("revision")) is int:
+            case.body["revision"] = Card.objects.get(pk=case.path_parameters["id"]).latest.number
 
 
 def _existing(table, generated):
