@@ -13,8 +13,10 @@ from cards.history import clean_note, locked, log
 from cards.models import Domain, Revision, Tree, Version
 from cards.proposals.copying import copy_cards
 from cards.provenance import Provenance
+from solver.bulk import insert_rows
 from solver.engine import tree as engine
 from solver.engine.errors import Conflict, InvalidInput, NotFound
+from solver.engine.policy import method_named
 from solver.engine.text import clean, clean_name
 from solver.models import Snapshot
 
@@ -91,8 +93,8 @@ def add_version(
         provenance=provenance,
         created_by=actor.name,
     )
-    link = Version.revisions.through
-    link.objects.bulk_create(link(version_id=version.pk, revision_id=pk) for pk in revision_ids)
+    links = [(version.pk, pk) for pk in revision_ids]
+    insert_rows(Version.revisions.through, ("version_id", "revision_id"), links)
     log(tree, actor, "freeze", f"froze version {version.number}", version=version)
     return version
 
@@ -160,8 +162,7 @@ def working_tree(tree: Tree) -> engine.Tree:
 
 def _new_tree(name: str, content: engine.Tree, **more: Any) -> Tree:
     tree = Tree(name=_name(name), prompts=content.prompts.model_dump(), **content.policy.model_dump(), **more)
-    if len(tree.method) > 40:
-        raise InvalidInput("The method's name is too long to be one.")
+    method_named(tree.method)
     _save(tree)
     Domain.objects.bulk_create(
         Domain(tree=tree, name=domain, position=position) for position, domain in enumerate(content.domains)

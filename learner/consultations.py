@@ -1,7 +1,7 @@
 """Keeps each question to the teacher or curator together with the proposals that came of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from cards import proposals
@@ -13,7 +13,6 @@ from learner.prompting import Outcome
 from solver.engine.errors import InvalidInput
 from solver.engine.reading import Block
 from solver.engine.text import digest
-from solver.engine.tree import ANY_DOMAIN, Tree
 
 ROLES = {Batch.Kind.ADD: AuthorKind.TEACHER, Batch.Kind.REFINE: AuthorKind.CURATOR}
 
@@ -52,7 +51,6 @@ def record(
     round_: Round,
     batch: Batch,
     block: Block,
-    content: Tree,
     *,
     part: int,
     covered: Sequence[int],
@@ -72,7 +70,7 @@ def record(
                 round_.tree,
                 wish.action,
                 Actor(batch.source, role),
-                draft=replace(wish.draft, domain=domain_now(round_, content, wish.draft.domain)),
+                draft=wish.draft,
                 card=wish.card,
                 base=wish.base,
                 reason=wish.reason,
@@ -87,12 +85,3 @@ def record(
     round_.consultations.create(
         **where, covered=list(covered), prompt=prompt, reply=outcome.reply, fault=fault, proposed=proposed
     )
-
-
-def domain_now(round_: Round, content: Tree, name: str) -> str:
-    """A domain that was renamed while the round ran is known by its place in the list."""
-    domains = list(round_.tree.domains.all())
-    if name == ANY_DOMAIN or any(domain.name == name for domain in domains) or name not in content.domains:
-        return name
-    current = [domain.name for domain in domains if not domain.retired]
-    return current[min(content.domains.index(name), len(current) - 1)]

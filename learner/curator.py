@@ -104,7 +104,6 @@ async def _curate(script: Script, passes: _Passes, block: Block, cards: list[Car
             passes.round,
             passes.batch,
             block,
-            passes.content,
             part=question.part,
             covered=list(question.cards),
             prompt=question.prompt,

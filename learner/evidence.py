@@ -24,14 +24,14 @@ def teachable_traces(run: Run) -> QuerySet[Trace]:
 def failures(run: Run) -> tuple[list[Trace], Counter[str]]:
     """The wrong traces that show missing knowledge, and how many were set aside for which reason."""
     wrong = teachable_traces(run).filter(correct=False)
-    spoken = Attempt.objects.filter(trace__in=wrong, reply__finish="stop").exclude(reply__text="")
-    finished = dict(spoken.order_by().values_list("trace").annotate(count=Count("pk")))
+    answers = Attempt.objects.filter(trace__in=wrong).exclude(answer="")
+    answered = dict(answers.order_by().values_list("trace").annotate(count=Count("pk")))
     useful, set_aside = [], Counter[str]()
     for trace in wrong:
         if 2 * trace.cut_off > trace.attempt_count:
             set_aside["most attempts were cut off: the token limit is too low"] += 1
-        elif 2 * finished.get(trace.pk, 0) < trace.attempt_count:
-            set_aside["most replies were empty, refused or cut off"] += 1
+        elif 2 * answered.get(trace.pk, 0) < trace.attempt_count:
+            set_aside["most attempts gave no answer"] += 1
         elif trace.truncated:
             set_aside["the server seems to have truncated the prompt"] += 1
         elif trace.undecided:
@@ -58,19 +58,20 @@ def shown_failures(traces: Iterable[Trace], size: int) -> Iterator[tuple[Trace, 
 
 
 def _failure(trace: Trace, problem: Problem, size: int) -> dict[str, object]:
-    finished = trace.attempts.filter(reply__finish="stop").exclude(reply__text="")
+    # Stated answers first: a guessed one often ends working that went nowhere.
+    answered = trace.attempts.exclude(answer="").order_by("guessed", "number")
     groups: dict[int | None, list[tuple[str, str]]] = {}
-    for group, answer, text in finished.values_list("group", "answer", "reply__text"):
+    for group, answer, text in answered.values_list("group", "answer", "reply__text"):
         groups.setdefault(group, []).append((answer, text))
     right, wrong = "", []
     for alike in groups.values():
         # The attempt nearest to its share of the room shows most work for the least cutting.
         answer, text = min(alike, key=lambda each: abs(len(each[1]) - size // 4))
-        if answer and grade(answer, problem.answer) is Verdict.EQUAL:
+        if grade(answer, problem.answer) is Verdict.EQUAL:
             right = text
         else:
             wrong.append(_Wrong(one_line(answer, 80), len(alike), text))
-    wrong.sort(key=lambda each: (not each.answer, -each.count))
+    wrong.sort(key=lambda each: -each.count)
     model = right or problem.solution
     room = size - _MARKUP_ROOM
     statement = share_out([problem.text], room // 2)[0]
@@ -86,7 +87,7 @@ def _failure(trace: Trace, problem: Problem, size: int) -> dict[str, object]:
         "gold": one_line(problem.answer, 200),
         "attempts": trace.attempt_count,
         "wrong": [_Wrong(each.answer, each.count, text) for each, text in zip(shown, texts, strict=True)],
-        "other_answers": one_line("; ".join(each.answer for each in wrong[len(shown) :] if each.answer), 100),
+        "other_answers": one_line("; ".join(each.answer for each in wrong[len(shown) :]), 100),
         "right": right and model,
         "solution": model,
     }

@@ -14,7 +14,7 @@ from learner.plans import LearningPlan, Models, Selection
 from solver import jobs
 from solver.engine.errors import InvalidInput
 from solver.engine.tree import DEFAULT_BUDGET
-from solver.models import Job
+from solver.models import Job, Split
 from solver.worker.script import Script
 
 CAVEAT = (
@@ -59,6 +59,12 @@ def chosen_arms(names: Sequence[str], models: Models) -> list[str]:
     return [name for name in ARMS if name in wanted]
 
 
+def check(plan: LearningPlan, selection: Selection) -> None:
+    plan.check()
+    if selection.split == Split.TRAIN:
+        raise InvalidInput("The arms would be measured on train problems. Give the dataset a test split.")
+
+
 def launch(
     plan: LearningPlan,
     selection: Selection,
@@ -70,7 +76,7 @@ def launch(
 ) -> Job:
     """Each learning arm gets a new tree, so `plan.tree` is not used. All learn on autopilot."""
     plan = replace(plan, tree=0, autopilot=True)
-    plan.check()
+    check(plan, selection)
     arguments = {"plan": asdict(plan), "selection": asdict(selection), "arms": chosen_arms(names, models)}
     title = f"The paper's arms on {evaluations.describe(selection)}"
     return jobs.launch(

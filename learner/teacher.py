@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from cards import budget
 from cards.checks import LONG_CARD
 from cards.models import Batch, Proposal
-from cards.proposals import Draft
+from cards.proposals.drafts import Draft, Filing
 from learner import consultations, evidence, tagged
 from learner.consultations import Wish, Wishes
 from learner.models import Round
@@ -109,9 +109,9 @@ class _Lesson:
         return _Question(len(held), prompt("\n\n".join(texts), most_cards), trace_ids, most_cards)
 
     def _proposals(self) -> QuerySet[Proposal]:
-        name = consultations.domain_now(self.round, self.content, self.block.domain)
-        domain = Q(domain=None) if name == ANY_DOMAIN else Q(domain__name=name)
-        return self.round.tree.proposals.filter(domain, tier=self.block.tier, action=Proposal.Action.ADD)
+        tree = self.round.tree
+        domain = Filing(tree).domain(self.block.domain)
+        return tree.proposals.filter(tier=self.block.tier, domain=domain, action=Proposal.Action.ADD)
 
     def _prompt(
         self, proposed: list[str], room: int | None, limit: int, failures: str, most_cards: int
@@ -189,7 +189,6 @@ async def _teach(script: Script, lesson: _Lesson, failures: list[Trace], limit: 
             lesson.round,
             lesson.batch,
             lesson.block,
-            lesson.content,
             part=question.part,
             covered=question.trace_ids,
             prompt=question.prompt,

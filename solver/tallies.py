@@ -115,5 +115,7 @@ class Tally:
                 "under the last one. Choose another classifier model."
             )
         if total.undecided:
-            found.append(f"{total.undecided:,} answers could not be compared, and count as not correct.")
+            found.append(
+                f"Answers that could not be compared, and count as not correct: {total.undecided:,}."
+            )
         return found

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kace_web.management.following import say
-from learner import comparisons, reports
+from learner import comparisons, reports, tables
 from solver.estimates import Estimate
 from solver.models import Job
 
@@ -76,9 +76,7 @@ def show_comparison(job: Job, rows: list[dict[str, Any]], *, as_json: bool, note
         return print_json({**job_facts(job), "calls_paid": job.calls_paid, "arms": rows})
     if rows:
         print_table(*comparisons.table(rows))
-        print(
-            f"\nDifferences are in points, from {rows[0]['arm']}. Calls, tokens and cost are for each problem."
-        )
+        print(f"\n{tables.legend(rows)}")
         print(f"Calls used {sum(row['calls_used'] for row in rows):,}, newly paid {job.calls_paid:,}. {note}")
     for row in rows:
         for warning in row["warnings"]:

@@ -1,11 +1,34 @@
-import pkgutil
 from importlib import import_module
 
-from kace_web import pages
+_SUBJECTS = (
+    "accounts",
+    "blocks",
+    "card_editor",
+    "cards",
+    "comparisons",
+    "dashboard",
+    "dataset_import",
+    "datasets",
+    "endpoints",
+    "exports",
+    "health",
+    "imports",
+    "job_progress",
+    "jobs",
+    "launching",
+    "playground",
+    "problems",
+    "review",
+    "review_list",
+    "rounds",
+    "runs",
+    "traces",
+    "trees",
+    "trials",
+    "users",
+    "versions",
+)
 
 urlpatterns = [
-    pattern
-    for module in pkgutil.iter_modules(pages.__path__)
-    if module.name != "urls"
-    for pattern in getattr(import_module(f"kace_web.pages.{module.name}"), "urlpatterns", [])
+    pattern for name in _SUBJECTS for pattern in import_module(f"kace_web.pages.{name}").urlpatterns
 ]

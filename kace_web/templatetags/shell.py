@@ -6,7 +6,7 @@ from typing import Any
 from django import template
 from django.conf import settings
 from django.core.paginator import Page
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import capfirst, slugify
 
@@ -15,9 +15,9 @@ register = template.Library()
 # A page belongs to the section that lists the first word of its URL name.
 SECTIONS = (
     ("Dashboard", "dashboard", "dashboard"),
-    ("Trees", "tree_list", "tree block card domain label proposal review version"),
+    ("Trees", "tree_list", "tree block card domain label proposal review version round"),
     ("Datasets", "dataset_list", "dataset problem"),
-    ("Runs", "job_list", "job run trace round evaluation comparison trial reproduction"),
+    ("Runs", "job_list", "job run trace evaluation comparison trial reproduction"),
     ("Playground", "playground", "playground"),
     ("Endpoints", "endpoint_list", "endpoint"),
 )
@@ -27,13 +27,10 @@ SECTIONS = (
 def navigation(context: template.Context) -> list[dict[str, Any]]:
     match = getattr(context.get("request"), "resolver_match", None)
     subject = (match.url_name or "").partition("_")[0] if match else ""
-    links = []
-    for label, name, subjects in SECTIONS:
-        try:
-            links.append({"label": label, "url": reverse(name), "active": subject in subjects.split()})
-        except NoReverseMatch:
-            continue
-    return links
+    return [
+        {"label": label, "url": reverse(name), "active": subject in subjects.split()}
+        for label, name, subjects in SECTIONS
+    ]
 
 
 @register.simple_tag

@@ -5,15 +5,13 @@ import io
 import zlib
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from solver.datasets.delimited import delimited_table
 from solver.datasets.json_rows import json_rows, looks_like_json
 from solver.datasets.options import Options, check_size
 from solver.datasets.tables import Table
 from solver.engine.errors import InvalidInput
+from solver.engine.files import decoded
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030"]
 _FORMATS = "JSON Lines, JSON, CSV, TSV, XLSX, Parquet or Arrow, gzipped or not"
 _NOT_TABLES = {
     b"version https://git-lfs": "This is a Git LFS pointer, not the data. Fetch it with `git lfs pull`.",
@@ -36,7 +34,9 @@ def open_table(path: Path, name: str, options: Options) -> Table:
     for start, message in _NOT_TABLES.items():
         if data[:200].lstrip().lower().startswith(start):
             raise InvalidInput(message)
-    text = _decoded(data, options.encoding)
+    if (text := decoded(data, options.encoding)) is None:
+        encoding = options.encoding or "a known encoding"
+        raise InvalidInput(f"It is not text in {encoding}. Use {_FORMATS}, or name the encoding.")
     if text.startswith("```"):  # Pasted from a chat with a model.
         text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     if looks_like_json(text, name):
@@ -59,14 +59,3 @@ def _contents(path: Path) -> bytes:
         raise InvalidInput(f"The gzip file is damaged or incomplete ({error}).") from error
     except OSError as error:
         raise InvalidInput(f"It cannot be read: {error.strerror}.") from error
-
-
-def _decoded(data: bytes, encoding: str) -> str:
-    # The threshold is lifted because LaTeX looks like noise to the library.
-    readings = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
-    reading = next((each for each in readings if each.encoding == "utf_8"), readings.best())
-    if reading is None or str(reading).count("\x00", 0, 1000) > 5:
-        raise InvalidInput(
-            f"It is not text in {encoding or 'a known encoding'}. Use {_FORMATS}, or name the encoding."
-        )
-    return str(reading).lstrip("\ufeff").rstrip("\x1a")

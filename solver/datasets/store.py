@@ -13,10 +13,9 @@ from django.db.models import Max
 from solver.datasets.chunks import chunks
 from solver.datasets.search import slot_bitmaps
 from solver.engine.errors import Conflict, InvalidInput, NotFound
-from solver.engine.text import clean, clean_name, digest
+from solver.engine.text import MAX_PROBLEM_LENGTH, clean, clean_name, digest
 from solver.models.problems import Addition, Dataset, Problem, SearchSlot, Split
 
-MAX_PROBLEM_LENGTH = 100_000
 MAX_ANSWER_LENGTH = 2_000
 MAX_LABEL_LENGTH = 200
 MAX_LABELS = 1_000

@@ -17,6 +17,14 @@ ADAPTABLE = ("max_tokens", "temperature")
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|unrecogni[sz]ed|not permitted|only the default|deprecated"
 )
+_TIMEOUT = httpx2.Timeout(None, connect=15)
+_OPTIONS: openai.RequestOptions = {
+    "params": {},
+    "headers": {},
+    "max_retries": 0,
+    "timeout": _TIMEOUT,
+    "security": {"bearer_auth": True},
+}
 
 
 class Client:
@@ -30,7 +38,7 @@ class Client:
             # The SDK needs a key, and would otherwise send the environment's to any server.
             api_key=connection.api_key or "none",
             max_retries=0,
-            timeout=httpx2.Timeout(None, connect=15),
+            timeout=_TIMEOUT,
             http_client=openai.DefaultAioHttpClient(
                 limits=httpx2.Limits(max_connections=4096), follow_redirects=False
             ),
@@ -46,16 +54,16 @@ class Client:
         if request.purpose == "embed":
             model = self.connection.embedding_model or self.connection.model
             body = {"model": model, "input": request.messages[0]["content"]}
-            return wire.read_embedding(await self._exchange("post", "/embeddings", body))
+            return wire.read_embedding(await self._exchange("/embeddings", body))
         while True:
             body = self._body(request)
             try:
-                return wire.read_completion(await self._exchange("post", "/chat/completions", body))
+                return wire.read_completion(await self._exchange("/chat/completions", body))
             except EndpointError as error:
                 self._adapt(error, body)
 
     async def models(self) -> list[str]:
-        listed = (await self._exchange("get", "/models", None)).get("data")
+        listed = (await self._exchange("/models", None)).get("data")
         rows = listed if isinstance(listed, list) else []
         return sorted(str(row["id"]) for row in rows if isinstance(row, dict) and "id" in row)
 
@@ -81,11 +89,11 @@ class Client:
                     return
         raise error
 
-    async def _exchange(self, method: str, path: str, body: dict[str, Any] | None) -> dict[str, Any]:
+    async def _exchange(self, path: str, body: dict[str, Any] | None) -> dict[str, Any]:
         try:
             # The SDK's timeout is for each read, which a server that trickles bytes outlasts.
             async with asyncio.timeout(self.connection.timeout):
-                return wire.parse_body(await self._download(method, path, body))
+                return wire.parse_body(await self._download(path, body))
         except openai.APIStatusError as error:
             response = error.response
             raise wire.status_error(
@@ -110,12 +118,15 @@ class Client:
         """Servers quote a key that they refuse."""
         return text.replace(key, "[key]") if (key := self.connection.api_key) else text
 
-    async def _download(self, method: str, path: str, body: dict[str, Any] | None) -> bytes:
-        # The raw response skips the SDK's typed models, which cost more than the rest of a call.
-        if method == "get":
-            response = await self._sdk.get(path, cast_to=httpx2.Response)
+    async def _download(self, path: str, body: dict[str, Any] | None) -> bytes:
+        # The SDK's typed models, relative paths and default options each cost more than the call itself.
+        url = f"{self.connection.base_url.rstrip('/')}{path}"
+        if body is None:
+            response = await self._sdk.get(url, cast_to=httpx2.Response)
         else:
-            response = await self._sdk.post(path, cast_to=httpx2.Response, body=body, stream=True)  # type: ignore[type-var]
+            response = await self._sdk.post(
+                url, cast_to=httpx2.Response, body=body, options=_OPTIONS, stream=True
+            )  # type: ignore[type-var]
         received = bytearray()
         try:
             async for chunk in response.aiter_bytes():

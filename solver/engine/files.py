@@ -31,14 +31,21 @@ def check_size(data: bytes, limit: int) -> None:
         raise InvalidInput(f"The file is larger than {limit >> 20} MB.")
 
 
+def decoded(data: bytes, encoding: str = "") -> str | None:
+    """None if it is not text."""
+    # The threshold is lifted because LaTeX looks like noise to the library.
+    readings = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
+    reading = next((each for each in readings if each.encoding == "utf_8"), readings.best())
+    if reading is None or str(reading).count("\x00", 0, 1000) > 5:
+        return None
+    return str(reading).lstrip("\ufeff").rstrip("\x1a")
+
+
 def file_text(data: bytes, limit: int = MAX_BYTES) -> str:
     check_size(data, limit)
-    # The threshold is lifted because LaTeX looks like noise to the library.
-    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
-    decoded = next((each for each in readings if each.encoding == "utf_8"), readings.best())
-    if decoded is None or str(decoded).count("\x00", 0, 1000) > 5:
+    if (text := decoded(data)) is None:
         raise InvalidInput("The file is not text.")
-    if not (text := str(decoded).lstrip("\ufeff").rstrip("\x1a")).strip():
+    if not text.strip():
         raise InvalidInput("The file is empty.")
     return text
 

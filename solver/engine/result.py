@@ -5,10 +5,8 @@ from typing import Any
 
 from solver.engine.errors import InvalidInput
 from solver.engine.solve import Solution
-from solver.engine.text import clean
+from solver.engine.text import MAX_PROBLEM_LENGTH, clean
 from solver.engine.tree import Card
-
-MAX_PROBLEM_LENGTH = 100_000
 
 
 def checked_problem(problem: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from solver.engine.errors import InvalidInput
 
 MAX_NAME = 100
+MAX_PROBLEM_LENGTH = 100_000
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 

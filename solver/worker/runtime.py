@@ -1,6 +1,7 @@
 """A worker: one event loop for the whole process, one heartbeat, and a shift for each job."""
 
 import asyncio
+import gc
 import logging
 import threading
 import uuid
@@ -21,6 +22,8 @@ GRACE_SECONDS = 20
 
 class Runtime:
     def __init__(self) -> None:
+        # Thousands of calls are alive at once, and by default the collector keeps walking over them.
+        gc.set_threshold(50_000)
         self.id = uuid.uuid4().hex
         self._abandoned = threading.Event()
         self._database = Database("database", self._abandoned)

@@ -160,3 +160,12 @@ def test_the_last_box_wins_whatever_comes_before(before, content):
 def test_thinking_never_changes_the_answer(thinking, visible):
     assert extract(f"<think>{thinking}</think>{visible}") == extract(visible.strip())
     assert extract(f"<think>{thinking}") is None
+
+
+def test_long_working_that_just_stops_gives_no_guess():
+    working = "We expand and collect the terms once more. " * 60
+    assert extract(working + "Let $O_1$ be the center of the") is None
+    assert extract(working + "Then 476 = 2") is None
+    assert (
+        extract(working + "Therefore we get 42") == extract(working + "That makes 42.") == Answer("42", True)
+    )

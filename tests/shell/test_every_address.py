@@ -4,7 +4,7 @@ import re
 
 from kace_web.pages.urls import urlpatterns
 
-PUBLIC = re.compile(r"/(login/|logout/|welcome/|healthz|api/|v1/)")
+PUBLIC = re.compile(r"/(login/|logout/|welcome/|healthz|export.schema.json|api/|v1/)")
 ADMINS_ONLY = re.compile(r"/users/")
 ADDRESSES = [
     address

@@ -10,9 +10,7 @@ from kace_web.management.following import follow, say
 from learner import estimates, reproduction
 from learner.plans import LearningPlan, Selection
 from solver.datasets import store
-from solver.engine.errors import InvalidInput
 from solver.jobs import Caps
-from solver.models import Split
 
 
 class Command(KaceCommand):
@@ -44,10 +42,7 @@ class Command(KaceCommand):
     ) -> None:
         plan = LearningPlan(0, store.find(train).pk, rounds, autopilot=True, limit=limit)
         selection = Selection.of(store.find(test), None, test_limit, repeats)
-        if selection.split == Split.TRAIN:
-            raise InvalidInput(
-                f'"{test}" has only train problems. Import or split it so that it has a test split.'
-            )
+        reproduction.check(plan, selection)
         models = options.models(
             solver, teacher=teacher, curator=curator, classifier=classifier, embedder=embedder
         )

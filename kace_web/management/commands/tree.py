@@ -14,6 +14,7 @@ from kace_web.management.base import ACTOR, KaceCommand
 from solver.datasets import store
 from solver.engine.errors import InvalidInput
 from solver.engine.files import read_file
+from solver.engine.policy import READINGS
 from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
 
 Name = Annotated[str, typer.Argument(help="The tree's name.")]
@@ -37,11 +38,24 @@ class Command(KaceCommand):
             bool, typer.Option("--trust-labels", help="Take a problem's subject as its domain.")
         ] = False,
         description: str = "",
+        instructions: Annotated[
+            str | None, typer.Option(help="What the solver is told before each problem.")
+        ] = None,
+        method: Annotated[
+            str, typer.Option(help=f"How it is read and learns: {', '.join(READINGS)}.")
+        ] = "kace",
     ) -> None:
         """Create an empty tree."""
         names = DOMAIN_PRESETS.get(domains) or [each for each in domains.split(",") if each.strip()]
         tree = trees.create(
-            name, BY, domains=names, budget=budget, trust_labels=trust_labels, description=description
+            name,
+            BY,
+            domains=names,
+            budget=None if method == "playbook" else budget,
+            trust_labels=trust_labels,
+            description=description,
+            instructions=instructions,
+            method=method,
         )
         print(f"Created {tree} with the domains {', '.join(each.name for each in tree.domains.all())}.")
 

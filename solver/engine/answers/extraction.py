@@ -11,6 +11,11 @@ MAX_ANSWER = 1000
 # Without a box, only the end of a reply is read. An answer is stated last, and this bounds the work.
 _TAIL = 4000
 
+_LONG_WORKING = 2000
+_CONCLUDED = re.compile(
+    r"(?:[.!。]\W{0,3}|\\\]|\$\$|\n[-\d./]+|\b(?:So|Thus|Therefore|Hence)\b[^\n=]*=?[^\n=]*\d\$?)\Z"
+)
+
 _THINKING_TAGS = (("<think>", "</think>"), ("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]"))
 _BOX_ARGUMENT = re.compile(r"\s*(?:(\{)|(-?\d+(?:\.\d+)?(?=[\s$]|\.?$)|(?<= )[^\s$]+(?=\$)))")
 _FILLER = r"(?:[\s$]|\\[()\[\], ;]|\\q?quad|\\text\w*\{|\})*+"
@@ -34,35 +39,7 @@ _SPOKEN = re.compile(
     "|".join(rf"{words}(?<=\d{words})(?=\d)" if words[0] == " " else rf"{words}(?=\d)" for words in _SIGNS)
 )
 _SHORT_WORDS = frozenset(
-    [
-        "a",
-        "i",
-        "am",
-        "an",
-        "as",
-        "at",
-        "be",
-        "by",
-        "do",
-        "if",
-        "in",
-        "is",
-        "it",
-        "of",
-        "on",
-        "or",
-        "so",
-        "to",
-        "we",
-        "and",
-        "are",
-        "but",
-        "for",
-        "get",
-        "its",
-        "not",
-        "the",
-    ]
+    "a i am an as at be by do if in is it of on or so to we and are but for get its not the".split()  # noqa: SIM905
 )
 _OPERATOR_BEFORE = re.compile(r"(?:[+*/^]|[\w)] ?=|[\d)]-|\b[a-z]-|\w - ) ?$")
 _OPERATOR_AFTER = re.compile(r" ?[+*/^=]|-[\d(]|-[a-z]\b| - ")
@@ -227,6 +204,9 @@ def _bare(text: str) -> Answer | None:
 
 def _closing(text: str) -> Answer | None:
     """The last value on the last line, or on the line before a farewell. A displayed formula is one line."""
+    # Long working that just stops was cut off, whatever the server says: its last value is a step.
+    if len(text) > _LONG_WORKING and not _CONCLUDED.search(text[-200:]):
+        return None
     for line in reversed([found[0] for found in _LINE.finditer(text) if found[0].strip()][-2:]):
         if _DOUBT.search(line) or _BROKEN_OFF.search(re.sub(_MATH, "0", line)):
             break

@@ -1,0 +1,57 @@
+"""Calls a second, counted at the endpoint: KACE beside a bare loop, DSPy and Inspect AI.
+
+python -m benchmarks.throughput [--peers PYTHON], where that Python has dspy and inspect-ai installed.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+
+from benchmarks.harness import ROOT, replay, workspace
+from benchmarks.replay import synthetic_problem
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", help="the Python of an environment with dspy and inspect-ai")
+    parser.add_argument("--problems", type=int, default=1000)
+    parser.add_argument("--concurrency", type=int, default=512)
+    parser.add_argument("--latencies", type=float, nargs="+", default=[0.5, 0])
+    parser.add_argument(
+        "--runs", type=int, default=3, help="of each but Inspect AI, which is slow and steady"
+    )
+    options = parser.parse_args()
+    peers = {"aiohttp": sys.executable} | dict.fromkeys(
+        ["dspy", "inspect"] * bool(options.peers), options.peers
+    )
+
+    for latency in options.latencies:
+        with workspace() as place, replay("--latency", latency) as endpoint:
+            problems = place.add_problems("load", map(synthetic_problem, range(options.problems)))
+            place.add_endpoint("replay", endpoint.url, options.concurrency)
+            commands = {"kace": place.command("eval", "load", "--solver", "replay", "--fresh")}
+            for name, python in peers.items():
+                module = f"benchmarks.peers.with_{name}"
+                commands[name] = [python, "-m", module, problems, endpoint.url, str(options.concurrency)]
+            rates = {name: [] for name in commands}
+            for run in range(options.runs):
+                for name, command in commands.items():
+                    if name != "inspect" or not run:
+                        endpoint.rewind()
+                        subprocess.run(
+                            command, cwd=ROOT, env=place.environment, check=True, capture_output=True
+                        )
+                        counted = endpoint.stats()
+                        rates[name].append(counted["samples"] / counted["seconds"])
+        print(f"{latency} s a reply, {options.concurrency} in flight, {options.problems:,} problems")
+        for name, found in rates.items():
+            median = statistics.median(found)
+            ratio = statistics.median(rates["kace"]) / median
+            print(
+                f"  {name:8} {median:7.0f} calls/s ({min(found):.0f} to {max(found):.0f}); KACE is {ratio:.2f}x"
+            )
+
+
+if __name__ == "__main__":
+    main()
