@@ -79,6 +79,8 @@ class Input(s.Serializer):
         return isinstance(self.fields[name], s.ListField)
 
     def _form_fault(self, data: Any, name: str) -> str:
+        if isinstance(self.fields[name], s.BooleanField) and str(data[name]).lower() not in ("true", "false"):
+            return "This takes true or false."
         return "Give this only once." if len(data.getlist(name)) > 1 and not self._is_list(name) else ""
 
     def _json_fault(self, data: Any, name: str) -> str:

@@ -193,7 +193,9 @@ def get_block(request: Request, pk: int, query: Data) -> Data:
     content = trees.working_tree(tree)
     if query["domain"] not in content.domains:
         raise NotFound(f"{tree} has no such domain. It has: {', '.join(content.domains)}.")
-    cards = READINGS.get(tree.method, Reading()).cards(content, **query)
+    reading = READINGS.get(tree.method, Reading())
+    # What a router or an embedding picks depends on the problem, so show what is filed in the block.
+    cards = (Reading() if reading.picker else reading).cards(content, **query)
     return query | {
         "characters": sum(len(card.text) for card in cards),
         "budget": tree.budget,

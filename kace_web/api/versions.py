@@ -41,6 +41,7 @@ class VersionSerializer(Row):
 
 class VersionFilter(Paging):
     number = whole(required=False)
+    card = whole(required=False, source="revisions__card", help_text="Those that hold the card with this id.")
     label = s.CharField(required=False, source="labels__name")  # type: ignore[assignment]
 
 

@@ -98,6 +98,7 @@ def test_versions_are_labelled_compared_forked_and_restored(api, tree, card):
     for each in (first, second):
         api.put(f"{tree}labels/prod/", version=each["id"])
     assert [each["name"] for each in api.all(f"{tree}versions/", label="prod")] == ["maths@2"]
+    assert api.get(f"{tree}versions/", card=api.get(card)["id"])["count"] == 2
     fork = api.post(f"{version}fork/", name="fork")
     assert fork["hash"] == first["hash"]
     api.put(f"{tree}labels/prod/", 400, version=fork["id"])

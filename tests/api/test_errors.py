@@ -22,6 +22,7 @@ def refusal(response):
         ("trees/?nmae=a", 400, "nmae: This is not known here"),
         ("trees/?page=2", 404, "Invalid page"),
         ("trees/?page_size=201", 400, "page_size"),
+        ("trees/1/cards/?active=0", 400, "active: This takes true or false"),
         ("jobs/?state=done&state=paused", 400, "only once"),
         (f"runs/?job={2**63}", 400, "job"),
         ("evaluations/pilot/", 405, "not allowed"),
