@@ -49,7 +49,7 @@ def main():
             median = statistics.median(found)
             ratio = statistics.median(rates["kace"]) / median
             print(
-                f"  {name:8} {median:7.0f} calls/s ({min(found):.0f} to {max(found):.0f}); KACE is {ratio:.2f}x"
+                f"  {name:8} {median:7.0f} calls/s ({min(found):.0f} to {max(found):.0f}), KACE {ratio:.2f}x"
             )
 
 

@@ -92,7 +92,7 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: Models, rehearsa
 def _with_new_cards(
     rehearsal: Rehearsal, content: engine.Tree, traces: int, es_too: bool = False
 ) -> Estimate:
-    """Solving again after cards changed. At the least few blocks did; ES is stored, unless an arm reads there."""
+    """Solving again after few blocks or all have changed. ES is stored, unless an arm reads there."""
     calls = rehearsal.history.escalation().times(2 * traces, 9 * traces).plus(Range(0, 2 * traces * es_too))
     return rehearsal.history.of_calls(
         calls, Range(_PLAIN_PROMPT, content.policy.budget or 5 * engine.DEFAULT_BUDGET)

@@ -127,12 +127,13 @@ def _cautions(found: dict[str, Any]) -> list[str]:
         )
     if seen.get("trained_on") or seen.get("card_sources"):
         cautions.append(
-            f"Of these {found['problems']:,} problems the tree was trained on {seen['trained_on']:,}, and has a "
-            f"card written from {seen['card_sources']:,}. Its accuracy on those is not a fair test."
+            f"Of these {found['problems']:,} problems the tree was trained on {seen['trained_on']:,}, "
+            f"and has a card written from {seen['card_sources']:,}. Its accuracy on those is not a fair test."
         )
     if unknown := seen.get("unknown_origin"):
         listed = ", ".join(map(str, unknown[:20])) + (", …" if len(unknown) > 20 else "")
         cautions.append(
-            f"{len(unknown):,} imported cards are of unknown origin, and may come from these problems: {listed}."
+            f"{len(unknown):,} imported cards are of unknown origin, "
+            f"and may come from these problems: {listed}."
         )
     return cautions

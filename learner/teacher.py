@@ -119,7 +119,8 @@ class _Lesson:
         cards = reading_of(self.content).cards(self.content, *self.block)
         rejected = self._proposals().filter(state=Proposal.State.REJECTED).order_by("-decided", "-pk")
         reasons = (
-            f"- {one_line(f'{card.title}: {card.body}', 200)}\n  Reason: {one_line(card.rejection, 300) or 'none given'}"
+            f"- {one_line(f'{card.title}: {card.body}', 200)}\n"
+            f"  Reason: {one_line(card.rejection, 300) or 'none given'}"
             for card in rejected[:_REJECTIONS_SHOWN]
         )
         return render(

@@ -77,7 +77,7 @@ async def script(script: Script) -> None:
 
 
 async def try_batch(script: Script, batch: Batch, most_calls: int) -> None:
-    """Shares `most_calls` among the batch's pending proposals. Where it is too little, the first are tried."""
+    """Shares `most_calls` among the batch's pending proposals. If it is too few, the first are tried."""
     trials = await script.write(_trials_of, script.job, batch, most_calls // FEWEST_CALLS)
     if trials:
         seed = int(digest(["trial", script.job.seed, batch.pk])[:12], 16)

@@ -106,8 +106,8 @@ class Tally:
             )
         if total.truncated:
             found.append(
-                f"The server seems to have truncated the prompts of {total.truncated:,} traces: it counted far "
-                "fewer tokens than were sent. Raise its context length (Ollama: OLLAMA_CONTEXT_LENGTH)."
+                f"The server seems to have truncated the prompts of {total.truncated:,} traces: it "
+                "counted far fewer tokens than were sent. Raise its context length (OLLAMA_CONTEXT_LENGTH)."
             )
         if total.domain_unread > 0.1 * total.traces:
             found.append(

@@ -102,9 +102,7 @@ def _work(job: Job, interrupts: list[int]) -> None:
                 with suppress(OperationalError, InterfaceError):
                     connection.close_if_unusable_or_obsolete()
                     if interrupts and jobs.pause(job, f"Interrupted at the {ACTOR}."):
-                        say(
-                            "Pausing. Replies in flight are paid for, so they are waited for; Ctrl-C again gives up."
-                        )
+                        say("Pausing. Waiting for the replies in flight; Ctrl-C again gives them up.")
                         deadline = (
                             time.monotonic() + GRACE_SECONDS if signal.SIGTERM in interrupts else deadline
                         )

@@ -57,7 +57,8 @@ def show_report(report: dict[str, Any]) -> None:
     cost = "" if each["cost"] is None else f", cost {each['cost']:.4f}"
     print(f"For each problem: {each['calls']:.2f} calls, {each['output_tokens']:,.0f} output tokens{cost}")
     print(
-        f"Calls used {report['calls_used']:,}, newly paid {report['calls_paid']:,}; cut off {report['cut_off']:,}"
+        f"Calls used {report['calls_used']:,}, newly paid {report['calls_paid']:,}; "
+        f"replies cut off {report['cut_off']:,}"
     )
     if report.get("concordance") is not None:
         print(f"Concordance {report['concordance']:.1%}. {report['concordance_rule']}")

@@ -14,6 +14,7 @@ from cards.actors import Actor
 from cards.models import Tree
 from kace_web.refusals import form_errors, is_htmx
 from kace_web.roles import Role, requires, user_of
+from learner import filing
 from solver.engine import files
 from solver.engine.errors import InvalidInput
 from solver.engine.text import MAX_NAME
@@ -118,8 +119,6 @@ def _after_import(
             request, " ".join(result.warnings[:_WARNINGS_SHOWN]) + f" And {more:,} more." * (more > 0)
         )
     if result.batch and chosen["endpoint"] and (result.unfiled or chosen["opinions"]):
-        from learner import filing  # It brings in the worker, and with it openai.
-
         job = filing.launch(
             result.batch,
             chosen["endpoint"],

@@ -19,9 +19,9 @@ from kace_web.serving_solves import RETRY_AFTER, Busy, LiveSolve, default_endpoi
 from solver.datasets import store
 from solver.engine.calls import EndpointError
 from solver.engine.errors import InvalidInput
-from solver.engine.result import MAX_PROBLEM_LENGTH, checked_problem
+from solver.engine.result import checked_problem
 from solver.engine.solve import Solution
-from solver.engine.text import MAX_NAME
+from solver.engine.text import MAX_NAME, MAX_PROBLEM_LENGTH
 from solver.models import Dataset, Endpoint, Split
 
 _CARDS_LISTED = 60

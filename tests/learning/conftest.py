@@ -10,7 +10,8 @@ WORDS = "apple bridge castle desert engine forest garden harbour island jungle k
 
 
 def card_reply(title, body="A fact that holds in general.", problems="1"):
-    return f"<card><title>{title}</title><use_when>Often.</use_when><body>{body}</body><problems>{problems}</problems></card>"
+    text = f"<title>{title}</title><use_when>Often.</use_when><body>{body}</body>"
+    return f"<card>{text}<problems>{problems}</problems></card>"
 
 
 def puzzle(number, domain, tier, split="train"):
@@ -33,7 +34,7 @@ def puzzles_in(prompt):
 
 @pytest.fixture
 def staged(model):
-    """A model whose solver fails each puzzle where its label says. `replies[role]` scripts the other roles."""
+    """Fails each puzzle where its label says. `replies[role]` scripts the other roles."""
     counter, draws = itertools.count(1000), {}
     model.replies = {
         "teacher": "<no_cards/>",

@@ -48,7 +48,8 @@ def test_autopilot_accepts_only_what_passes_and_says_who_did(worker, staged, end
         same = next(
             (line[0] for line in prompt.splitlines() if line[1:7] == ". Good" and "Again" in proposed), "none"
         )
-        return f"<counterexample>{'No: 9 = 3·3.' if 'False' in proposed else 'None found.'}</counterexample><same_as>{same}</same_as>"
+        counterexample = "No: 9 = 3·3." if "False" in proposed else "None found."
+        return f"<counterexample>{counterexample}</counterexample><same_as>{same}</same_as>"
 
     staged.replies["opinion"], tree = opinion, new_tree()
     worker.wait(learn(tree, puzzles(*[("algebra", "MS")] * 2), endpoint, autopilot=True))

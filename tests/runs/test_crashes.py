@@ -120,8 +120,10 @@ def test_two_workers_share_a_run_through_restarts_of_postgresql_and_redis(spawn,
         until(lambda: value("SELECT count(*) FROM solver_worker") == 2)
         redis.kill()
         redis.start()
-        launch = "from tests.launching import *; from solver.models import *; evaluate(Dataset.objects.get(), Endpoint.objects.get())"
-        kace("shell", "--no-imports", "-c", launch)
+        launch = (
+            "from tests.launching import evaluate; evaluate(Dataset.objects.get(), Endpoint.objects.get())"
+        )
+        kace("shell", "-c", launch)
         until(lambda: value("SELECT count(*) FROM solver_lease WHERE slots = 8") == 2)
         until(lambda: value("SELECT count(DISTINCT worker) FROM solver_claim") == 2)
         postgres.kill()

@@ -138,7 +138,8 @@ def _check(prompt: str, _: random.Random) -> str:
     false, topic = _misled(card), _taught(card)
     others = re.findall(r"^(\d+)\. (.*)$", _between(prompt, "other_cards"), re.MULTILINE)
     same = next((number for number, text in others if topic and _taught(text) is topic), "none")
-    return f"<counterexample>{false.counterexample if false else 'none'}</counterexample>\n<same_as>{same}</same_as>"
+    counterexample = false.counterexample if false else "none"
+    return f"<counterexample>{counterexample}</counterexample>\n<same_as>{same}</same_as>"
 
 
 def _reflect(prompt: str, rng: random.Random) -> str:

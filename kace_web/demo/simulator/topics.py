@@ -94,15 +94,15 @@ TOPICS = (
         "Add one to each exponent and multiply: $(«a»+1)(«b»+1)=«x»$.",
         "Factor into primes before counting divisors",
         "Divisors of a product of powers are counted.",
-        "The formula $\\tau(n)=\\prod (e_i+1)$ holds only for exponents of *distinct primes*. Break composite "
-        "bases into primes and collect equal ones first.",
+        "The formula $\\tau(n)=\\prod (e_i+1)$ holds only for exponents of *distinct primes*. Break "
+        "composite bases into primes and collect equal ones first.",
         "decomposition",
         "Whatever the bases, a product $m^a k^b$ has $(a+1)(b+1)$ positive divisors.",
         "$2\\cdot 4=8$ has four divisors, but $4\\cdot 6=24$ has eight, and the card gives four for both.",
     ),
     Topic(
         "combinatorics",
-        "In how many ways can $«a»$ identical sweets be given to $«b»$ children so that each gets at least one?",
+        "In how many ways can $«a»$ identical sweets go to $«b»$ children, if each gets at least one?",
         (range(12, 120), range(3, 8)),
         lambda a, b: comb(max(a - 1, 0), max(b - 1, 0)),
         "Choose $«b»-1$ of the $«a»-1$ gaps between the sweets: $$\\binom{«a»-1}{«b»-1}=«x».$$",
@@ -113,7 +113,7 @@ TOPICS = (
         "Hand out each minimum first, then share the remaining $m$ objects freely among $k$ in "
         "$\\binom{m+k-1}{k-1}$ ways. With a minimum of one this is $\\binom{n-1}{k-1}$.",
         "reduction",
-        "Sharing $n$ identical objects among $k$ gives $\\binom{n+k-1}{k-1}$ ways, with or without a minimum.",
+        "Sharing $n$ identical objects among $k$ gives $\\binom{n+k-1}{k-1}$ ways, whatever the minimum.",
         "Two sweets go to two children, one each at least, in one way, but the card gives three.",
     ),
     Topic(
@@ -143,15 +143,15 @@ TOPICS = (
         "The number of lattice points is $\\gcd(«a»,«b»)=«x»$.",
         "Lattice points on a segment",
         "Lattice points on a segment or on a polygon's boundary are counted.",
-        "A segment with differences $(\\Delta x,\\Delta y)$ splits into $g=\\gcd(\\Delta x,\\Delta y)$ steps. It "
-        "holds $g+1$ lattice points with its ends, and $g-1$ without.",
+        "A segment with differences $(\\Delta x,\\Delta y)$ splits into $g=\\gcd(\\Delta x,\\Delta y)$ steps. "
+        "It holds $g+1$ lattice points with its ends, and $g-1$ without.",
         "lemma",
         "With its ends, a segment between lattice points holds $\\gcd(\\Delta x,\\Delta y)$ of them.",
         "From $(0,0)$ to $(1,1)$ there are two lattice points, but the card gives one.",
     ),
     Topic(
         "geometry",
-        "A triangle of area $«a»$ is enlarged so that its perimeter is $«b»$ times as long. Find the new area.",
+        "A triangle of area $«a»$ is enlarged until its perimeter is $«b»$ times as long. Find the new area.",
         (range(5, 200), range(3, 15)),
         lambda a, b: a * b * b,
         "Lengths grow by $«b»$, so areas grow by $«b»^2$, and the new area is $«x»$.",
@@ -176,15 +176,15 @@ TOPICS = (
         "They are back in step after $«a»\\cdot«b»=«x»$ minutes.",
         "Cycles meet at the least common multiple",
         "Periodic events start together and must coincide again.",
-        "Periods $a$ and $b$ first coincide after $\\operatorname{lcm}(a,b)=\\frac{ab}{\\gcd(a,b)}$. The product "
-        "is a later meeting unless they are coprime.",
+        "Periods $a$ and $b$ first coincide after $\\operatorname{lcm}(a,b)=\\frac{ab}{\\gcd(a,b)}$. "
+        "The product is a later meeting unless they are coprime.",
         "reduction",
         "Two periodic events first coincide after the product of their periods.",
         "Periods $2$ and $4$ coincide after $4$, but the card gives $8$.",
     ),
     Topic(
         "other",
-        "A drawer holds many socks in each of $«a»$ colours. How many must be drawn to be sure of $«b»$ alike?",
+        "A drawer holds socks in $«a»$ colours. How many must be drawn to be sure of $«b»$ alike?",
         (range(3, 40), range(3, 30)),
         lambda a, b: a * (b - 1) + 1,
         "At worst $«b»-1$ of each colour come first. One more settles it: $«x»$.",

@@ -131,7 +131,10 @@ def _show(job: Job, as_json: bool) -> None:
                     f"  {label.upper()}: " + ", ".join(f"{count} {state}" for state, count in found.items())
                 )
         if flips := summary["changed_on_a_new_draw"]:
-            changes = "{now_right} of {wrong_before} wrong became right, {now_wrong} of {right_before} right became wrong"
+            changes = (
+                "{now_right} of {wrong_before} wrong became right, "
+                "{now_wrong} of {right_before} right became wrong"
+            )
             print(f"  Changed on a new draw: {changes.format(**flips)}")
         for reason, count in summary["set_aside"].items():
             print(f"  Not shown to the teacher: {count} ({reason})")
