@@ -99,7 +99,6 @@ class Usage:
         return spread
 
     def fullest(self, place: Block) -> int:
-
         return max((self.shown[block] for block in self.showing(place)), default=0)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from django.db import models
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from cards import latex, leaks
@@ -14,10 +14,11 @@ from cards.models import Card, Proposal, Revision, Tree
 from solver.engine.errors import InvalidInput
 from solver.engine.reading import Block
 from solver.engine.text import clean, shorten
-from solver.engine.tree import ANY_DOMAIN
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
 
 LONG_CARD = 2_000
 LONG_TITLE = 150
+_NO_LIMIT = 2**31 - 1
 Action, State = Proposal.Action, Proposal.State
 
 
@@ -103,6 +104,22 @@ def _growth(proposals: QuerySet[Proposal]) -> dict[int, Growth]:
     }
 
 
+def _over_budget(tree: Tree) -> Q:
+    """A new card only needs room at its place, which the database can compare for thousands at once."""
+    if not tree.budget:
+        return Q(pk__in=[])
+    usage, names = Usage.of(tree), {None: ANY_DOMAIN, **dict(tree.domains.values_list("pk", "name"))}
+    rooms = [
+        When(tier=tier, domain=pk, then=max(tree.budget - usage.fullest(Block(tier, name)), 0))
+        for tier in CARD_TIERS
+        for pk, name in names.items()
+        if usage.showing(Block(tier, name))
+    ]
+    changes = _growth(tree.proposals.filter(state=State.PENDING, base__isnull=False))
+    growing = [pk for pk, growth in changes.items() if usage.exceeded(growth)]
+    return Q(base__isnull=True, size__gt=Case(*rooms, default=_NO_LIMIT)) | Q(pk__in=growing)
+
+
 def failing(tree: Tree, check: str | None = None) -> Q:
     """The pending proposals that fail one check, or any."""
     if check is None:
@@ -115,9 +132,7 @@ def failing(tree: Tree, check: str | None = None) -> Q:
         case Check.SAME:
             return Q(same_card__isnull=False) | Q(Exists(_ahead_in_group()))
         case Check.BUDGET:
-            usage = Usage.of(tree)
-            growths = _growth(tree.proposals.filter(state=State.PENDING)) if tree.budget else {}
-            return Q(pk__in=[pk for pk, growth in growths.items() if usage.exceeded(growth)])
+            return _over_budget(tree)
     return Q(faults__has_key=check)
 
 

@@ -1,7 +1,10 @@
 """A version as a file: JSON for programs, a Markdown handbook for people, CSV for spreadsheets."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from cards import provenance, versions
@@ -16,6 +19,8 @@ from solver.spreadsheets import csv_lines
 
 CONTENT_TYPES = {"json": "application/json", "md": "text/markdown", "csv": "text/csv"}
 _COLUMNS = ("number", "title", "use_when", "body", "type", "tier", "domain")
+_LATE = {"provenance", "problems"}
+_PIECES_AT_A_TIME = 5_000
 
 
 class File(NamedTuple):
@@ -29,11 +34,12 @@ def export_file(version: Version, format: str = "json", *, with_problems: bool =
         raise InvalidInput(f"That is not a format of export. Choose from {', '.join(CONTENT_TYPES)}.")
     if with_problems and format != "json":
         raise InvalidInput("Only a JSON export can hold the source problems.")
-    chunks: Iterable[bytes]
-    if format == "json":
-        chunks = [export_of(version, with_problems=with_problems).to_bytes()]
-    else:
-        chunks = map(str.encode, _handbook(version) if format == "md" else _spreadsheet(version))
+    writers: dict[str, Callable[[Version], Iterator[str]]] = {
+        "json": partial(_json, with_problems=with_problems),
+        "md": _handbook,
+        "csv": _spreadsheet,
+    }
+    chunks = map(str.encode, writers[format](version))
     return File(f"{version.tree.name}-v{version.number}.{format}", CONTENT_TYPES[format], chunks)
 
 
@@ -72,6 +78,19 @@ def _source_problems(version: Version) -> tuple[SourceProblem, ...]:
         .values_list("dataset__name", "source_id", "pk", "text")
     )
     return tuple(SourceProblem(dataset=name, source_id=id, key=pk, text=text) for name, id, pk, text in rows)
+
+
+def _json(version: Version, *, with_problems: bool) -> Iterator[str]:
+    """The text of `Export.to_bytes`. What follows the cards is worked out only once they are sent."""
+    whole = cache(
+        lambda: export_of(version, with_problems=with_problems).model_dump(mode="json", include=_LATE)
+    )
+    early = Export.of(versions.content_of(version), version.tree.name, version.number, version.note, {})
+    document = early.model_dump(mode="json") | {name: lambda name=name: whole()[name] for name in _LATE}
+    pieces = json.JSONEncoder(indent=2, ensure_ascii=False, default=lambda late: late()).iterencode(document)
+    while text := "".join(islice(pieces, _PIECES_AT_A_TIME)):
+        yield text
+    yield "\n"
 
 
 def _handbook(version: Version) -> Iterator[str]:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from django.db.models import Q
 from pydantic import BaseModel, ConfigDict
 
 from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
@@ -215,8 +214,9 @@ def local_problems(sources: Iterable[Source], *, same_workspace: bool) -> dict[S
             Problem.objects.filter(pk__in=[source.pk or 0 for source in sources]).values_list("pk", flat=True)
         )
         return {source: source.pk for source in sources if source.pk and source.pk in known}
-    named = Problem.objects.filter(dataset__name__in={source.dataset for source in sources}).filter(
-        ~Q(source_id="")
+    named = Problem.objects.filter(
+        dataset__name__in={source.dataset for source in sources},
+        source_id__in={source.source_id for source in sources} - {""},
     )
     pks = {(name, key): pk for name, key, pk in named.values_list("dataset__name", "source_id", "pk")}
     return {each: pks[key] for each in sources if (key := (each.dataset, each.source_id)) in pks}

@@ -6,9 +6,12 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cards.models import CardFields, Proposal, Revision, Tree
+
+if TYPE_CHECKING:
+    from cards.fingerprints import Fingerprints
 
 BITS = 1024
 NEAR_DUPLICATE = 0.75
@@ -46,14 +49,12 @@ class Families:
         self._tree = tree
 
     @cached_property
-    def _by_length(self) -> dict[int, dict[int, int]]:
+    def _known(self) -> "Fingerprints":
+        from cards.fingerprints import Fingerprints  # numpy is slow to load, and most decisions need none
+
         texts = Proposal.objects.filter(tree=self._tree).values_list("family", "fingerprint")
         amended = Revision.objects.filter(card__tree=self._tree, amended=True)
-        found: dict[int, dict[int, int]] = {}
-        for family, stored in texts.union(amended.values_list("family", "fingerprint"), all=True):
-            bits = int.from_bytes(stored)
-            found.setdefault(bits.bit_count(), {})[bits] = family
-        return found
+        return Fingerprints(list(texts.union(amended.values_list("family", "fingerprint"), all=True)), BITS)
 
     def assign(self, card: CardFields, relatives: Iterable[CardFields]) -> None:
         """A text that is still close to one that it was made from joins its family, without a search."""
@@ -64,18 +65,8 @@ class Families:
                 card.family = relative.family
                 return
         own = int.from_bytes(hashlib.sha256(f"{self._tree.pk} {card.text}".encode()).digest()[:7])
-        card.family = (self._nearest(bits) if bits else None) or own
-        self._by_length.setdefault(bits.bit_count(), {})[bits] = card.family
-
-    def _nearest(self, bits: int) -> int | None:
-        length = bits.bit_count()
-        for other_length in sorted(self._by_length, key=lambda other: abs(other - length)):
-            needed = (length + other_length) * NEAR_DUPLICATE / (1 + NEAR_DUPLICATE)
-            if needed <= min(length, other_length):
-                for other, family in self._by_length[other_length].items():
-                    if (bits & other).bit_count() >= needed:
-                        return family
-        return None
+        card.family = self._known.nearest(card.fingerprint, NEAR_DUPLICATE) or own
+        self._known.add(card.family, card.fingerprint)
 
 
 class Similar(NamedTuple):

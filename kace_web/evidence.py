@@ -69,10 +69,15 @@ def evidence_of(trace: Trace) -> Evidence:
     verdicts = {each.group: bool(trace.correct) for each in attempts if each.answer == trace.answer}
     for attempt in attempts:
         if attempt.answer and attempt.group not in verdicts:
-            verdicts[attempt.group] = (
-                not trace.correct and grade(attempt.answer, trace.problem.answer) is Verdict.EQUAL
-            )
+            verdicts[attempt.group] = not trace.correct and _is_right(attempt, trace)
     return Evidence([Shown(each, verdicts[each.group] if each.answer else None) for each in attempts])
+
+
+def _is_right(attempt: Attempt, trace: Trace) -> bool:
+    """Grading may have to start Math-Verify, which takes seconds, so a stored verdict comes first."""
+    if attempt.correct is not None:
+        return attempt.correct
+    return grade(attempt.answer, trace.problem.answer) is Verdict.EQUAL
 
 
 def _votes(attempts: list[Shown]) -> list[Vote]:

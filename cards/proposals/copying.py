@@ -5,6 +5,7 @@ from cards.models import AuthorKind, Batch, Card, Revision, Tree
 from cards.proposals.drafts import Draft
 from cards.proposals.ledger import changing
 from cards.provenance import CardRecord, Provenance, local_problems
+from solver.bulk import insert_rows
 from solver.engine import tree as engine
 from solver.engine.text import clean
 
@@ -39,6 +40,5 @@ def copy_cards(tree: Tree, content: engine.Tree, provenance: Provenance, actor: 
             revisions.append(revision)
             links += [(card, pk) for pk in {local[source] for source in record.sources if source in local}]
         ledger.write(*revisions, within_budget=False)
-    link = Card.sources.through
-    link.objects.bulk_create(link(card_id=card.pk, problem_id=pk) for card, pk in links)
+    insert_rows(Card.sources.through, ("card_id", "problem_id"), [(card.pk, pk) for card, pk in links])
     return revisions

@@ -14,6 +14,7 @@ from cards.history import event, locked
 from cards.models import AuthorKind, Card, Event, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft, Filing
 from cards.proposals.proposing import new_proposal
+from solver.bulk import insert_objects
 from solver.engine.tree import ANY_DOMAIN
 
 Action, State = Proposal.Action, Proposal.State
@@ -49,7 +50,7 @@ class Ledger:
 
     def cards(self, ids: Sequence[int | None]) -> dict[int, Card]:
         """The cards as this step has left them so far."""
-        if missing := {pk for pk in ids if pk} - set(self._cards):
+        if missing := {pk for pk in ids if pk and pk not in self._cards}:
             self._cards |= self.tree.cards.select_related("current__domain").in_bulk(missing)
         return self._cards
 
@@ -111,8 +112,8 @@ class Ledger:
             revision.proposal.card, revision.proposal.state = revision.card, State.ACCEPTED
             for name, value in self.decision.items():
                 setattr(revision.proposal, name, value)
-        Proposal.objects.bulk_create(proposal for proposal in proposals if proposal.pk is None)
-        Revision.objects.bulk_create(revisions)
+        insert_objects([proposal for proposal in proposals if proposal.pk is None])
+        insert_objects(revisions)
         for revision in revisions:
             revision.card.current = revision
         newest = Revision.objects.filter(card=OuterRef("pk")).order_by("-number").values("pk")[:1]
@@ -125,13 +126,13 @@ class Ledger:
             self.log(
                 revision.proposal.action, _told(revision), card=revision.card, proposal=revision.proposal
             )
-        Event.objects.bulk_create(self._events)
+        insert_objects(self._events)
 
     def _create_cards(self, cards: list[Card]) -> None:
         last = self.tree.cards.aggregate(last=Max("number"))["last"] or 0 if cards else 0
         for number, card in enumerate(cards, last + 1):
             card.number, card.current = card.number or number, None
-        Card.objects.bulk_create(cards)
+        insert_objects(cards)
 
 
 def _told(revision: Revision) -> str:

@@ -9,6 +9,7 @@ from cards.history import MAX_NOTE, locked, log
 from cards.leaks import Sources
 from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft, Filing
+from solver.bulk import insert_objects
 from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import clean, shorten
 from solver.models import Problem, Trace
@@ -79,7 +80,8 @@ def propose_many(
                 proposal.faults = checks.text_faults(proposal, evidence, learned_on)
                 new.append(known.setdefault(key, proposal) if key else proposal)
             proposals.append(proposal)
-        if Proposal.objects.bulk_create(new):
+        insert_objects(new)
+        if new:
             log(tree, actor, "propose", f"proposed {len(new):,} new card{'s' * (len(new) != 1)}")
         return proposals
 

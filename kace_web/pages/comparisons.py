@@ -1,5 +1,6 @@
 """What a comparison or a reproduction found."""
 
+from collections import Counter
 from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
@@ -51,11 +52,8 @@ def results(job: Job) -> dict[str, Any]:
 
 def _changed(difference: dict[str, Any], base_tree: int | None, tree: int | None) -> list[dict[str, Any]]:
     """The changed cards, those that the flipped problems read first."""
-    flips = {way: [flip["cards"] for flip in difference[way]] for way in ("gained", "lost")}
-    counted = [
-        {**card, **{way: sum(card["number"] in read for read in flips[way]) for way in flips}}
-        for card in difference["cards"]
-    ]
+    flips = {way: Counter(n for flip in difference[way] for n in flip["cards"]) for way in ("gained", "lost")}
+    counted = [{**card, **{way: flips[way][card["number"]] for way in flips}} for card in difference["cards"]]
     shown = sorted(counted, key=lambda card: -card["gained"] - card["lost"])[:CARDS_SHOWN]
     found = Card.objects.filter(tree__in=[base_tree, tree], number__in=[card["number"] for card in shown])
     keys = {(owner, number): pk for owner, number, pk in found.values_list("tree", "number", "pk")}

@@ -49,7 +49,7 @@ def problem_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "form": form,
         "columns": sorted(problem.columns.items()),
         "twins": browsing.twins_of([problem])[pk],
-        "withheld": browsing.withheld(problem.dataset).filter(pk=pk).exists(),
+        "withheld": Problem.objects.withheld().filter(pk=pk).exists(),
         "changes": problem.changes.order_by("-pk")[:50],
         "page": Paginator(traces.order_by("-pk"), 20).get_page(request.GET.get("page")),
     }

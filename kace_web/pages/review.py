@@ -1,5 +1,6 @@
 """The review queue: one screen, and one key, for each decision."""
 
+import heapq
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from cards import proposals
 from cards.budget import Usage
 from cards.models import Card, Proposal, Revision, Tree
 from cards.proposals.decisions import result_of
-from cards.similarity import likeness
+from cards.similarity import overlap
 from kace_web.evidence import reply_text
 from kace_web.pages.card_forms import CardForm, actor_of, number_in, place_in, revision_in
 from kace_web.pages.review_screen import Queue, screen_context
@@ -23,7 +24,9 @@ from kace_web.refusals import is_htmx
 from learner import rounds
 from learner.models import Round
 from solver.engine.errors import Conflict, InvalidInput
+from solver.engine.reading import Block
 from solver.engine.text import clean
+from solver.engine.tree import ANY_DOMAIN
 from solver.models import Attempt, Trace
 
 REPLACEABLE_SHOWN = 30
@@ -112,22 +115,23 @@ def proposal_replaceable(request: HttpRequest, pk: int) -> HttpResponse:
     )
     words = clean(request.GET.get("q", "")).strip()[:200]
     blocks = set(usage.showing(proposal.block))
-    found = [
-        revision
-        for revision in active.filter(title__icontains=words).select_related("card", "domain").defer("body")
+    rows = active.filter(title__icontains=words).values_list(
+        "pk", "card", "tier", "domain__name", "fingerprint"
+    )
+    scores = {
+        pk: (card == proposal.same_card_id, overlap(bits, int.from_bytes(other)))
+        for pk, card, tier, domain, other in rows
         if words
-        or revision.card_id == proposal.same_card_id
-        or blocks.intersection(usage.showing(revision.block))
-    ]
-    scores = likeness(bits, {each.pk: int.from_bytes(each.fingerprint) for each in found})
-    found.sort(key=lambda each: (each.card_id != proposal.same_card_id, -scores[each.pk]))
+        or card == proposal.same_card_id
+        or blocks.intersection(usage.showing(Block(tier, domain or ANY_DOMAIN)))
+    }
+    best = heapq.nlargest(REPLACEABLE_SHOWN, scores, scores.__getitem__)
+    found = Revision.objects.select_related("card", "domain").in_bulk(best)
     own = [(proposal.block, proposal.size)]
     if proposal.base and proposal.base.active:
         own.append((proposal.base.block, -proposal.base.size))
-    cards = [
-        (each, not usage.exceeded([*own, (each.block, -each.size)])) for each in found[:REPLACEABLE_SHOWN]
-    ]
-    return render(request, "review/replaceable.html", {"cards": cards, "more": len(found) - len(cards)})
+    cards = [(found[pk], not usage.exceeded([*own, (found[pk].block, -found[pk].size)])) for pk in best]
+    return render(request, "review/replaceable.html", {"cards": cards, "more": len(scores) - len(cards)})
 
 
 @require_safe

@@ -20,18 +20,21 @@ from solver.models import Run, Trace
 
 TRACES_ON_A_PAGE = 25
 _EXCERPT = 300
+_FILTERS = ("outcome", "tier", "domain", "search")
 _FORMATS = {"jsonl": (trace_exports.jsonl, "application/x-ndjson"), "csv": (trace_exports.csv, "text/csv")}
 
 
 def _filtered(request: HttpRequest, run: Run) -> QuerySet[Trace]:
-    words = {name: request.GET.get(name, "") for name in ("outcome", "tier", "domain", "search")}
+    words = {name: request.GET.get(name, "") for name in _FILTERS}
     return trace_exports.filtered(run, problem=number_in(request.GET, "problem"), **words)
 
 
 def results(request: HttpRequest, run: Run) -> dict[str, Any]:
     """The context of runs/results.html."""
     keys = _filtered(request, run).values_list("pk", flat=True)
-    page = Paginator(keys, TRACES_ON_A_PAGE).get_page(request.GET.get("page"))
+    # A filter has no index, so counting its matches apart would read the run twice.
+    filtered = any(request.GET.get(name) for name in _FILTERS)
+    page = Paginator(list(keys) if filtered else keys, TRACES_ON_A_PAGE).get_page(request.GET.get("page"))
     traces = (
         Trace.objects.filter(pk__in=list(page))
         .select_related("problem")

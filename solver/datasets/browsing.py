@@ -97,12 +97,13 @@ def problems_of(
 def duplicated(dataset: Dataset) -> ProblemQuerySet:
     """The dataset's problems that have a duplicate in any dataset."""
     shared = Problem.objects.values("family").annotate(size=Count("*")).filter(size__gt=1).values("family")
-    return Problem.objects.filter(family__in=shared, dataset=dataset).order_by("pk")
+    # Adding 0 hides the dataset's index, or SQLite reads all its rows instead of the few in shared families.
+    twins = Problem.objects.filter(family__in=shared).alias(owner=F("dataset_id") + 0)
+    return twins.filter(owner=dataset.pk).order_by("pk")
 
 
 def withheld(dataset: Dataset) -> ProblemQuerySet:
-    """Training problems that no teacher sees, because a duplicate is held out."""
-    return Problem.objects.filter(dataset=dataset, split=Split.TRAIN).held_out().order_by("pk")
+    return duplicated(dataset).withheld()
 
 
 def twins_of(problems: Sequence[Problem]) -> dict[int, list[Problem]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, Max, QuerySet, Sum
+from django.db.models import Exists, F, Max, OuterRef, QuerySet, Sum
 
 from solver.models import Dataset, Problem, Trace
 
@@ -22,7 +22,8 @@ class Suspect:
 
 def suspected(dataset: Dataset) -> "QuerySet[Any]":
     """Problem ids for `describe`, those with the most votes against their answer first."""
-    traces = _outvoted().filter(problem__in=dataset.problems.in_use())
+    # Not a join, which SQLite would begin with every problem instead of the few outvoted traces.
+    traces = _outvoted().filter(Exists(dataset.problems.in_use().filter(pk=OuterRef("problem"))))
     return (
         traces.values("problem")
         .annotate(against=Sum("votes"))

@@ -28,6 +28,10 @@ class ProblemQuerySet(models.QuerySet["Problem"]):
         """Validation and test problems, and their duplicates in any dataset."""
         return self.filter(self._has_held_out_twin())
 
+    def withheld(self) -> "ProblemQuerySet":
+        """Training problems that no teacher sees, because a duplicate is held out."""
+        return self.filter(split=Split.TRAIN).held_out()
+
     def teachable(self) -> "ProblemQuerySet":
         """The only problems that a teacher or curator may see."""
         return self.in_use().filter(~self._has_held_out_twin(), split=Split.TRAIN)

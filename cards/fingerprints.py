@@ -1,0 +1,39 @@
+"""All the fingerprints of a tree in one array, so that each of many new texts meets them all at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+class Fingerprints:
+    """A column of 64-bit words for each text. Columns past the last text are room to add more."""
+
+    def __init__(self, texts: Sequence[tuple[int, bytes]], bits: int) -> None:
+        """Each text is its family and its fingerprint."""
+        self._families = [family for family, _ in texts]
+        words = np.frombuffer(b"".join([stored for _, stored in texts]), np.uint64)
+        self._words = words.reshape(-1, bits // 64).T.copy()
+        self._lengths = _bit_counts(self._words)
+
+    def add(self, family: int, fingerprint: bytes) -> None:
+        place = len(self._families)
+        if place == len(self._lengths):
+            self._words = np.pad(self._words, ((0, 0), (0, 500)))
+            self._lengths = np.pad(self._lengths, (0, 500))
+        self._words[:, place] = np.frombuffer(fingerprint, np.uint64)
+        self._lengths[place] = int.from_bytes(fingerprint).bit_count()
+        self._families.append(family)
+
+    def nearest(self, fingerprint: bytes, least: float) -> int | None:
+        """The family of the text with the highest `similarity.overlap`, if that is at least `least`."""
+        length = int.from_bytes(fingerprint).bit_count()
+        if not (length and self._families):
+            return None
+        shared = _bit_counts(self._words & np.frombuffer(fingerprint, np.uint64)[:, None])
+        overlaps = shared / (self._lengths + length - shared)
+        best = overlaps.argmax()
+        return self._families[best] if overlaps[best] >= least else None
+
+
+def _bit_counts(words: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(words).sum(axis=0, dtype=np.uint16)
