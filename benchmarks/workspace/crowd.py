@@ -1,0 +1,109 @@
+"""`kace serve`: how soon it answers, and twenty reviewers who decide at once over HTTP during a run."""
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from django.conf import settings
+from django.test import Client
+
+from benchmarks.workspace.actions import HTMX
+from benchmarks.workspace.building import ADA
+from benchmarks.workspace.timing import START, Timing
+from cards.models import Proposal
+from kace_web import accounts
+from learner import evaluations
+from learner.arms import arm_of
+from learner.plans import Models, Selection
+from solver import jobs
+from solver.datasets import store
+from solver.models import Endpoint
+from tests.servers import free_port
+
+REVIEWERS, DECISIONS_EACH = 20, 6
+_CSRF = "x" * 32
+_STATES = {"accept": "accepted", "reject": "rejected"}
+
+
+def timings(workspace, known):
+    log = workspace.folder / "serve.log"
+    with _serving(workspace, log) as (url, seconds):
+        yield Timing.of("kace serve, until it answers", START, [seconds])
+        selection = Selection.of(store.find("demo"), repeats=100)
+        models = Models(Endpoint.objects.get(name="model"))
+        job = evaluations.launch(selection, arm_of("tiered"), models, ADA.name, fresh=True)
+        _wait(lambda: job.runs.filter(solved__gt=0).exists())
+        solved_before = job.runs.get().solved
+        seconds, faults = _review(url, known)
+        if not solved_before < (run := job.runs.get()).solved < run.total:
+            faults.append("the run was not under way all the while")
+        jobs.cancel(job, ADA.name)
+    faults += ["database is locked"] * ("database is locked" in log.read_text())
+    yield Timing.of(f"{REVIEWERS} reviewers deciding without a pause", None, seconds, fault="; ".join(faults))
+
+
+def _review(url, known):
+    pending = Proposal.objects.filter(tree=known["trees"], state="pending", action="add").order_by("pk")
+    ids = list(pending.values_list("pk", flat=True)[: REVIEWERS * DECISIONS_EACH])
+    names = [f"reviewer{number}" for number in range(REVIEWERS)]
+    headers = {name: _logged_in(name) for name in names}
+    wanted = {
+        pk: (names[place % REVIEWERS], "accept" if pk % 2 else "reject") for place, pk in enumerate(ids)
+    }
+    seconds, faults = [], []
+
+    def review(reviewer):
+        for pk, (name, decision) in wanted.items():
+            if name == reviewer:
+                start, form = time.perf_counter(), f"decision={decision}".encode()
+                try:
+                    urlopen(Request(f"{url}/proposals/{pk}/decide/", form, headers[name])).read()
+                except HTTPError as error:
+                    faults.append(f"status {error.code}")
+                seconds.append(time.perf_counter() - start)
+
+    with ThreadPoolExecutor(REVIEWERS) as pool:
+        list(pool.map(review, names))
+    stored = Proposal.objects.filter(pk__in=ids).values_list("pk", "decided_by", "state", "revisions")
+    kept = [
+        (name, state, bool(revision)) == (wanted[pk][0], _STATES[wanted[pk][1]], state == "accepted")
+        for pk, name, state, revision in stored
+    ]
+    if kept != [True] * len(ids):
+        faults.append("decisions were lost or doubled")
+    return seconds, sorted(set(faults))
+
+
+def _logged_in(name):
+    client = Client()
+    client.force_login(accounts.create_user(name, "reviewer"))
+    session = client.cookies[settings.SESSION_COOKIE_NAME]
+    cookie = f"{session.key}={session.value}; {settings.CSRF_COOKIE_NAME}={_CSRF}"
+    return {"Cookie": cookie, "X-CSRFToken": _CSRF, **HTMX}
+
+
+@contextmanager
+def _serving(workspace, log):
+    port, start = free_port(), time.perf_counter()
+    url = f"http://127.0.0.1:{port}"
+    with log.open("w") as output:
+        process = subprocess.Popen(workspace.command("serve", "--port", port), stdout=output, stderr=output)
+    try:
+        _wait(lambda: urlopen(f"{url}/login/").read())
+        yield url, time.perf_counter() - start
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def _wait(condition, patience=60):
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        with suppress(OSError):
+            if condition():
+                return
+        time.sleep(0.02)
+    raise TimeoutError(f"`kace serve` did not get that far in {patience} s.")

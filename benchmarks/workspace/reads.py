@@ -1,0 +1,164 @@
+"""Every address that can be read, found from the URL patterns so that none is forgotten."""
+
+import json
+import re
+from urllib.parse import urlsplit
+
+from django.core.files.base import ContentFile
+from django.test import Client
+from django.urls import get_resolver
+
+from benchmarks.workspace.building import ADA, NAME
+from benchmarks.workspace.prose import COMMON_WORD, RARE_WORD, Prose
+from benchmarks.workspace.timing import begin
+from cards.models import Tree
+from kace_web import accounts
+from learner.models import Consultation, Trial
+from solver.datasets import uploads
+from solver.models import Dataset, Endpoint, Job
+
+_FLAGS = [f"flag={flag}" for flag in ("none", "any", "budget", "duplicate", "leak")]
+_BLOCK = "tier=HS&domain=algebra"
+# The heavier ways to ask. "" is the plain address, which is asked unless a route is listed without it.
+QUERIES = {
+    "trees/<int:pk>/review/": ["", *_FLAGS, "round={last_round}&tier=HS&domain=algebra"],
+    "trees/<int:pk>/proposals/": ["", *_FLAGS[:2], "state=rejected", "state=accepted&author=teacher"],
+    "trees/<int:pk>/cards/": ["", "q={common}", "q={rare}", _BLOCK],
+    "trees/<int:pk>/activity/": ["", "who=bob"],
+    "trees/<int:pk>/cards/new/": ["", "trace={traces}"],
+    "trees/<int:pk>/versions/diff/": ["", "old=1", "old=1&new={last_version}"],
+    "cards/<int:pk>/merge/": ["with={other_card}"],
+    "proposals/<int:pk>/replaceable/": ["", "q={common}"],
+    "versions/<int:pk>/export/": ["", "problems=1", "format=md", "format=csv", "format=html"],
+    "datasets/<int:pk>/": ["", "q={common}", "q={rare}", "split=train&subject=algebra&level=4-5"],
+    "datasets/<int:pk>/duplicates/": ["", "withheld=1"],
+    "datasets/<int:pk>/export/": ["", "format=csv&split=test"],
+    "runs/<int:pk>/": ["", "outcome=wrong&tier=HS&domain=algebra", "outcome=cut-off", "search={rare}"],
+    "runs/<int:pk>/export/": ["", "format=csv&outcome=wrong"],
+    "trials/new/": ["card={cards}", "proposal={proposals}"],
+    "api/trees/<int:pk>/block/": [_BLOCK],
+    "api/trees/<int:pk>/cards/": ["", "search={rare}"],
+    "api/trees/<int:pk>/proposals/": ["", "state=pending&page_size=200", *_FLAGS[:2]],
+    "api/trees/<int:pk>/activity/": ["", "actor=bob&kind=reject"],
+    "api/trees/<int:pk>/diff/": ["", "old=1&new={last_version}"],
+    "api/datasets/<int:pk>/problems/": ["", "search={common}", "split=train&subject=algebra&level=4-5"],
+    "api/datasets/<int:pk>/duplicates/": ["", "withheld=true"],
+    "api/runs/<int:pk>/traces/": ["", "outcome=wrong&tier=HS&domain=algebra"],
+}
+# Routes that show another thing for each kind of job.
+JOB_KINDS = {
+    "jobs/<int:pk>/": ["learning", "evaluation", "comparison", "trial"],
+    "api/jobs/<int:pk>/": ["learning", "evaluation", "comparison", "trial"],
+    "jobs/<int:pk>/table/": ["comparison"],
+}
+_ONLY_BEFORE_SETUP = "welcome/setup/<slug:secret>/"
+_ARGUMENT = re.compile(r"([\w-]+)/<[^>]+>")
+
+
+def admin_client():
+    user = accounts.find_user(ADA.name)
+    headers = {"Host": "localhost", "Authorization": f"Bearer {accounts.create_token(user)}"}
+    client = Client(raise_request_exception=False, headers=headers)
+    client.force_login(user)
+    return client
+
+
+def samples():
+    """For each word that comes before an argument in an address, the heaviest thing that it can name."""
+    tree, dataset, user = (
+        Tree.objects.get(name=NAME),
+        Dataset.objects.get(name=NAME),
+        accounts.find_user(ADA.name),
+    )
+    jobs = dict(Job.objects.order_by("-pk").values_list("kind", "pk"))
+    run, round_ = Job.objects.get(pk=jobs["evaluation"]).runs.get(), tree.rounds.latest("number")
+    proposal = tree.proposals.filter(state="pending").earliest("pk")
+    trace, version = proposal.traces.order_by("-attempt_count", "pk").first(), tree.versions.latest("number")
+    rows = "".join(
+        json.dumps({"problem": each.text, "answer": "1"}) + "\n" for each in Prose(1).problems(500)
+    )
+    things = {
+        "trees": tree,
+        "datasets": dataset,
+        "users": user,
+        "runs": run,
+        "rounds": round_,
+        "proposals": proposal,
+        "traces": trace,
+        "versions": version,
+        "problems": trace.problem,
+        "attempts": trace.attempts.last(),
+        "cards": tree.cards.earliest("number"),
+        "other_card": tree.cards.latest("number"),
+        "domains": tree.domains.first(),
+        "batches": proposal.batch,
+        "skipped": dataset.additions.get(),
+        "tokens": user.tokens.first(),
+        "endpoints": Endpoint.objects.first(),
+        "consultations": Consultation.objects.last(),
+        "trials": Trial.objects.first(),
+    }
+    return {
+        **{name: thing.pk for name, thing in things.items()},
+        **jobs,
+        "jobs": jobs["learning"],
+        "comparisons": jobs["comparison"],
+        "labels": "prod",
+        "models": f"{NAME}@prod",
+        "import": uploads.stage_files([ContentFile(rows.encode(), "problems.jsonl")]).token,
+        "login": accounts.login_path(user).split("/")[-2],
+        "password": accounts.password_path(user).split("/")[-2],
+        "last_round": round_.number,
+        "last_version": version.number,
+        "common": COMMON_WORD,
+        "rare": RARE_WORD,
+    }
+
+
+def routes(patterns=None, prefix=""):
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + str(pattern.pattern)
+        if hasattr(pattern, "url_patterns"):
+            yield from routes(pattern.url_patterns, route)
+        # An empty expression catches unknown addresses.
+        elif pattern.pattern.regex.pattern and route != _ONLY_BEFORE_SETUP:
+            yield route
+
+
+def addresses(known):
+    """Pairs of a name, which is the same in every workspace, and an address."""
+    found = list(dict.fromkeys(routes()))
+    if gone := (QUERIES.keys() | JOB_KINDS.keys()) - set(found):
+        raise LookupError(f"These routes are listed but do not exist: {sorted(gone)}")
+    for route in found:
+        if missing := set(_ARGUMENT.findall(route)) - known.keys():
+            raise LookupError(f"{route} has no sample argument. Add {sorted(missing)} to samples().")
+        for kind in JOB_KINDS.get(route, [""]):
+            values = known | {"jobs": known[kind or "jobs"]}
+            path = _ARGUMENT.sub(lambda word, values=values: f"{word[1]}/{values[word[1]]}", route)
+            for query in QUERIES.get(route, [""]):
+                name = "/" + re.sub("<[^>]+>", kind or "N", route) + f"?{query}" * bool(query)
+                yield name, "/" + path + f"?{query.format(**known)}" * bool(query)
+
+
+def last_page(address, response):
+    """Its address, if the response is the first of several pages."""
+    if response.streaming:
+        return None
+    joined = address + ("&" if urlsplit(address).query else "?")
+    if response.get("Content-Type") != "application/json":
+        return f"{joined}page=999999" if b"page=2" in response.content else None
+    body = response.json()
+    if isinstance(body, dict) and body.get("next") and "results" in body:
+        return f"{joined}page={-(-body['count'] // len(body['results']))}"
+    return None
+
+
+def readable(client, known, wanted=lambda name: True):
+    """Those of `addresses` that take GET, each followed by its last page. Each has been asked once."""
+    for name, address in addresses(known):
+        if wanted(name) and (response := client.get(address)).status_code != 405:
+            begin(response)
+            yield name, address
+            if last := last_page(address, response):
+                yield f"{name} (last page)", last
