@@ -3,7 +3,7 @@ from django.conf import settings
 
 from solver.tasks import THREADS
 
-app = Celery("kace", broker=settings.KACE_BROKER_URL or "memory://")
+app = Celery("kace", broker=settings.KACE_BROKER_URL or "memory://localhost/")
 app.conf.update(
     # Tasks only wait for the process's event loop, so threads are enough.
     worker_pool="threads",

@@ -9,6 +9,8 @@ from django.db.models import F
 
 from solver.models import Job, Reservation, Worker
 
+NOTICE = "The cap was reached, and everything so far is kept. Raise the cap to go on."
+
 
 class Amount(NamedTuple):
     calls: int = 0

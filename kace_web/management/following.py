@@ -16,7 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from kace_web.management.base import ACTOR
 from kace_web.serve import last_url
-from solver import jobs
+from solver import caps, jobs
 from solver.models import Job
 from solver.progress import progress
 
@@ -80,8 +80,9 @@ def follow(job: Job) -> int:
         say(f"{job.notice}\nReview them at {last_url()}{link} (with `kace serve` running).")
         return WAITING_FOR_REVIEW
     if job.state != Job.State.DONE:
-        again = " Run the same command to go on." if job.state == Job.State.PAUSED else ""
-        say(f"Job {job.pk} is {job.state}. {job.notice}{again}")
+        say(f"Job {job.pk} is {job.state}. {job.notice}")
+        if job.state == Job.State.PAUSED:
+            say(f"To go on, run the command again{' with a higher cap' * (job.notice == caps.NOTICE)}.")
         return INTERRUPTED if interrupts else 1
     if failed := job.runs.filter(failed__gt=0).first():
         error = failed.traces.exclude(error="").values_list("error", flat=True).first()

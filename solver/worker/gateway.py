@@ -17,7 +17,6 @@ from solver.worker.stations import Station
 # What is reserved for a reply of unknown size. Short replies come back first, so it fades slowly.
 _LONG_REPLY = 32_000
 _FADES_AFTER = 10
-CAP_NOTICE = "The cap was reached, and everything so far is kept. Raise the cap to go on."
 
 
 class Gateway:
@@ -140,7 +139,7 @@ class Account:
             if grant is Grant.GRANTED:
                 return amount
             if grant is Grant.EXHAUSTED:
-                await self.pause(CAP_NOTICE)
+                await self.pause(caps.NOTICE)
             await self.lane.sleep(0.2)
 
     async def _buy(

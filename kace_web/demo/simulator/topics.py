@@ -143,8 +143,8 @@ TOPICS = (
         "The number of lattice points is $\\gcd(«a»,«b»)=«x»$.",
         "Lattice points on a segment",
         "Lattice points on a segment or on a polygon's boundary are counted.",
-        "A segment with differences $(\\Delta x,\\Delta y)$ splits into $g=\\gcd(\\Delta x,\\Delta y)$ steps. "
-        "It holds $g+1$ lattice points with its ends, and $g-1$ without.",
+        "A segment with differences $(\\Delta x,\\Delta y)$ splits into $g=\\gcd(\\Delta x,\\Delta y)$ "
+        "steps. It holds $g+1$ lattice points with its ends, and $g-1$ without.",
         "lemma",
         "With its ends, a segment between lattice points holds $\\gcd(\\Delta x,\\Delta y)$ of them.",
         "From $(0,0)$ to $(1,1)$ there are two lattice points, but the card gives one.",
