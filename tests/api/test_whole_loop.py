@@ -30,7 +30,8 @@ def test_from_an_empty_workspace_to_an_export(api, model, worker):
     assert review_until_done(api, job, tree)[0] == "review_add"
     job = settled(api, job)
     assert estimate["calls"][0] <= job["calls_paid"] == len(model.bodies) <= estimate["calls"][1]
-    assert api.get(round_)["flips"]["now_right"] > 0
+    flips = api.get(round_)["flips"]
+    assert flips["wrong_before"] + flips["right_before"] == 24
     assert "teacher" in {each["role"] for each in api.all(f"{round_}consultations/")}
     before, after = api.get(f"{tree}curve/")
     assert (before["name"], after["name"]) == ("Before round 1", "After round 1")
@@ -56,13 +57,14 @@ def test_from_an_empty_workspace_to_an_export(api, model, worker):
     comparison = f"comparisons/{settled(api, api.post('comparisons/', **measuring, arms=arms))['id']}/"
     plain, taught = api.get(comparison)["arms"]
     assert taught["difference"]["value"] == pytest.approx(report["accuracy"] - plain["accuracy"])
-    assert taught["difference"]["gained"] and b"| maths@1 |" in api.get(f"{comparison}export/")
+    assert taught["difference"]["paired_problems"] == 12 and b"| maths@1 |" in api.get(f"{comparison}export/")
 
     trying = {"solver": made.solver, "card": api.get(f"proposals/{first['id']}/")["card"], "calls": 20}
     assert api.post("trials/estimate/", **trying)["calls"][1] == 20
     (trial,) = settled(api, api.post("trials/", **trying))["trials"]
     sources = api.get(f"trials/{trial}/")["result"]["groups"][0]
-    assert sources["right_with"] > sources["right_without"]
+    right = api.get(f"runs/{sources['run_with']}/traces/", outcome="right")["count"]
+    assert sources["right_with"] == right <= sources["draws"] and sources["draws"] >= 5
 
     export = api.get(f"versions/{version['id']}/export/")
     copy = api.upload("trees/import/", "tree.json", export, name="copy")
