@@ -108,11 +108,11 @@ def _over_budget(tree: Tree) -> Q:
     """A new card only needs room at its place, which the database can compare for thousands at once."""
     if not tree.budget:
         return Q(pk__in=[])
-    usage, names = Usage.of(tree), {None: ANY_DOMAIN, **dict(tree.domains.values_list("pk", "name"))}
+    usage, domains = Usage.of(tree), [(None, ANY_DOMAIN), *tree.domains.values_list("pk", "name")]
     rooms = [
         When(tier=tier, domain=pk, then=max(tree.budget - usage.fullest(Block(tier, name)), 0))
         for tier in CARD_TIERS
-        for pk, name in names.items()
+        for pk, name in domains
         if usage.showing(Block(tier, name))
     ]
     changes = _growth(tree.proposals.filter(state=State.PENDING, base__isnull=False))

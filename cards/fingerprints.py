@@ -8,7 +8,7 @@ import numpy as np
 class Fingerprints:
     """A column of 64-bit words for each text. Columns past the last text are room to add more."""
 
-    def __init__(self, texts: Sequence[tuple[int, bytes]], bits: int) -> None:
+    def __init__(self, texts: Sequence[tuple[int, bytes | memoryview]], bits: int) -> None:
         """Each text is its family and its fingerprint."""
         self._families = [family for family, _ in texts]
         words = np.frombuffer(b"".join([stored for _, stored in texts]), np.uint64)

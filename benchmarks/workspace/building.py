@@ -29,6 +29,9 @@ _CARD_FIELDS = ("title", "use_when", "body", "type", "tier")
 
 def build(size):
     prose = Prose(0)
+    if connection.vendor == "postgresql" and not connection.in_atomic_block:
+        # Checking a million foreign keys, one at a time, would double the time.
+        connection.cursor().execute("SET session_replication_role = replica; SET synchronous_commit = off")
     accounts.create_token(accounts.create_user(ADA.name, "admin"))
     add_problems("demo", generated_problems(SPLITS), actor=ADA.name)
     dataset = add_problems(NAME, prose.problems(size.problems), actor=ADA.name).dataset
@@ -72,7 +75,8 @@ class Builder:
                     self._decide(self._propose(round_, accepted), frozen)
                 else:
                     self._propose(round_)
-            _update_statistics()
+            if index in (0, 3):
+                _update_statistics()
             curves.flips(round_)
         Round.objects.filter(pk=round_.pk).update(phase=Round.Phase.REVIEW_REFINE)
         jobs.wait_for_review(job, "Review, then continue the round.")

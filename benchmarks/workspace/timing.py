@@ -66,6 +66,7 @@ def begin(response):
     for chunk in response.streaming_content:
         if (read := read + len(chunk)) >= _FIRST_BYTES:
             break
+    response._iterator.close()  # as a server does when its client leaves
     return "not streamed" if read > 128 * _FIRST_BYTES else ""
 
 

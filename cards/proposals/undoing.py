@@ -72,10 +72,10 @@ def undo_round(tree: Tree, number: int, actor: Actor) -> RoundUndone:
             by_card.setdefault(revision.card_id, []).append(revision)
         spans = [(revisions[0], revisions[-1]) for revisions in by_card.values()]
         # Cards that the round's own replaced, in the same decision.
-        replaced = Revision.objects.filter(
-            proposal__direct=True, proposal__decision__in=written.values("proposal__decision")
-        ).exclude(card__in=by_card)
-        spans += [(revision, revision) for revision in replaced.select_related("domain")]
+        # In two queries: with statistics from before the round, PostgreSQL takes seconds over one.
+        decisions = set(written.values_list("proposal__decision", flat=True))
+        replaced = Revision.objects.filter(proposal__direct=True, proposal__decision__in=decisions)
+        spans += [(each, each) for each in replaced.select_related("domain") if each.card_id not in by_card]
         result = _take_back(ledger, spans, f"Round {number} undone.")
         if count := len(result.undone):
             ledger.log("undo", f"undid round {number}, which had changed {count:,} card{'s' * (count != 1)}")

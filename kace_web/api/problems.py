@@ -50,7 +50,7 @@ class ProblemDetail(ProblemSerializer):
     def load(cls, ids: Sequence[int]) -> list[Any]:
         (problem,) = super().load(ids)
         problem.duplicates = [twin.pk for twin in browsing.twins_of([problem])[problem.pk]]
-        problem.withheld = browsing.withheld(problem.dataset).filter(pk=problem.pk).exists()
+        problem.withheld = Problem.objects.withheld().filter(pk=problem.pk).exists()
         problem.history = problem.changes.order_by("-pk")
         return [problem]
 

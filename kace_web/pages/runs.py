@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -31,7 +31,8 @@ def _filtered(request: HttpRequest, run: Run) -> QuerySet[Trace]:
 
 def results(request: HttpRequest, run: Run) -> dict[str, Any]:
     """The context of runs/results.html."""
-    keys = _filtered(request, run).values_list("pk", flat=True)
+    # Adding 0 keeps PostgreSQL from walking every earlier run's traces in the order of their keys.
+    keys = _filtered(request, run).order_by(F("pk") + 0).values_list("pk", flat=True)
     # A filter has no index, so counting its matches apart would read the run twice.
     filtered = any(request.GET.get(name) for name in _FILTERS)
     page = Paginator(list(keys) if filtered else keys, TRACES_ON_A_PAGE).get_page(request.GET.get("page"))

@@ -11,6 +11,7 @@ from solver.spreadsheets import csv_lines
 
 MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 _HEADER = ("problem", "answer", "solution", "subject", "level", "source_id", "split")
+_ROWS_AT_ONCE = 1_000
 
 
 def export_lines(dataset: Dataset, problems: ProblemQuerySet, format: str = "jsonl") -> Iterator[str]:
@@ -28,7 +29,11 @@ def export_lines(dataset: Dataset, problems: ProblemQuerySet, format: str = "jso
 
 
 def _rows(problems: ProblemQuerySet) -> Iterator[tuple[Any, ...]]:
-    return problems.order_by("pk").values_list("text", *_HEADER[1:], "columns").iterator(chunk_size=1000)
+    """Short queries, so that a slow or abandoned download keeps no cursor open."""
+    rows, last = problems.order_by("pk").values_list("pk", "text", *_HEADER[1:], "columns"), 0
+    while batch := list(rows.filter(pk__gt=last)[:_ROWS_AT_ONCE]):
+        yield from (row[1:] for row in batch)
+        last = batch[-1][0]
 
 
 def _json_line(cells: list[str], columns: dict[str, str]) -> str:
