@@ -74,6 +74,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     reasons = {
         "DisallowedHost": "KACE does not answer to this host name. Add it to KACE_ALLOWED_HOSTS.",
         "RequestDataTooBig": "The request is too large. Send less text at a time.",
+        "TooManyFilesSent": "The request has too many files. Send at most 100 at a time.",
         "TooManyFieldsSent": "The request has too many fields. Select fewer items at a time.",
     }
     return refuse(request, 400, reasons.get(type(exception).__name__, "The request could not be read."))

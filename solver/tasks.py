@@ -2,6 +2,8 @@
 
 import logging
 import threading
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 
 from celery import shared_task, signals
@@ -19,7 +21,8 @@ _stopping = threading.Event()
 @shared_task(name="kace.work_on", ignore_result=True)
 def work_on(job_id: int) -> None:
     if _runtime and not _stopping.is_set():
-        _runtime.take(job_id).result()
+        with suppress(CancelledError):
+            _runtime.take(job_id).result()
 
 
 @signals.worker_ready.connect

@@ -35,7 +35,7 @@ class Runtime:
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="loop", daemon=True).start()
         asyncio.run_coroutine_threadsafe(self._pulse.run(leases.beat, self.id), self._loop).result()
-        self._heartbeat = asyncio.run_coroutine_threadsafe(self._beat(), self._loop)
+        asyncio.run_coroutine_threadsafe(self._beat(), self._loop)
 
     def unattended_jobs(self) -> list[int]:
         """Running jobs that this worker is not on."""
@@ -88,8 +88,9 @@ class Runtime:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        self._heartbeat.cancel()
         await self._gateway.close()
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
         try:
             await self._pulse.run(leases.sign_off, self.id)
         except Exception as error:

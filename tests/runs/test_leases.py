@@ -7,7 +7,7 @@ from solver import replies, runs
 from solver.caps import Amount
 from solver.engine.calls import Completion
 from solver.engine.tree import Tree
-from solver.models import Job, Lease, Trace, Worker
+from solver.models import Job, Lease, Problem, Trace, Worker
 from solver.worker import leases, traces
 from tests.conftest import until
 from tests.launching import evaluate, learn, new_tree, sums
@@ -83,3 +83,10 @@ def test_slots_pass_to_a_second_worker_only_as_the_first_frees_them(endpoint):
     assert leases.share_slots("a", endpoint.pk, in_use=20) == 16
     assert leases.share_slots("b", endpoint.pk, in_use=0) == 12
     assert sum(Lease.objects.values_list("slots", flat=True)) == 32
+
+
+def test_a_verdict_on_an_answer_that_was_corrected_meanwhile_is_not_kept(endpoint):
+    job, run, claimed = one_claimed(endpoint)
+    Problem.objects.filter(pk=claimed.problem_id).update(answer="99")
+    traces.write("old", [result(claimed, claimed.answer)])
+    assert leases.claim_traces("old", job.pk, run.pk, endpoint.pk, 1) == [claimed._replace(answer="99")]

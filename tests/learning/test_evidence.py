@@ -1,0 +1,43 @@
+"""Each of the guards on what a teacher, a curator or a trial may use, by itself."""
+
+import pytest
+
+from cards import versions
+from learner import evidence, trials
+from learner.plans import Models
+from solver.engine.errors import InvalidInput
+from tests.launching import ADA, add_card, evaluate, new_tree
+from tests.learning.conftest import puzzles
+
+
+@pytest.fixture
+def run(worker, staged, endpoint):
+    return worker.wait(evaluate(puzzles(*[("algebra", "MS")] * 3), endpoint)).runs.get()
+
+
+def test_a_problem_held_out_at_any_moment_is_neither_listed_nor_shown(run):
+    listed, _ = evidence.failures(run)
+    run.evaluation.dataset.problems.filter(pk=listed[0].problem_id).update(split="test")
+    assert list(evidence.teachable_traces(run)) == listed[1:]
+    assert [trace for trace, _ in evidence.shown_failures(listed, 8000)] == listed[1:]
+
+
+@pytest.mark.parametrize(
+    ("flag", "reason"), [("truncated", "truncated"), ("undecided", "could not be compared")]
+)
+def test_a_doubtful_failure_teaches_nothing(run, flag, reason):
+    run.traces.filter(pk=run.traces.first().pk).update(**{flag: True})
+    useful, set_aside = evidence.failures(run)
+    assert len(useful) == 2
+    assert reason in "".join(set_aside)
+
+
+def test_a_trial_never_borrows_problems_from_an_evaluation_on_held_out_ones(worker, staged, endpoint):
+    tree = new_tree()
+    card = add_card(tree, "Tried", "MS", "algebra")
+    job = worker.wait(
+        evaluate(puzzles(("algebra", "MS", "test")), endpoint, version=versions.freeze(tree, ADA))
+    )
+    assert job.runs.get().traces.get().cards == {"MS": [1]}
+    with pytest.raises(InvalidInput, match="No train problem"):
+        trials.launch(card, Models(endpoint), "ada")
