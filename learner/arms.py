@@ -7,6 +7,7 @@ from cards.models import Tree, Version
 from solver.engine import tree as engine
 from solver.engine.errors import InvalidInput
 from solver.engine.policy import method_named
+from solver.engine.text import clean
 from solver.models import Snapshot
 
 
@@ -46,7 +47,13 @@ def working_arm(tree: Tree) -> Arm:
 def arm_named(text: str) -> Arm:
     """Reads METHOD, NAME@VERSION or METHOD:NAME@VERSION."""
     if "@" not in text:
-        return arm_of(text)
+        try:
+            return arm_of(text)
+        except InvalidInput as error:
+            is_tree = Tree.objects.filter(name=clean(text)).exists()
+            raise (
+                InvalidInput(f"Name a version of that tree, such as {text}@1.") if is_tree else error
+            ) from None
     method, colon, reference = text.partition(":")
     if colon and not Tree.objects.filter(name=text.partition("@")[0]).exists():
         return arm_of(method, versions.resolve(reference))

@@ -136,7 +136,7 @@ def _flips(
 
 def verdict_text(difference: dict[str, Any]) -> str:
     needed = difference["problems_needed"]
-    return difference["verdict"] + (f" (about {needed:,} problems would)" if needed else "")
+    return difference["verdict"] + (f": it would take about {needed:,} problems" if needed else "")
 
 
 def table(rows: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
@@ -148,6 +148,9 @@ def table(rows: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
 
 
 def _cells(row: dict[str, Any], with_paper: bool) -> list[str]:
+    if not row["complete"]:
+        solved = f"unfinished: {row['traces']:,} of {row['problems'] * row['repeats']:,} solved"
+        return [row["arm"], "", "", "", "", solved, *[""] * (3 + with_paper), str(row["failed"])]
     each, difference = row["for_each_problem"], row["difference"]
     cells = [
         row["arm"],

@@ -8,7 +8,7 @@ from cards.models import Tree
 from learner.arms import Arm
 from learner.plans import LearningPlan, Models, Selection
 from learner.reproduction import ARMS
-from learner.teacher import FAILURES_IN_A_PROMPT
+from learner.teacher import CARD_SIZE, FAILURES_IN_A_PROMPT
 from solver import endpoints, runs
 from solver.engine import tree as engine
 from solver.engine.policy import method_named
@@ -17,15 +17,15 @@ from solver.estimates import Estimate, History, Range, Rehearsal
 _PLAIN_PROMPT = 400
 
 
-def _rehearsal(models: Models, fresh: bool) -> Rehearsal:
-    return Rehearsal(
-        {role: endpoints.launch_settings(used) for role, used in models.by_role().items()}, fresh=fresh
-    )
+def _rehearsal(models: Models, dataset: int, fresh: bool) -> Rehearsal:
+    roles = {role: endpoints.launch_settings(used) for role, used in models.by_role().items()}
+    return Rehearsal(roles, dataset, fresh=fresh)
 
 
 def of_arms(selection: Selection, arms: Sequence[Arm], models: Models, fresh: bool = False) -> Estimate:
     """An evaluation or a comparison."""
-    rehearsal, problem_ids = _rehearsal(models, fresh), runs.sample(selection.problems(), selection.limit)
+    rehearsal = _rehearsal(models, selection.dataset, fresh)
+    problem_ids = runs.sample(selection.problems(), selection.limit)
     each = (
         rehearsal.estimate(arm.content, method_named(arm.method), problem_ids, selection.repeats)
         for arm in arms
@@ -36,12 +36,15 @@ def of_arms(selection: Selection, arms: Sequence[Arm], models: Models, fresh: bo
 def of_learning(plan: LearningPlan, models: Models, fresh: bool = False) -> Estimate:
     plan.check()
     return _learning(
-        plan, trees.working_tree(Tree.objects.get(pk=plan.tree)), models, _rehearsal(models, fresh)
+        plan,
+        trees.working_tree(Tree.objects.get(pk=plan.tree)),
+        models,
+        _rehearsal(models, plan.dataset, fresh),
     )
 
 
 def of_trial(calls: int, models: Models) -> Estimate:
-    history = History.of(endpoints.launch_settings(models.solver))
+    history = History.of(endpoints.launch_settings(models.solver), None)
     return history.of_calls(Range(calls // 4, calls), Range(_PLAIN_PROMPT, engine.DEFAULT_BUDGET))
 
 
@@ -49,16 +52,19 @@ def of_reproduction(
     plan: LearningPlan, selection: Selection, names: Sequence[str], models: Models, fresh: bool = False
 ) -> Estimate:
     plan.check()
-    rehearsal, content = _rehearsal(models, fresh), engine.Tree()
+    rehearsal, content = _rehearsal(models, selection.dataset, fresh), engine.Tree()
+    training = _rehearsal(models, plan.dataset, fresh)
     problem_ids = runs.sample(selection.problems(), selection.limit)
     total = Estimate()
     for name in names:
         if ARMS[name].tree:
-            total += _with_new_cards(rehearsal, content, len(problem_ids) * selection.repeats, es_too=True)
+            total += _with_new_cards(
+                rehearsal, len(problem_ids) * selection.repeats, engine.DEFAULT_BUDGET, es_too=True
+            )
         else:
             total += rehearsal.estimate(content, method_named(name), problem_ids, selection.repeats)
     for _ in {ARMS[name].tree for name in names} - {""}:
-        total += replace(_learning(plan, content, models, rehearsal), stored=0)
+        total += replace(_learning(plan, content, models, training), stored=0)
     return total
 
 
@@ -67,7 +73,14 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: Models, rehearsa
     problem_ids = runs.sample(plan.problems(), plan.limit)
     count, history = len(problem_ids), rehearsal.history
     total = rehearsal.estimate(content, method, problem_ids)
-    total += _with_new_cards(rehearsal, content, count * (2 * plan.rounds - 1))
+    # Failures number about as many as the problems that go far: each may bring a card, and its check.
+    failures = history.escalation().times(count / 2, count)
+    blocks = max(min(2 * len(content.domains), failures.high), 1)
+    card_text = (
+        sum(len(card.text) for card in content.cards) + failures.high * plan.rounds * CARD_SIZE
+    ) / blocks
+    block_size = min(card_text, content.policy.budget or card_text)
+    total += _with_new_cards(rehearsal, count * (2 * plan.rounds - 1), block_size)
     if plan.new_batches and plan.limit:
         total += history.of_calls(
             Range(2, 2).times(count * (plan.rounds - 1)), Range(_PLAIN_PROMPT, _PLAIN_PROMPT)
@@ -75,25 +88,20 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: Models, rehearsa
     if selection := plan.validation_problems():
         validated = runs.sample(selection.problems(), None)
         total += rehearsal.estimate(content, method, validated)
-        total += _with_new_cards(rehearsal, content, len(validated) * plan.rounds)
+        total += _with_new_cards(rehearsal, len(validated) * plan.rounds, block_size)
     total += of_trial(plan.trial_calls, models).times(0, 2 * plan.rounds)
 
-    # Failures number about as many as the problems that go far: each may bring a card, and its check.
-    failures = history.escalation().times(count / 2, count)
-    blocks = min(2 * len(content.domains), failures.high)
-    teacher = History.of(endpoints.launch_settings(models.teacher or models.solver))
+    teacher = History.of(endpoints.launch_settings(models.teacher or models.solver), plan.dataset)
     lessons = failures.times(1 / FAILURES_IN_A_PROMPT, 1 / 3).plus(Range(0, 2 * blocks))
-    teaching = teacher.of_calls(lessons, Range(plan.prompt_limit / 6, plan.prompt_limit))
+    # Each failure shows a few attempts, at some three characters a token.
+    prompts = history.reply_size().times(3, 12 * FAILURES_IN_A_PROMPT).plus(Range(2500, 2500 + block_size))
+    teaching = teacher.of_calls(lessons, Range(*(min(size, plan.prompt_limit) for size in prompts)))
     if plan.opinions:
         teaching += teacher.of_calls(failures.times(0, 1), Range(1500, 13_000))
     return total + replace(teaching, from_history=True).times(plan.rounds)
 
 
-def _with_new_cards(
-    rehearsal: Rehearsal, content: engine.Tree, traces: int, es_too: bool = False
-) -> Estimate:
+def _with_new_cards(rehearsal: Rehearsal, traces: int, block_size: float, es_too: bool = False) -> Estimate:
     """Solving again after few blocks or all have changed. ES is stored, unless an arm reads there."""
     calls = rehearsal.history.escalation().times(2 * traces, 9 * traces).plus(Range(0, 2 * traces * es_too))
-    return rehearsal.history.of_calls(
-        calls, Range(_PLAIN_PROMPT, content.policy.budget or 5 * engine.DEFAULT_BUDGET)
-    )
+    return rehearsal.history.of_calls(calls, Range(_PLAIN_PROMPT, _PLAIN_PROMPT + block_size))

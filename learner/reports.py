@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from cards.exposure import exposure
 from cards.models import TreeRun
@@ -14,6 +14,8 @@ from solver import endpoints, jobs
 from solver.engine.policy import EXITS
 from solver.models import Problem, Run, Snapshot, Trace
 from solver.tallies import Sums, Tally
+
+SUBJECTS_SHOWN = 30
 
 
 def graded_traces(run: Run) -> QuerySet[Trace]:
@@ -46,6 +48,7 @@ def statistics_of(run: Run) -> dict[str, Any]:
         "graded_problems": len(by_problem),
         "concordance": statistics.concordance(exits) if run.repeats > 1 else None,
         "concordance_rule": statistics.TIE_RULE,
+        "by_subject": _by_subject(run),
         "exposure": _exposure(run),
         "stamp": uuid.uuid4().hex,
     }
@@ -54,6 +57,17 @@ def statistics_of(run: Run) -> dict[str, Any]:
         # Not if it was regraded or retried while this was worked out.
         Run.objects.filter(pk=run.pk, tally=run.tally, failed=run.failed).update(report=found)
     return found
+
+
+def _by_subject(run: Run) -> dict[str, dict[str, Any]]:
+    """The dataset's own labels cover every trace, where domains cover only those that needed one."""
+    counted = (
+        graded_traces(run)
+        .values_list("problem__subject")
+        .annotate(count=Count("pk"), right=Count("pk", filter=Q(correct=True)))
+    )
+    largest = counted.exclude(problem__subject="").order_by("-count", "problem__subject")[:SUBJECTS_SHOWN]
+    return {subject: _row(Sums(count, right)) for subject, count, right in largest}
 
 
 def _exposure(run: Run) -> dict[str, Any] | None:
@@ -66,10 +80,10 @@ def _exposure(run: Run) -> dict[str, Any] | None:
 
 
 def report(run: Run) -> dict[str, Any]:
-    """An unfinished run has a running accuracy, but no interval yet."""
+    """An unfinished run has no accuracy: easy problems finish first, so a running figure would flatter."""
     tally = Tally.of(run)
     total = tally.total
-    settled = statistics_of(run) if run.complete else {"accuracy": total.accuracy, "interval": None}
+    settled = statistics_of(run) if run.complete else {"accuracy": None, "interval": None, "by_subject": {}}
     priced = endpoints.is_priced(jobs.endpoint_for(run.job, "solver"))
     found = {
         "run": run.pk,
@@ -92,7 +106,7 @@ def report(run: Run) -> dict[str, Any]:
         "by_domain": {domain: _row(sums) for domain, sums in tally.by_domain().items()},
         "by_block": [
             {"tier": tier, "domain": domain, **_row(sums)}
-            for (tier, domain), sums in sorted(tally.cells.items())
+            for (tier, domain), sums in sorted(tally.cells.items(), key=lambda cell: _in_order(*cell[0]))
         ],
         "cut_off": total.cut_off,
         "attempts": total.attempt_count,
@@ -100,6 +114,10 @@ def report(run: Run) -> dict[str, Any]:
     }
     found["warnings"] = [*tally.warnings(), *_cautions(found)]
     return found
+
+
+def _in_order(tier: str, domain: str) -> tuple[int, str]:
+    return ("", *EXITS).index(tier), domain
 
 
 def _row(sums: Sums) -> dict[str, Any]:

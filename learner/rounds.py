@@ -112,10 +112,6 @@ def _advance(round_: Round) -> bool:
     return bool(Round.objects.filter(pk=round_.pk, phase=done).update(phase=round_.phase))
 
 
-def pass_options(reads_by_domain: bool, es_failures: bool) -> dict[str, list[str]]:
-    return {"classify": ["escalated", *["ES failures"] * es_failures] if reads_by_domain else []}
-
-
 def _start_pass(round_: Round, plan: LearningPlan) -> Run:
     name = "first_pass" if round_.phase == Phase.FIRST_PASS else "second_pass"
     if run := getattr(round_, name):
@@ -128,9 +124,9 @@ def _start_pass(round_: Round, plan: LearningPlan) -> Run:
         )
     content = trees.working_tree(round_.tree)
     reading = teacher.reading_of(content)
-    options = pass_options(
-        reading.by_domain, name == "first_pass" and (plan.learn_from_es or not reading.by_tier)
-    )
+    es_failures = name == "first_pass" and (plan.learn_from_es or not reading.by_tier)
+    classify = ["escalated", *["ES failures"] * es_failures] if reading.by_domain else []
+    options = {"training": True, "classify": classify}
     title = f"{round_.tree}, round {round_.number}, {round_.get_phase_display().lower()}"
     run_plan = runs.RunPlan(title, content, content.policy.method, problem_ids, options=options)
     run = runs.start(round_.job, f"round-{round_.pk}-{name}", run_plan)

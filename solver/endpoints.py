@@ -133,6 +133,8 @@ def probe(endpoint: Endpoint, api_key: str | None = None) -> Probe:
         finally:
             await client.close()
         notes = [f"{reply.model or endpoint.model} answered in {time.monotonic() - started:.1f} s."]
+        if reply.model and endpoint.model not in reply.model:
+            notes.append(f'You named "{endpoint.model}": check that this is the model you meant.')
         notes += [f"It refuses {name}, so KACE adapts." for name in sorted(client.refused)]
         if reply.finish == "length":
             notes.append("Even this short reply was cut off: raise the token cap.")

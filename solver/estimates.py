@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from django.db.models import F, OuterRef, Subquery
+
 from solver import endpoints, replies
 from solver.engine.calls import Completion, Request
-from solver.engine.policy import Method
+from solver.engine.policy import EXITS, Method
 from solver.engine.solve import Solver
 from solver.engine.tree import Tree
-from solver.models import Problem, Run
+from solver.models import Problem, Run, Trace
 from solver.tallies import Sums, Tally
 
 SAMPLED = 40
@@ -63,33 +65,40 @@ class Estimate:
 
 @dataclass(frozen=True)
 class History:
-    """What recent runs on an endpoint say about the next."""
+    """What an endpoint's recent runs on a dataset say about the next. Other datasets say little."""
 
     launched: dict[str, Any]
     all_runs: Sums
-    tiered: Sums
+    by_exit: dict[str, Sums]
 
     @classmethod
-    def of(cls, launched: dict[str, Any]) -> "History":
+    def of(cls, launched: dict[str, Any], dataset: int | None) -> "History":
         same = {f"job__endpoints__solver__{name}": launched[name] for name in ("id", "epoch")}
-        recent = (
-            Run.objects.filter(**same, solved__gt=0).only("tally", "method").order_by("-pk")[:_RUNS_CONSULTED]
-        )
+        # An unfinished run has seen mostly easy problems and short replies.
+        runs = Run.objects.filter(**same, solved__gt=0, total=F("solved") + F("failed"))
+        if dataset:
+            first = Trace.objects.filter(run=OuterRef("pk")).values("problem__dataset")[:1]
+            runs = runs.alias(dataset=Subquery(first)).filter(dataset=dataset)
+        recent = runs.only("tally", "method").order_by("-pk")[:_RUNS_CONSULTED]
         tallies = [(run.method, Tally.of(run)) for run in recent]
-        tiered = (
-            sums
-            for method, tally in tallies
-            if not method.startswith("lean")
-            for sums in tally.by_tier().values()
-        )
-        return cls(launched, sum((tally.total for _, tally in tallies), Sums()), sum(tiered, Sums()))
+        tiered = [tally.by_tier() for method, tally in tallies if not method.startswith("lean")]
+        by_exit = {tier: sum((each[tier] for each in tiered), Sums()) for tier in EXITS}
+        return cls(launched, sum((tally.total for _, tally in tallies), Sums()), by_exit)
 
-    def reply_size(self) -> Range:
+    @property
+    def tiered(self) -> Sums:
+        return sum(self.by_exit.values(), Sums())
+
+    def reply_size(self, seen_here: float = 0) -> Range:
+        """Hard problems get long replies, and theirs are the calls that are left once the easy ones are stored."""
         seen, cap = self.all_runs, self.launched["max_tokens"] or math.inf
-        if not seen.attempt_count:
-            return Range(*(min(size, cap) for size in UNKNOWN_REPLY))
-        mean, spread = seen.output_tokens / seen.attempt_count, 1.2 + 2 / math.sqrt(seen.traces)
-        return Range(min(mean / spread, cap), min(mean * spread, cap))
+        low, high = UNKNOWN_REPLY
+        if seen.attempt_count:
+            hard = self.by_exit["HS"] + self.by_exit["fallback"]
+            means = [sums.output_tokens / (sums.attempt_count or 1) for sums in (seen, hard)]
+            spread = 1.2 + 2 / math.sqrt(seen.traces)
+            low, high = round(means[0] / spread), round(max(means) * spread)
+        return Range(min(low, cap), min(max(high, 1.5 * seen_here), cap))
 
     def escalation(self) -> Range:
         """How far a problem goes from its fewest calls (0) to its most (1)."""
@@ -99,10 +108,10 @@ class History:
         margin = 0.08 + 0.8 / math.sqrt(self.tiered.traces)
         return Range(max(share - margin, 0), min(share + margin, 1))
 
-    def of_calls(self, calls: Range, prompt_characters: Range) -> Estimate:
-        """`prompt_characters` is the size of one prompt."""
+    def of_calls(self, calls: Range, prompt_characters: Range, seen_here: float = 0) -> Estimate:
+        """Of one call: the size of its prompt, and the output tokens of stored attempts at the same problems."""
         read = calls.times(prompt_characters.low / 4, prompt_characters.high / 2.5)
-        written = calls.times(*self.reply_size())
+        written = calls.times(*self.reply_size(seen_here))
         cost = Range(*(endpoints.cost(self.launched, *pair) for pair in zip(read, written, strict=True)))
         priced = endpoints.is_priced(self.launched)
         return Estimate(
@@ -113,11 +122,12 @@ class History:
 class Rehearsal:
     """Solves with made-up replies where none is stored. Runs of one rehearsal share calls, as a job's do."""
 
-    def __init__(self, roles: Mapping[str, dict[str, Any]], *, fresh: bool = False) -> None:
-        self.history = History.of(roles["solver"])
+    def __init__(self, roles: Mapping[str, dict[str, Any]], dataset: int, *, fresh: bool = False) -> None:
+        self.history = History.of(roles["solver"], dataset)
         self._roles = roles
         self._seed = -1 if fresh else 0
         self._stored: dict[str, Completion | None] = {}
+        self._sizes_seen: list[int] = []
         self._counted: tuple[set[str], set[str]] = (set(), set())
 
     def estimate(self, tree: Tree, method: Method, problem_ids: Sequence[int], repeats: int = 1) -> Estimate:
@@ -136,6 +146,7 @@ class Rehearsal:
             self._stored.update({key: found.get(key) for key in unknown})
             if not found:
                 break
+        seen_here = sum(self._sizes_seen) / (len(self._sizes_seen) or 1)
         best = asyncio.run(self._asked(tree, method, sample, "\\boxed{0}"))
         fewest, most = (self._newly_asked(*pair) for pair in zip((best, worst), self._counted, strict=True))
         scale = total / len(sample)
@@ -143,7 +154,7 @@ class Rehearsal:
         calls = Range(*(scale * (len(fewest) + share * spare) for share in self.history.escalation()))
         sizes = Range(*(sum(each) / (len(each) or 1) for each in (fewest or most, most)))
         stored = scale * sum(bool(self._stored[key]) for key in worst)
-        return self.history.of_calls(calls, sizes) + Estimate(stored=stored)
+        return self.history.of_calls(calls, sizes, seen_here) + Estimate(stored=stored)
 
     def _newly_asked(self, asked: dict[str, int], counted: set[str]) -> list[int]:
         new = {key: size for key, size in asked.items() if not self._stored.get(key) and key not in counted}
@@ -154,7 +165,7 @@ class Rehearsal:
         self, tree: Tree, method: Method, sample: list[tuple[Problem, int]], made_up: str
     ) -> dict[str, int]:
         """The size of each prompt, by key, if every missing attempt were `made_up`."""
-        asked, solver = {}, Solver(tree, method)
+        asked, solver, self._sizes_seen = {}, Solver(tree, method), []
         others = {
             "classify": tree.domains[0],
             "route": " ".join(str(c.number) for c in tree.cards[:5]),
@@ -170,5 +181,7 @@ class Rehearsal:
                 stored = None if request.purpose == "embed" else self._stored.get(key)
                 return stored or Completion(others.get(request.purpose, made_up))
 
-            await solver.solve(problem.text, ask, subject=problem.subject)
+            attempts = (await solver.solve(problem.text, ask, subject=problem.subject)).attempts
+            sizes = [attempt.reply.output_size for attempt in attempts if attempt.reply.key]
+            self._sizes_seen += sizes if len(sizes) < len(attempts) else []
         return asked

@@ -1,5 +1,6 @@
 """How a job is getting on, in the one form that pages, the API and commands show."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import F
@@ -9,6 +10,9 @@ from solver import endpoints
 from solver.models import Job, Run
 from solver.tallies import Tally
 from solver.worker.leases import live_workers
+
+RATE_SPAN = timedelta(seconds=20)
+RATE_CALLS = 100
 
 
 def current_runs(job: Job) -> list[Run]:
@@ -21,6 +25,14 @@ def calls_used(job: Job) -> int:
     """Those of its runs, stored or not, and those that it paid for between runs, such as the teacher's."""
     runs = list(job.runs.only("job", "tally", "calls_paid"))
     return job.calls_paid + sum(Tally.of(run).total.calls - run.calls_paid for run in runs)
+
+
+def follow_recent_rate(job: Job) -> None:
+    """Forgets the older half of the span that the rate is measured over, once enough is left."""
+    span, calls = timezone.now() - job.resumed, job.calls_paid - job.calls_at_resume
+    if span > RATE_SPAN and calls >= RATE_CALLS:
+        same_span = Job.objects.filter(pk=job.pk, resumed=job.resumed)
+        same_span.update(resumed=job.resumed + span / 2, calls_at_resume=job.calls_at_resume + calls // 2)
 
 
 def progress(job: Job) -> dict[str, Any]:

@@ -19,7 +19,7 @@ MAX_TRACES = 500_000
 
 @dataclass(frozen=True)
 class RunPlan:
-    """`options` may hold "classify" (see `worker.traces`) and, for a trial, each problem's block."""
+    """`options` may hold "classify" (see `worker.traces`), a trial's "blocks" and a round's "training"."""
 
     title: str
     tree: Tree

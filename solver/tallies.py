@@ -21,6 +21,7 @@ class Sums:
     identical: int = 0
     truncated: int = 0
     domain_unread: int = 0
+    unanswered: int = 0
     attempt_count: int = 0
     cut_off: int = 0
     calls: int = 0
@@ -56,6 +57,7 @@ class Tally:
         """Counted afresh from the traces, leaving out excluded problems."""
         sums = {
             "traces": Count("pk"),
+            "unanswered": Count("pk", filter=Q(answer="")),
             **{name: Count("pk", filter=Q(**{name: True})) for name in _FLAGS},
             **{name: Sum(name) for name in _AMOUNTS},
         }
@@ -67,6 +69,7 @@ class Tally:
         for trace in traces:
             sums = vars(self.cells.setdefault((trace.tier, trace.domain), Sums()))
             sums["traces"] += 1
+            sums["unanswered"] += not trace.answer
             for name in (*_FLAGS, *_AMOUNTS):
                 sums[name] += getattr(trace, name)
 
@@ -97,6 +100,11 @@ class Tally:
             found.append(
                 f"{total.cut_off:,} of {total.attempt_count:,} replies were cut off and cast no vote. "
                 "Raise the endpoint's token cap, or the server's context length."
+            )
+        elif total.unanswered > 0.1 * total.traces:
+            found.append(
+                f"On {total.unanswered:,} of {total.traces:,} problems no reply gave an answer. Open a trace "
+                "to see what the model says instead."
             )
         if total.identical >= 3 and total.identical > 0.5 * total.traces:
             found.append(

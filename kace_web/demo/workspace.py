@@ -1,5 +1,7 @@
 """Fills the demo's data folder: a user, the simulated endpoint, problems, and a first round."""
 
+from urllib.parse import urlsplit
+
 from cards import trees
 from cards.actors import Actor
 from kace_web import accounts
@@ -23,8 +25,14 @@ def generated_problems(splits: dict[str, int]) -> list[NewProblem]:
     ]
 
 
+def last_port() -> int:
+    """The simulated model keeps its port if it can, since programs may have been pointed at it."""
+    endpoint = Endpoint.objects.filter(model=server.NAME).first()
+    return (urlsplit(endpoint.base_url).port or 0) if endpoint else 0
+
+
 def furnish(url: str) -> User:
-    """The simulated model gets a new port at each start. Everything else is made once."""
+    """The simulated model may have moved to another port. Everything else is made once."""
     made_up = {"model": server.NAME, "embedding_model": server.NAME, "input_price": 0.5, "output_price": 2}
     endpoint = Endpoint.objects.filter(model=server.NAME).first() or Endpoint(
         name=server.NAME, concurrency=48, **made_up

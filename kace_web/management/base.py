@@ -1,6 +1,10 @@
+import sys
+from typing import Any
+
 from django_typer.management import TyperCommand
 
 ACTOR = "command line"
+WRONG_USAGE = 2
 
 
 class KaceCommand(TyperCommand):
@@ -18,3 +22,10 @@ class KaceCommand(TyperCommand):
         "show_locals",
         "hide_locals",
     }
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
+        # django-typer would bury a mistyped option under the whole help page.
+        if hasattr(error, "format_message") and getattr(error, "exit_code", None) == WRONG_USAGE:
+            self.stderr.write(f"Error: {error.format_message()} --help lists the options.")
+            sys.exit(WRONG_USAGE)
+        return super().__exit__(kind, error, traceback)

@@ -46,7 +46,7 @@ class _Display:
     def show(self, now: dict[str, Any]) -> None:
         parts = [f"{tier} {count:,}" for tier, count in now["exits"].items() if count]
         parts.append(f"paid {now['calls_paid']:,} calls, {now['tokens_paid']:,} tokens")
-        parts += [f"cost {now['cost_paid']:.2f}"] if now["cost_paid"] is not None else []
+        parts += [f"${now['cost_paid']:.2f}"] if now["cost_paid"] is not None else []
         parts += [f"{now['calls_a_second']:.1f} calls/s"] if now["calls_a_second"] else []
         parts += [f"{timedelta(seconds=round(now['seconds_left']))} left"] if now["seconds_left"] else []
         phase, figures, clock = now["phase"], " · ".join(parts), time.monotonic()

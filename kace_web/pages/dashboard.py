@@ -108,7 +108,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "steps": [(step, user.has_role(step.role)) for step in steps],
         "following": following,
         "may_follow": user.has_role(following.role),
-        "watched": [watched(job) for job in unfinished.order_by("-resumed")[:WATCHED]],
+        "watched": [watched(job) for job in unfinished.order_by("-pk")[:WATCHED]],
         "unwatched": max(unfinished.count() - WATCHED, 0),
         "queues": queues,
         "recent": listed().exclude(state__in=Job.UNFINISHED)[:RECENT],

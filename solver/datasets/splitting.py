@@ -11,6 +11,7 @@ from solver.datasets.browsing import column_names, column_value, split_sizes
 from solver.datasets.chunks import chunks
 from solver.datasets.levels import value_test
 from solver.engine.errors import InvalidInput
+from solver.models import Run, Trace
 from solver.models.problems import HELD_OUT, Dataset, Problem, ProblemQuerySet, Split
 
 
@@ -19,12 +20,21 @@ def split_at_random(
 ) -> Counter[str]:
     """Holds out training problems, each subject in proportion. Duplicates move together.
 
-    A size is a count ("200") or a share ("0.2", "20%"). With `everything`, problems that are held out
-    already are drawn again too. Returns the size of each split.
+    A size is what the split is to have in the end: a count ("200") or a share of the dataset ("0.2", "20%").
+    With `everything`, problems that are held out already are drawn again too. Returns the size of each split.
     """
     rows = list(_pool(dataset, everything).in_use().values_list("pk", "split", "family", "subject"))
-    wanted = {Split.TEST: _size(test, len(rows)), Split.VALIDATION: _size(validation, len(rows))}
-    if not 0 < sum(wanted.values()) <= len(rows):
+    have = Counter(split_sizes(dataset))
+    total = sum(have[split] for split in Split.values)
+    wanted = {}
+    for name, size in ((Split.TEST, test), (Split.VALIDATION, validation)):
+        wanted[name] = _size(size, total) - (have[name] if size.strip() and not everything else 0)
+        if wanted[name] < 0:
+            raise InvalidInput(
+                f"{dataset.name} has {have[name]:,} {name} problems already. To have fewer, redistribute the "
+                "held-out problems too (--all)."
+            )
+    if sum(wanted.values()) > len(rows) or not (test.strip() or validation.strip()):
         raise InvalidInput(
             f"That holds out {sum(wanted.values()):,} of the {len(rows):,} problems that can be split."
         )
@@ -42,7 +52,14 @@ def split_at_random(
         offset = generator.random()
         line += [((place + offset) / len(families), family) for place, family in enumerate(families)]
     target: dict[int, str] = {}
-    for _, family in sorted(line, key=lambda point: point[0]):
+    # A problem that a tree has learned from makes a poor test, so those are taken last.
+    rounds = Run.objects.filter(options__has_key="training")
+    learned = set(
+        Trace.objects.filter(run__in=rounds, problem__dataset=dataset).values_list(
+            "problem__family", flat=True
+        )
+    )
+    for _, family in sorted(line, key=lambda point: (point[1] in learned, point[0])):
         split = next((each for each in wanted if wanted[each] >= len(members[family])), Split.TRAIN)
         if split in wanted:
             wanted[split] -= len(members[family])

@@ -87,7 +87,9 @@ class Caller:
                 raise EndpointError(f"{error} Wait for the limit to reset.", Fault.FATAL)
             return
         endpoint_is_down = widespread or fault is Fault.UNREACHABLE
-        if endpoint_is_down and silent_for > self.patience:
+        # An address that has never answered is more likely wrong than down.
+        never_reached = fault is Fault.UNREACHABLE and not self._last_reply
+        if endpoint_is_down and silent_for > self.patience / (6 if never_reached else 1):
             raise EndpointError(f"The endpoint stays down. {error}", Fault.FATAL)
         others_get_through = self._last_reply > first_failure and silent_for < self.patience / 6
         spent = (

@@ -150,7 +150,7 @@ class Account:
             completion = await route.station.call(line, request, self.lane)
         except (EndpointError, Halted) as error:
             if isinstance(error, EndpointError) and error.fault is Fault.FATAL:
-                await self.pause(f"{route.launched['name']}: {error} Then resume.")
+                await self.pause(f"{route.launched['name']}: {error}")
                 error = Halted()
             if reserved:
                 await gateway.database.run(caps.release, gateway.worker, self.job.pk, reserved)

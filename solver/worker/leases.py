@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from solver.bulk import insert_rows
 from solver.models import Claim, Endpoint, Job, Lease, Trace, Worker
@@ -46,7 +47,8 @@ def sign_off(worker: str) -> None:
 
 def claim_script(worker: str, job_id: int) -> bool:
     free = Job.objects.filter(pk=job_id, state=Job.State.RUNNING, worker__in=("", worker))
-    return bool(free.update(worker=worker))
+    # The rate is measured from here, so that time with no worker does not count.
+    return bool(free.update(worker=worker, resumed=timezone.now(), calls_at_resume=F("calls_paid")))
 
 
 def release_script(worker: str, job_id: int) -> None:

@@ -17,6 +17,7 @@ from solver.engine.errors import InvalidInput
 from solver.engine.policy import method_named
 from solver.engine.solve import Solver
 from solver.models import Endpoint, Job, Run, Snapshot, Worker
+from solver.progress import follow_recent_rate
 from solver.worker import leases, traces
 from solver.worker.database import Batcher, Database
 from solver.worker.gateway import Account, Gateway
@@ -37,6 +38,7 @@ class _Status:
 
 def _status(job_id: int) -> _Status:
     job = Job.objects.get(pk=job_id)
+    follow_recent_rate(job)
     endpoints = Endpoint.objects.in_bulk([launched["id"] for launched in job.endpoints.values()])
     open_runs = (
         job.runs.filter(total__gt=F("solved") + F("failed")).defer("tally", "card_reads").order_by("pk")

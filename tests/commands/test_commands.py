@@ -29,12 +29,18 @@ def test_learn_stops_for_review_and_goes_on_when_told(kace, endpoint, demo_datas
     assert "Estimate:" in waiting.stderr
     assert re.search(r"http://\S+\?round=1", waiting.stderr)
     assert result(kace(*command), 3)["calls_paid"] == first["calls_paid"]
-    assert kace("job", "resume", first["job"]).returncode == 0
+    resumed = kace("job", "resume", first["job"])
+    assert (resumed.returncode, "Second pass" in resumed.stdout, "stay pending" in resumed.stderr) == (
+        0,
+        True,
+        True,
+    )
 
 
 def test_eval_and_compare_report_in_json(kace, model, endpoint, demo_dataset):
     command = ["eval", "demo", "--solver", "model", "--json"]
-    assert result(kace(*command, "--max-calls", 7), 1)["state"] == "paused"
+    capped = result(kace(*command, "--max-calls", 50), 1)
+    assert (capped["state"], capped["accuracy"], capped["traces"] > 0) == ("paused", None, True)
     found = result(kace(*command, "--max-calls", 1000))
     assert found["interval"][0] < found["accuracy"] < found["interval"][1]
     assert (found["problems"], found["failed"], list(found["exits"])) == (
@@ -42,6 +48,7 @@ def test_eval_and_compare_report_in_json(kace, model, endpoint, demo_dataset):
         0,
         ["ES", "MS", "HS", "fallback"],
     )
+    assert [row["traces"] for row in found["by_subject"].values()] == [4] * 5
     assert found["calls_used"] == found["calls_paid"] == len(model.bodies) < found["output_tokens"]
     compared = result(kace("compare", "demo", "--solver", "model", "single", "tiered", "--json"))
     assert (compared["calls_paid"], compared["arms"][1]["accuracy"]) == (0, found["accuracy"])
@@ -78,12 +85,13 @@ def test_the_environments_key_is_stored_only_for_its_own_url(shared_environment)
 
 
 def test_a_mistake_gets_one_line_that_names_it(kace, endpoint, demo_dataset):
-    for arguments, says in [
-        (["eval", "demo", "--solver", "typo"], 'no endpoint "typo". There are: model.'),
-        (["evaluate"], 'no command "evaluate"'),
+    for arguments, status, says in [
+        (["eval", "demo", "--solver", "typo"], 1, 'no endpoint "typo". There are: model.'),
+        (["evaluate"], 1, 'no command "evaluate"'),
+        (["eval", "demo", "--solver", "model", "--max-cost", "$5"], 2, "--max-cost"),
     ]:
         done = kace(*arguments)
-        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1)
         assert says in done.stderr
 
 

@@ -28,7 +28,10 @@ def test_duplicates_stay_on_one_side(db):
 def test_held_out_problems_return_to_train_only_on_request(sums):
     sums(10, split="test")
     dataset = sums(10, start=10)
-    assert split_at_random(dataset, test="2")["test"] == 12
+    for _ in range(2):
+        assert split_at_random(dataset, test="60%")["test"] == 12
+    with pytest.raises(InvalidInput, match="12 test problems already"):
+        split_at_random(dataset, test="2")
     assert split_at_random(dataset, test="2", everything=True)["test"] == 2
 
 

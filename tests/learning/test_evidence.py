@@ -5,8 +5,9 @@ import pytest
 from cards import versions
 from learner import evidence, trials
 from learner.plans import Models
+from solver.datasets.splitting import split_at_random
 from solver.engine.errors import InvalidInput
-from tests.launching import ADA, add_card, evaluate, new_tree
+from tests.launching import ADA, add_card, evaluate, learn, new_tree
 from tests.learning.conftest import puzzles
 
 
@@ -41,3 +42,10 @@ def test_a_trial_never_borrows_problems_from_an_evaluation_on_held_out_ones(work
     assert job.runs.get().traces.get().cards == {"MS": [1]}
     with pytest.raises(InvalidInput, match="No train problem"):
         trials.launch(card, Models(endpoint), "ada")
+
+
+def test_a_later_split_holds_out_problems_that_no_round_has_seen(worker, staged, endpoint):
+    tree, dataset = new_tree(), puzzles(*[("algebra", "ES")] * 10)
+    worker.wait(learn(tree, dataset, endpoint, limit=6))
+    split_at_random(dataset, test="4")
+    assert not dataset.problems.filter(split="test", traces__isnull=False).exists()

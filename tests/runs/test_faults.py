@@ -144,6 +144,7 @@ def test_a_problem_that_the_endpoint_fails_on_is_not_wrong_and_can_be_retried(
     ("reply", "says"),
     [
         (completion("", "\\boxed{1} but wait", "length"), "cut off"),
+        (completion("", "Hello there, how can I help?"), "no reply gave an answer"),
         (completion("", "We think at length. " * 20 + "\\boxed{1}"), "word for word"),
         ({**completion("", "\\boxed{1}"), "usage": {"prompt_tokens": 100}}, "truncated"),
     ],

@@ -1,5 +1,6 @@
 from cards import proposals, versions
 from cards.proposals import Draft
+from kace_web.demo.simulator.server import completion
 from learner import estimates, evaluations
 from learner.arms import arm_of
 from learner.plans import Models, Selection
@@ -94,3 +95,21 @@ def test_correcting_an_answer_regrades_without_a_call(worker, model, endpoint):
     editing.correct_answer(dataset.problems.first(), "99", actor="ada")
     assert (report_of(job)["accuracy"], report_of(job)["by_tier"]["ES"]["correct"]) == (0.75, 3)
     assert (Trace.objects.filter(correct=False).get().answer, len(model.bodies)) == ("1", 8)
+
+
+def test_an_estimate_is_not_misled_by_easy_problems(worker, model, endpoint):
+    wrong = iter(range(1000, 9000))
+
+    def longer_when_hard(prompt, body):
+        hard = int(prompt.split()[-3]) >= 16
+        reply = completion(prompt, f"\\boxed{{{next(wrong)}}}" if hard else right_sum(prompt))
+        return {**reply, "usage": {"prompt_tokens": 50, "completion_tokens": 9000 if hard else 20}}
+
+    model.script, models = longer_when_hard, Models(endpoint)
+    worker.wait(evaluate(sums(4, "smoke test"), endpoint))
+    dataset = sums(20)
+    for method, informed in (("best-of-2", False), ("tiered", True)):
+        expected = estimates.of_arms(Selection.of(dataset), [arm_of(method)], models)
+        job = worker.wait(evaluate(dataset, endpoint, method))
+        assert expected.from_history is informed
+        assert expected.tokens.low <= job.tokens_paid <= expected.tokens.high

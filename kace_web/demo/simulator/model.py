@@ -62,6 +62,7 @@ def _solve(prompt: str, rng: random.Random) -> str:
     else:
         slip = 0 if rng.random() < 0.4 else rng.choice([step for step in range(-12, 13) if step])
         working, answer = topic.wrong_working, abs(topic.mistake(a, b) + slip)
+        answer += 13 * (answer == topic.answer(a, b))  # wrong working never lands on the right answer
     return (
         f"{rng.choice(_OPENINGS)}\n\n{fill(working, a, b, answer)}\n\nSo the answer is $\\boxed{{{answer}}}$."
     )

@@ -16,9 +16,10 @@ _DIMENSIONS = 256
 
 
 class SimulatedEndpoint:
-    def __init__(self, latency: float = 0) -> None:
+    def __init__(self, latency: float = 0, port: int = 0) -> None:
         self.model = SimulatedModel()
         self.latency = latency
+        self.port = port
         self.calls = 0
         self.url = ""
         self._loop = asyncio.new_event_loop()
@@ -39,7 +40,10 @@ class SimulatedEndpoint:
         app.router.add_get("/v1/models", self.models)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
+        try:
+            await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048).start()
+        except OSError:
+            await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     async def complete(self, request: web.Request) -> web.StreamResponse:

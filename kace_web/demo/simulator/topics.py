@@ -138,9 +138,9 @@ TOPICS = (
         "How many lattice points lie on the segment from $(0,0)$ to $(«a»,«b»)$, ends included?",
         (range(24, 600, 12), range(18, 900, 6)),
         lambda a, b: gcd(a, b) + 1,
-        "The segment splits into $\\gcd(«a»,«b»)$ equal steps, so it holds $«x»$ points.",
+        "The segment splits into $\\gcd(«a»,«b»)$ equal steps. One more than that is $«x»$ points.",
         lambda a, b: gcd(a, b),
-        "The number of lattice points is $\\gcd(«a»,«b»)=«x»$.",
+        "There is a lattice point for each of the $\\gcd(«a»,«b»)$ steps, so $«x»$ in all.",
         "Lattice points on a segment",
         "Lattice points on a segment or on a polygon's boundary are counted.",
         "A segment with differences $(\\Delta x,\\Delta y)$ splits into $g=\\gcd(\\Delta x,\\Delta y)$ "

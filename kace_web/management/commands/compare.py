@@ -6,6 +6,7 @@ from typer import Argument
 from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
+from kace_web.management.results import show_result
 from learner import comparisons, estimates
 from learner.arms import arm_named
 from learner.plans import Selection
@@ -48,5 +49,5 @@ class Command(KaceCommand):
             selection, chosen, models, ACTOR, Caps(max_calls, max_tokens, max_cost), fresh
         )
         status = follow(job)
-        printing.show_comparison(job, comparisons.result(job), as_json=as_json)
+        show_result(job, as_json)
         sys.exit(status)

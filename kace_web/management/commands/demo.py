@@ -5,7 +5,7 @@ from django.conf import settings
 
 from kace_web import accounts
 from kace_web.demo.simulator.server import SimulatedEndpoint
-from kace_web.demo.workspace import furnish
+from kace_web.demo.workspace import furnish, last_port
 from kace_web.management.base import KaceCommand
 from kace_web.serve import DEFAULT_PORT, serve
 
@@ -14,7 +14,7 @@ class Command(KaceCommand):
     help = "Try everything on a simulated model, in a data folder of its own."
 
     def handle(self, port: Annotated[int, typer.Option(min=0, max=65535)] = DEFAULT_PORT) -> None:
-        with SimulatedEndpoint(latency=0.15) as model:
+        with SimulatedEndpoint(latency=0.15, port=last_port()) as model:
 
             def greet(url: str) -> None:
                 link = url + accounts.login_path(furnish(model.url))

@@ -7,6 +7,7 @@ from cards import versions
 from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
+from kace_web.management.results import show_result
 from learner import estimates, evaluations
 from learner.arms import arm_of
 from learner.plans import Selection
@@ -52,5 +53,5 @@ class Command(KaceCommand):
             return
         if not pilot:
             status = follow(job := evaluations.launch(selection, arm, models, ACTOR, caps, fresh))
-        printing.show_evaluation(job, as_json=as_json)
+        show_result(job, as_json)
         sys.exit(status)

@@ -6,7 +6,8 @@ from typer import Argument
 
 from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
-from kace_web.management.following import follow
+from kace_web.management.following import follow, say
+from kace_web.management.results import show_result
 from learner import rounds
 from solver import jobs
 from solver.engine.errors import Conflict, NotFound
@@ -43,7 +44,8 @@ class Command(KaceCommand):
         jobs.resume(job, jobs.Caps(max_calls, max_tokens, max_cost) or None)
         if job.state == Job.State.WAITING:
             rounds.continue_round(job.rounds.latest("pk"), ACTOR)
-        sys.exit(follow(_find(number)))
+            say("Continuing. Undecided proposals stay pending: the solver does not read them.")
+        _finish(_find(number))
 
     @command()
     def cancel(self, number: Number) -> None:
@@ -56,7 +58,13 @@ class Command(KaceCommand):
         job = _find(number)
         if not jobs.retry_failed(job):
             raise Conflict(f"Job {number} has no failed problems.")
-        sys.exit(follow(job))
+        _finish(job)
+
+
+def _finish(job: Job) -> None:
+    status = follow(job)
+    show_result(job)
+    sys.exit(status)
 
 
 def _find(number: int) -> Job:

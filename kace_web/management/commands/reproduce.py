@@ -7,6 +7,7 @@ from typer import Option
 from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow, say
+from kace_web.management.results import show_result
 from learner import estimates, reproduction
 from learner.plans import LearningPlan, Selection
 from solver.datasets import store
@@ -60,5 +61,5 @@ class Command(KaceCommand):
             plan, selection, names, models, ACTOR, Caps(max_calls, max_tokens, max_cost), fresh
         )
         status = follow(job)
-        printing.show_comparison(job, reproduction.result(job), as_json=as_json, note=reproduction.CAVEAT)
+        show_result(job, as_json)
         sys.exit(status)

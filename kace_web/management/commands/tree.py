@@ -9,7 +9,7 @@ from django_typer.management import command
 
 from cards import exports, imports, playbooks, trees, versions
 from cards.actors import Actor
-from cards.models import Label, Tree, Version
+from cards.models import Label, Proposal, Tree, Version
 from kace_web.management.base import ACTOR, KaceCommand
 from solver.datasets import store
 from solver.engine.errors import InvalidInput
@@ -62,7 +62,10 @@ class Command(KaceCommand):
     @command()
     def freeze(self, name: Name, note: str = "", as_json: AsJson = False) -> None:
         """Freeze the working tree as its next version."""
-        _report("Froze", versions.freeze(trees.find(name), BY, note), as_json)
+        tree = trees.find(name)
+        _report("Froze", versions.freeze(tree, BY, note), as_json)
+        if pending := tree.proposals.filter(state=Proposal.State.PENDING).count():
+            print(f"Proposals that are still pending, and so not in it: {pending:,}.", file=sys.stderr)
 
     @command(name="list")
     def list_trees(self, as_json: AsJson = False) -> None:
@@ -121,7 +124,9 @@ class Command(KaceCommand):
             raise InvalidInput(
                 "The printable handbook is on the version's page. Here, choose json, md or csv."
             )
-        format = format or (suffix if suffix in exports.CONTENT_TYPES else "json")
+        if not format and suffix not in ("", *exports.CONTENT_TYPES):
+            raise InvalidInput(f"An export is a .json, .md or .csv file. For .{suffix}, also give --format.")
+        format = format or suffix or "json"
         content = b"".join(exports.export_file(version, format, with_problems=with_problems).chunks)
         if output is None or str(output) == "-":
             sys.stdout.buffer.write(content)

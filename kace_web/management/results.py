@@ -1,0 +1,142 @@
+"""Prints what a job found, as text or as JSON."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from cards.models import Proposal
+from kace_web.management.printing import print_json, print_table
+from learner import comparisons, curves, reports, reproduction, tables
+from learner.models import Round
+from solver.models import Job
+from solver.progress import calls_used
+
+
+def show_result(job: Job, as_json: bool = False) -> None:
+    if job.kind == "evaluation":
+        _show_evaluation(job, as_json)
+    elif job.kind == "learning":
+        _show_learning(job, as_json)
+    elif job.kind in ("comparison", "reproduction"):
+        _show_comparison(job, as_json)
+    else:
+        print(f"{job.title}: {job.state}.")
+
+
+def _job_facts(job: Job) -> dict[str, Any]:
+    return {"job": job.pk, "state": job.state, "notice": job.notice}
+
+
+def _show_report(report: dict[str, Any]) -> None:
+    print(report["title"])
+    if not report["complete"]:
+        return print(
+            f"Unfinished: {report['traces']:,} of {report['problems'] * report['repeats']:,} solved."
+        )
+    if report["accuracy"] is None:
+        return print("No problem was solved.")
+    interval = " (95% interval {:.1%} to {:.1%})".format(*report["interval"]) if report["interval"] else ""
+    repeats = f", {report['repeats']} times each" if report["repeats"] > 1 else ""
+    print(f"Accuracy {report['accuracy']:.1%}{interval} on {report['problems']:,} problems{repeats}")
+    each = report["for_each_problem"]
+    cost = "" if each["cost"] is None else f", ${each['cost']:.4f}"
+    print(f"For each problem: {each['calls']:.2f} calls, {each['output_tokens']:,.0f} output tokens{cost}")
+    print(
+        f"Calls used {report['calls_used']:,}, newly paid {report['calls_paid']:,}; "
+        f"replies cut off {report['cut_off']:,}"
+    )
+    if report.get("concordance") is not None:
+        print(f"Concordance {report['concordance']:.1%}. {report['concordance_rule']}")
+    if report["set_uses"]:
+        print(f"Evaluations on this set so far: {report['set_uses']:,}")
+    if blocks := [block for block in report["by_block"] if block["tier"]]:
+        print()
+        rows = ([b["tier"], b["domain"], b["traces"], b["wrong"], f"{b['accuracy']:.1%}"] for b in blocks)
+        print_table(["Exit", "Domain", "Traces", "Wrong", "Accuracy"], rows)
+    if report["by_subject"]:
+        print()
+        subjects = report["by_subject"].items()
+        print_table(
+            ["Subject", "Traces", "Accuracy"],
+            ([name, s["traces"], f"{s['accuracy']:.1%}"] for name, s in subjects),
+        )
+    for warning in report["warnings"]:
+        print(f"Warning: {warning}")
+
+
+def _show_comparison(job: Job, as_json: bool) -> None:
+    paper = job.kind == "reproduction"
+    rows, note = (reproduction.result(job), reproduction.CAVEAT) if paper else (comparisons.result(job), "")
+    if as_json:
+        return print_json({**_job_facts(job), "calls_paid": job.calls_paid, "arms": rows})
+    if rows:
+        print_table(*comparisons.table(rows))
+        print(f"\n{tables.legend(rows)}")
+        print(f"Calls used {sum(row['calls_used'] for row in rows):,}, newly paid {job.calls_paid:,}. {note}")
+    for row in rows:
+        for warning in row["warnings"]:
+            print(f"Warning ({row['arm']}): {warning}")
+
+
+def _show_evaluation(job: Job, as_json: bool) -> None:
+    run = job.runs.first()
+    report = reports.report(run) if run else {}
+    if as_json:
+        print_json({**_job_facts(job), **report})
+    elif run:
+        _show_report(report)
+
+
+def _summary(round_: Round) -> dict[str, Any]:
+    proposals = Proposal.objects.filter(tree=round_.tree_id, batch__round_number=round_.number)
+    counts = Counter(proposals.values_list("batch__kind", "state"))
+    runs = {name: getattr(round_, name) for name in ("first_pass", "second_pass", "validation")}
+    flips = curves.flips(round_)
+    return {
+        "number": round_.number,
+        "phase": round_.phase,
+        **{name: run and reports.report(run) for name, run in runs.items()},
+        **{
+            kind: {state: counts[kind, state] for state in Proposal.State.values}
+            for kind in ("add", "refine")
+        },
+        "set_aside": round_.notes.get("add", {}).get("set_aside", {}),
+        "unusable_replies": round_.consultations.exclude(fault="").filter(proposed=0).count(),
+        "changed_on_a_new_draw": flips and asdict(flips),
+    }
+
+
+def _show_learning(job: Job, as_json: bool) -> None:
+    summaries = [_summary(round_) for round_ in job.rounds.order_by("pk")]
+    if as_json:
+        return print_json(
+            {
+                **_job_facts(job),
+                "calls_used": calls_used(job),
+                "calls_paid": job.calls_paid,
+                "rounds": summaries,
+            }
+        )
+    for summary in summaries:
+        print(f"Round {summary['number']}")
+        for name in ("first_pass", "add", "second_pass", "refine", "validation"):
+            label, found = name.replace("_", " ").capitalize(), summary[name]
+            if found and found.get("accuracy") is not None:
+                print(f"  {label}: {found['accuracy']:.1%} right, of {found['traces']:,}")
+            elif found and name in ("add", "refine"):
+                print(
+                    f"  {label.upper()}: " + ", ".join(f"{count} {state}" for state, count in found.items())
+                )
+        if flips := summary["changed_on_a_new_draw"]:
+            changes = (
+                "{now_right} of {wrong_before} wrong became right, "
+                "{now_wrong} of {right_before} right became wrong"
+            )
+            print(f"  Changed on a new draw: {changes.format(**flips)}")
+        for reason, count in summary["set_aside"].items():
+            print(f"  Not shown to the teacher: {count} ({reason})")
+        if summary["unusable_replies"]:
+            print(f"  Teacher and curator replies that could not be used: {summary['unusable_replies']}")
+        for warning in summary["first_pass"]["warnings"] if summary["first_pass"] else ():
+            print(f"  Warning: {warning}")
+    return print(f"Calls used {calls_used(job):,}, newly paid {job.calls_paid:,}")
