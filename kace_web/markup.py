@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from html import escape
+from itertools import takewhile
 from typing import Any
 
 import nh3
@@ -97,6 +98,18 @@ def _render_code(_: Any, tokens: Sequence[Token], index: int, options: Any, env:
     return f"<pre>{code}</pre>" if tokens[index].block else code
 
 
+def _render_link(
+    renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]
+) -> str:
+    """A link with no words, as an image with no description becomes, shows its address."""
+    inside = takewhile(
+        lambda token: token.type != "link_close", (tokens[i] for i in range(index + 1, len(tokens)))
+    )
+    address = "" if any(token.content.strip() for token in inside) else str(tokens[index].attrs["href"])
+    return renderer.renderToken(tokens, index, options, env) + escape(address)
+
+
+_markdown.add_render_rule("link_open", _render_link)
 _markdown.add_render_rule("text", _render_text)
 _markdown.add_render_rule("fence", _render_code)
 _markdown.add_render_rule("code_inline", _render_code)

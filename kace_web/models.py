@@ -15,7 +15,7 @@ class User(AbstractUser):
     def state(self) -> str:
         if not self.is_active:
             return "deactivated"
-        return "active" if self.has_usable_password() else "invited"
+        return "active" if self.has_usable_password() or self.last_login else "invited"
 
     def has_role(self, needed: str) -> bool:
         return Role.values.index(self.role) >= Role.values.index(needed)

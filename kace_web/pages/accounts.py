@@ -14,7 +14,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
-from kace_web import accounts, passwords
+from kace_web import accounts, handover, passwords
 from kace_web.models import Link, Role, User
 from kace_web.refusals import form_errors
 from kace_web.roles import public, requires, user_of
@@ -112,7 +112,12 @@ def login(request: HttpRequest) -> HttpResponse:
         except passwords.TooManyTries as error:
             form.add_error(None, str(error))
             status = 429
-    context = {"form": form, "needs_setup": accounts.needs_setup(), "has_users": User.objects.exists()}
+    context = {
+        "form": form,
+        "needs_setup": accounts.needs_setup(),
+        "has_users": User.objects.exists(),
+        "was_logged_in": BROWSER_COOKIE in request.COOKIES,
+    }
     return render(request, "accounts/login.html", context, status=status)
 
 
@@ -168,6 +173,7 @@ def _account_page(request: HttpRequest, **context: Any) -> HttpResponse:
 
 
 @requires(Role.VIEWER)
+@never_cache
 def account(request: HttpRequest) -> HttpResponse:
     user, form = user_of(request), ChangePasswordForm(_posted(request))
     if form.is_valid():
@@ -180,7 +186,9 @@ def account(request: HttpRequest) -> HttpResponse:
             auth.update_session_auth_hash(request, user)
             messages.success(request, "Your password is changed, and your other browsers are logged out.")
             return redirect("account")
-    return _account_page(request, password_form=form)
+    response = _account_page(request, password_form=form, new_token=handover.received(request))
+    response.delete_cookie(handover.COOKIE, path=request.path)
+    return response
 
 
 @requires(Role.VIEWER)
@@ -192,7 +200,7 @@ def token_new(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with form_errors(form, "name"):
             token = accounts.create_token(user_of(request), form.cleaned_data["name"])
-            return _account_page(request, new_token=token)
+            return handover.redirect_with(request, "account", token)
     return _account_page(request, token_form=form)
 
 

@@ -20,6 +20,7 @@ from solver.models import Dataset, Split
 
 _LABELS = {"context": "Text before the problem", "id": "Source id", "split": "Split column"}
 _PREVIEWED_FILES = 10
+_IMPORTS_REMEMBERED = 20
 
 
 class HubForm(forms.Form):
@@ -107,6 +108,8 @@ def dataset_import(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.REVIEWER)
 def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
+    if done := _already_imported(request, token):
+        return done
     upload = uploads.staged(token)
     form = ImportForm(request.POST if request.method == "POST" else request.GET, upload)
     if form.is_valid() and request.POST.get("action") == "import":
@@ -115,6 +118,8 @@ def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
                 form.cleaned_data["name"], form.sources(), form.options(), actor=user_of(request).username
             )
             upload.discard()
+            recent = [*request.session.get("imported", []), (token, imported.added.dataset.pk)]
+            request.session["imported"] = recent[-_IMPORTS_REMEMBERED:]
             return _report(request, imported)
     readings = [importing.preview(source, form.options()) for source in form.sources()[:_PREVIEWED_FILES]]
     form.offer_columns(readings)
@@ -136,8 +141,19 @@ def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
 
 @require_POST
 def dataset_discard(request: HttpRequest, token: str) -> HttpResponse:
+    if done := _already_imported(request, token):
+        return done
     uploads.staged(token).discard()
     return redirect("dataset_import")
+
+
+def _already_imported(request: HttpRequest, token: str) -> HttpResponse | None:
+    """The Back button leads to the preview of files that are gone."""
+    pk = dict(request.session.get("imported", [])).get(token, 0)
+    if not (dataset := Dataset.objects.filter(pk=pk).first()):
+        return None
+    messages.info(request, f"That upload is already imported into {dataset.name}.")
+    return redirect("dataset_detail", pk)
 
 
 def _to_preview(upload: uploads.Upload, name: str, levels: str = "") -> HttpResponse:

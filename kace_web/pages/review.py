@@ -62,6 +62,7 @@ def proposal_decide(request: HttpRequest, pk: int) -> HttpResponse:
     """Answers with the next proposal, or with this one again, the cause, and whatever was typed."""
     proposal = get_object_or_404(Proposal, pk=pk)
     decision = request.POST.get("decision", "")
+    undone = _step_of(proposal) if decision == "undo" else None
     try:
         _decide(request, proposal, decision)
     except InvalidInput as error:
@@ -74,8 +75,18 @@ def proposal_decide(request: HttpRequest, pk: int) -> HttpResponse:
         queue.skip(pk)
     following = pk if decision in ("undo", "refile") else queue.after(pk)
     if is_htmx(request):
-        return _screen(request, queue, following)
+        return _screen(request, queue, following, undone=undone)
     return redirect(queue.address(following))
+
+
+def _step_of(proposal: Proposal) -> dict[str, Any] | None:
+    """What an undo is about to take back."""
+    if proposal.decision is None:
+        return None
+    return {
+        "state": proposal.state,
+        "others": Proposal.objects.filter(decision=proposal.decision).count() - 1,
+    }
 
 
 def _decide(request: HttpRequest, proposal: Proposal, decision: str) -> None:

@@ -1,5 +1,6 @@
 """Where admins invite people and decide what they may do."""
 
+from pathlib import PurePosixPath
 from typing import Any
 
 from django import forms
@@ -13,10 +14,11 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from kace_web import accounts
-from kace_web.models import Role, User
+from kace_web import accounts, handover
+from kace_web.models import Link, Role, User
 from kace_web.refusals import form_errors
 from kace_web.roles import requires
+from solver.engine.errors import NotFound
 from solver.engine.text import MAX_NAME
 
 
@@ -33,18 +35,17 @@ class InvitationForm(forms.Form):
     )
 
 
-def _users_page(request: HttpRequest, **context: Any) -> HttpResponse:
-    people = User.objects.order_by("-is_active", Lower("username"))
-    page = Paginator(people, 50).get_page(request.GET.get("page"))
-    return render(
-        request, "accounts/users.html", {"page": page, "roles": Role, "form": InvitationForm(), **context}
-    )
-
-
-def _show_link(request: HttpRequest, person: User, link_path: str) -> HttpResponse:
+def _new_link(request: HttpRequest) -> dict[str, Any]:
+    """The link that this browser has just made, until it is used or replaced."""
+    if not (link_path := handover.received(request)):
+        return {}
+    try:
+        found = accounts.find_link(Link.Purpose.PASSWORD, PurePosixPath(link_path).name)
+    except NotFound:
+        return {}
     public_url = settings.KACE_PUBLIC_URL
     link = public_url + link_path if public_url else request.build_absolute_uri(link_path)
-    return _users_page(request, invited=person, link=link, link_days=accounts.LINK_DAYS)
+    return {"invited": found.user, "link": link, "link_days": accounts.LINK_DAYS}
 
 
 @requires(Role.ADMIN)
@@ -53,8 +54,12 @@ def user_list(request: HttpRequest) -> HttpResponse:
     form = InvitationForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         with form_errors(form, "name"):
-            return _show_link(request, *accounts.invite(form.cleaned_data["name"], form.cleaned_data["role"]))
-    return _users_page(request, form=form)
+            _, link_path = accounts.invite(form.cleaned_data["name"], form.cleaned_data["role"])
+            return handover.redirect_with(request, "user_list", link_path)
+    people = User.objects.order_by("-is_active", Lower("username"))
+    page = Paginator(people, 50).get_page(request.GET.get("page"))
+    context = {"page": page, "roles": Role, "form": form, **_new_link(request)}
+    return render(request, "accounts/users.html", context)
 
 
 @requires(Role.ADMIN)
@@ -63,7 +68,7 @@ def user_link(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method != "POST":
         return redirect("user_list")
     person = get_object_or_404(User, pk=pk)
-    return _show_link(request, person, accounts.password_path(person))
+    return handover.redirect_with(request, "user_list", accounts.password_path(person))
 
 
 @requires(Role.ADMIN)

@@ -7,9 +7,11 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
+from django.utils.text import Truncator
 from django.utils.timesince import timesince
 
 from kace_web.markup import to_html, to_inline_html
+from solver.engine.mathtext import FIGURE
 
 register = template.Library()
 UNKNOWN = "–"
@@ -24,6 +26,12 @@ def markup(text: object) -> str:
 @register.filter
 def markup_inline(text: object) -> str:
     return mark_safe(to_inline_html(str(text))) if text is not None else ""
+
+
+@register.filter
+def problem_excerpt(text: str, length: int = 600) -> str:
+    """The opening of a problem on one line, without the code that draws its figures."""
+    return markup_inline(Truncator(FIGURE.sub(" *(figure)* ", text)).chars(length))
 
 
 @register.filter

@@ -21,6 +21,13 @@ SECTIONS = (
     ("Playground", "playground", "playground"),
     ("Endpoints", "endpoint_list", "endpoint"),
 )
+TIER_MEANINGS = {
+    "ES": "The easy tier: the model's first attempts, made with no cards",
+    "MS": "The medium tier: if those disagree, it tries again with the MS cards of the problem's domain",
+    "HS": "The hard tier: if those disagree too, it tries again with the HS cards",
+    "universal": "Cards that are read at both MS and HS",
+    "fallback": "No tier reached agreement, so the answer is the commonest among all the attempts",
+}
 
 
 @register.simple_tag(takes_context=True)
@@ -45,7 +52,13 @@ def page_numbers(page: Page) -> Iterable[int | str]:
 
 @register.filter
 def tier_badge(tier: str) -> str:
-    return format_html('<span class="badge tier-{}">{}</span>', slugify(tier), tier) if tier else ""
+    badge = '<span class="badge tier-{}" title="{}">{}</span>'
+    return format_html(badge, slugify(tier), TIER_MEANINGS.get(tier, ""), tier) if tier else ""
+
+
+@register.simple_tag
+def tier_meanings() -> Iterable[tuple[str, str]]:
+    return TIER_MEANINGS.items()
 
 
 @register.filter

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
-_FIGURE = re.compile(r"\[asy\].*?(?:\[/asy\]|\Z)|\\begin\{(asy|tikzpicture)\}.*?(?:\\end\{\1\}|\Z)", re.S)
+from solver.engine.mathtext import FIGURE
+
 _INSTRUCTION = re.compile(r"step[ -]by[ -]step|\\boxed\b(?!\{[^}. ])|final answer")
 _SENTENCE_END = re.compile(r"(?<=[.?!。])\s|\n|(?=let.s think)")
 _DIGIT_GROUP = re.compile(r"(?:,(?<=\d,)(?:\\!\s?)?|\{,\}|\\,)(?=\d{3}\b)")
@@ -48,8 +49,8 @@ def wording(text: str, answer: str) -> Wording:
     text = text.lower()
     figure = ""
     if "asy" in text or "tikz" in text:
-        figure = "".join(found[0] for found in _FIGURE.finditer(text))
-        text = _FIGURE.sub(" ", text)
+        figure = "".join(found[0] for found in FIGURE.finditer(text))
+        text = FIGURE.sub(" ", text)
     text, instructions = _split_instructions(text)
     plain, numbers = _plain(text)
     return Wording(

@@ -15,6 +15,7 @@ class Segment:
     display: bool = False
 
 
+FIGURE = re.compile(r"\[asy\].*?(?:\[/asy\]|\Z)|\\begin\{(asy|tikzpicture)\}.*?(?:\\end\{\1\}|\Z)", re.S)
 _ENVIRONMENTS = "align|alignat|aligned|array|cases|displaymath|eqnarray|equation|gather|multline|tabular"
 _OPENER = re.compile(
     r"^[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)|`++|\[asy\]|\$\$?"

@@ -9,7 +9,7 @@
   // A key press belongs to the field that is being typed in, and a chord to the browser.
   kace.isShortcut = (event) =>
     !(event.ctrlKey || event.metaKey || event.altKey) &&
-    !event.target.closest("input:not([type=checkbox]), textarea, select") &&
+    !event.target.closest("input:not([type=checkbox]), textarea, select")?.checkVisibility() &&
     !document.querySelector("dialog[open]");
 
   document.addEventListener("click", ({ target }) => {
@@ -32,7 +32,7 @@
 
   function submitOnEnter(event) {
     const { target } = event;
-    const anywhere = (event.ctrlKey || event.metaKey) && target.closest("dialog, [data-unsaved]");
+    const anywhere = (event.ctrlKey || event.metaKey) && target.closest("dialog, [data-draft]");
     const here = !event.shiftKey && target.matches("[data-enter-submits], dialog [type=radio]");
     if (event.key !== "Enter" || event.isComposing || !(anywhere || here)) return;
     event.preventDefault();
@@ -41,11 +41,6 @@
 
   document.addEventListener("keydown", stepThroughGrid);
   document.addEventListener("keydown", submitOnEnter);
-
-  let unsaved = null;
-  document.addEventListener("input", ({ target }) => (unsaved = target.closest("[data-unsaved]") ?? unsaved));
-  document.addEventListener("submit", ({ target }) => target === unsaved && (unsaved = null), true);
-  window.addEventListener("beforeunload", (event) => unsaved?.checkVisibility() && event.preventDefault());
 
   const tab = document.querySelector(".tree-tabs [aria-current]");
   if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;

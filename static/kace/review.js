@@ -46,8 +46,14 @@
     });
 
     screen.addEventListener("click", ({ target }) => {
-      if (!target.matches(".evidence-tabs button")) return;
-      for (const tab of target.parentElement.querySelectorAll("button")) tab.ariaPressed = tab === target;
+      const button = target.closest("[data-step]");
+      if (!button) return;
+      const steps = button.parentElement;
+      const addresses = steps.dataset.addresses.trim().split(" ");
+      const position = steps.querySelector("[data-position]");
+      const index = (position.textContent - 1 + Number(button.dataset.step) + addresses.length) % addresses.length;
+      position.textContent = index + 1;
+      htmx.ajax("get", addresses[index], { source: steps, target: "#evidence" });
     });
   }
 

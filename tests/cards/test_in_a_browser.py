@@ -1,4 +1,5 @@
 import pytest
+from django.contrib.sessions.models import Session
 from django.urls import reverse
 from playwright.sync_api import expect
 
@@ -29,6 +30,7 @@ def test_the_queue_from_the_keyboard(tree, page_for):
     press("?", "a", "Escape", "s", then="Card B")
     press("a", then="Card C")
     press("u", then="Card B")
+    expect(page.locator("#review")).to_contain_text("Undone. “Card B” is no longer accepted.")
     assert placed(tree) == [("Old", "MS", "algebra")]
     press("1", then="Card C")
     page.keyboard.press("e")
@@ -55,6 +57,67 @@ def test_the_queue_from_the_keyboard(tree, page_for):
     assert rejected == {made["B"].pk: "Mathematically false", made["F"].pk: "sad"}
     page.get_by_role("link", name="Go through the skipped ones").click()
     press(then="Card A")
+
+
+def test_an_unsaved_edit_outlives_moving_on_and_the_login(tree, page_for):
+    suggest(tree, "Card A"), suggest(tree, "Card B")
+    page = page_for("reviewer")
+    page.visit(reverse("review", args=[tree.pk]))
+    title, shown = page.get_by_label("Title", exact=True), page.locator(".proposal .card-face-title")
+    page.keyboard.press("e")
+    title.fill("Mine")
+    page.keyboard.press("Escape")
+    for key, then in (("j", "Card B"), ("k", "Card A")):
+        page.keyboard.press(key)
+        expect(shown).to_have_text(then)
+    expect(page.get_by_text("The proposal is shown without your edit.")).to_be_visible()
+    page.keyboard.press("a")
+    expect(page.locator("#edit .preview")).to_contain_text("Mine")
+    assert placed(tree) == []
+
+    Session.objects.all().delete()
+    page.keyboard.press("Control+Enter")
+    page.wait_for_url("**/login/**")
+    page_for("reviewer").reload()
+    page.get_by_role("button", name="Open it").click()
+    expect(title).to_have_value("Mine")
+    page.keyboard.press("Control+Enter")
+    expect(shown).to_have_text("Card B")
+    assert placed(tree) == [("Mine", "MS", "algebra")]
+    assert "kace:draft" not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+def test_a_restored_draft_meets_later_changes_and_can_be_discarded(tree, page_for):
+    target, page = card(tree), page_for("reviewer")
+    page.on("dialog", lambda dialog: dialog.accept())
+    body, address = page.get_by_label("Body"), reverse("card_edit", args=[target.pk])
+    page.visit(address)
+    body.fill("Second thoughts.")
+    page.visit(address)
+    page.get_by_role("button", name="Discard it").click()
+    expect(body).to_have_value(target.latest.body)
+
+    body.fill("My careful words.")
+    proposals.apply(tree, "edit", BOB, card=target, draft=draft(body="Bob's words."))
+    page.visit(address)
+    expect(body).to_have_value("My careful words.")
+    for outcome in ("bob changed card 1 while you were writing", "Saved revision 3"):
+        page.get_by_role("button", name="Save").click()
+        expect(page.get_by_text(outcome)).to_be_visible()
+        page.wait_for_load_state()
+    assert "kace:draft" not in page.evaluate("JSON.stringify(sessionStorage)")
+
+
+def test_the_evidence_is_stepped_through_and_a_phone_shows_the_flags(tree, page_for):
+    traces = [trace(problem(f"Question {name}", "1")).pk for name in "AB"]
+    suggest(tree, body=r"Use $\nosuch{x}$.", trace_ids=traces)
+    page = page_for("reviewer")
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.visit(reverse("review", args=[tree.pk]))
+    expect(page.locator(".review-flags")).to_be_in_viewport()
+    page.keyboard.press("n")
+    expect(page.locator("#evidence")).to_contain_text("Question B")
+    expect(page.locator(".evidence-steps")).to_contain_text("Problem 2 of 2")
 
 
 def test_one_key_keeps_one_of_those_that_say_the_same(tree, page_for):

@@ -32,6 +32,8 @@ def test_upload_change_a_column_and_import(page_for, saved):
     assert list(stored) == [("4", "train"), ("8", "test")]
     with pytest.raises(NotFound):
         uploads.staged(token)
+    page.visit(reverse("dataset_preview", args=[token]))
+    page.get_by_text("That upload is already imported into Sums.").wait_for()
 
 
 def test_abandoned_uploads_are_removed(client_for):

@@ -12,7 +12,7 @@ from cards.models import Proposal
 from learner import curves, reproduction
 from learner.models import Round
 from learner.plans import LearningPlan, Models, Selection
-from solver.models import Snapshot
+from solver.models import Run, Snapshot
 from tests.pages.conftest import ROUND, downloaded, words
 
 
@@ -25,6 +25,7 @@ def test_traces_are_filtered_exported_and_opened(reviewer, launch, model):
     run = launch("/evaluations/new/", repeats=2, limit=3).runs.get()
     page = words(reviewer.get(f"/runs/{run.pk}/"))
     assert "Accuracy 0.0%" in page and "on 3 problems × 2 repeats" in page and "1 evaluation has used" in page
+    assert f"{run.traces.first().problem.subject} 0 of" in page.partition("Accuracy by subject")[2]
     trace, export = run.traces.order_by("pk").first(), f"/runs/{run.pk}/export/"
     for query, count in (
         ("outcome=wrong&tier=ES", 6),
@@ -42,6 +43,25 @@ def test_traces_are_filtered_exported_and_opened(reviewer, launch, model):
     reply = reviewer.get(f"/attempts/{trace.attempts.first().pk}/reply/").text
     folded, _, answer = reply.partition("</details>")
     assert "Let me see." in folded and "Let me see." not in answer and "&lt;b&gt;So" in answer
+
+
+def test_an_unfinished_run_shows_no_accuracy(reviewer, launch, tree):
+    launch("/rounds/new/", **ROUND, tree=tree.pk, autopilot="on")
+    round_ = Round.objects.get()
+    Run.objects.update(total=3000, report=None)
+    for address in (f"/runs/{round_.first_pass_id}/", f"/rounds/{round_.pk}/", f"/trees/{tree.pk}/"):
+        page = words(reviewer.get(address))
+        assert "of 3,000 solved; no accuracy until all are" in page and "%" not in page
+
+
+def test_a_live_round_keeps_the_review_count_fresh(launch, tree, page_for):
+    launch("/rounds/new/", **ROUND, tree=tree.pk)
+    page = page_for("reviewer")
+    page.visit(f"/rounds/{Round.objects.get().pk}/")
+    page.locator("#pending-count").wait_for()
+    tree.proposals.update(state=Proposal.State.REJECTED)
+    page.evaluate("htmx.trigger(document.body, 'stage')")
+    page.locator("#pending-count").wait_for(state="hidden")
 
 
 def test_a_round_shows_its_passes_consultations_and_curve(reviewer, launch, tree, model):

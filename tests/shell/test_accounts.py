@@ -31,16 +31,30 @@ def test_only_the_printed_link_creates_the_first_admin_and_only_once(client):
 
 
 def test_an_invitation_works_once(client, client_for):
-    link = client_for("admin").post("/users/", {"name": "emmy", "role": "reviewer"}).context["link"]
+    admin = client_for("admin")
+    link = admin.post("/users/", {"name": "emmy", "role": "reviewer"}, follow=True).context["link"]
+    assert link in admin.get("/users/").text
     client.post(link, NEW)
     assert logged_in(client)
     assert accounts.find_user("emmy").role == "reviewer"
     assert Client().get(link).status_code == 404
+    assert link not in admin.get("/users/").text
+
+
+def test_one_who_logged_in_by_link_is_not_invited_and_is_told_when_the_login_ends(client, users, settings):
+    person, _ = accounts.invite("emmy", "viewer")
+    assert "login has ended" not in client.get("/trees/", follow=True).text
+    client.get(accounts.login_path(person))
+    assert accounts.find_user("emmy").state == "active"
+    del client.cookies[settings.SESSION_COOKIE_NAME]
+    assert "login has ended" in client.get("/trees/", follow=True).text
 
 
 def test_a_reset_replaces_older_links_and_ends_old_logins(client, client_for, users):
     admin, viewer = client_for("admin"), client_for("viewer")
-    old, new = (admin.post(f"/users/{users['viewer'].pk}/link/").context["link"] for _ in range(2))
+    old, new = (
+        admin.post(f"/users/{users['viewer'].pk}/link/", follow=True).context["link"] for _ in range(2)
+    )
     assert client.get(old).status_code == 404
     client.post(new, NEW)
     assert logged_in(client)
@@ -103,7 +117,7 @@ def test_a_viewer_changes_their_password(client_for):
 
 def test_a_token_is_shown_once_and_revoked_by_its_owner_alone(client_for, users):
     viewer = client_for("viewer")
-    raw = viewer.post("/account/tokens/", {"name": "ci"}).context["new_token"]
+    raw = viewer.post("/account/tokens/", {"name": "ci"}, follow=True).context["new_token"]
     token = users["viewer"].tokens.get()
     assert raw not in viewer.get("/account/").text + token.hash
     with pytest.raises(NotFound):

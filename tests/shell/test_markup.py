@@ -24,6 +24,7 @@ from kace_web.markup import to_html, to_inline_html
         ),
         ("a\ufdd09\ufdd1\x00\ud800", "a9\ufffd"),
         ("$x$ &#xFDD0;9&#xFDD1;", "\ufffd9\ufffd"),
+        ("![](http://b.example/c.png)", ">http://b.example/c.png</a>"),
         ("So [0,1](n) holds", "So [0,1](n) holds"),
         (r"The set \{1, 2\}, \$3", "The set {1, 2}, $3"),
     ],
@@ -40,6 +41,7 @@ def test_inline_markup_has_no_blocks_and_no_links():
 @pytest.mark.parametrize(
     ("expression", "value", "shown"),
     [
+        ("problem_excerpt:30", "Find it. [asy]draw((0,0)--(1,", "Find it. <em>(figure)</em>"),
         ("percent", 0.8765, "87.6%"),
         ("percent:0", 0, "0%"),
         ("percent", None, "–"),

@@ -1,0 +1,36 @@
+"""Carries a new secret across a redirect, so that a reload does not make another.
+
+It travels in a cookie, since the database, which holds the sessions, keeps only the hashes of secrets.
+"""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+COOKIE = f"{settings.SESSION_COOKIE_NAME}_secret"
+_KEPT = timedelta(minutes=10)
+
+
+def _salt(request: HttpRequest, path: str) -> str:
+    return f"{request.session.session_key}{path}"
+
+
+def redirect_with(request: HttpRequest, page: str, secret: str) -> HttpResponse:
+    response = redirect(page)
+    response.set_signed_cookie(
+        COOKIE,
+        secret,
+        salt=_salt(request, response["Location"]),
+        path=response["Location"],
+        max_age=_KEPT,
+        httponly=True,
+        secure=settings.SESSION_COOKIE_SECURE,
+        samesite="Strict",
+    )
+    return response
+
+
+def received(request: HttpRequest) -> str | None:
+    return request.get_signed_cookie(COOKIE, default=None, salt=_salt(request, request.path), max_age=_KEPT)
