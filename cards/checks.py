@@ -178,10 +178,6 @@ def flags(proposals: QuerySet[Proposal], usage: Usage) -> dict[int, list[Flag]]:
     return found
 
 
-def flags_of(proposal: Proposal) -> list[Flag]:
-    return flags(Proposal.objects.filter(pk=proposal.pk), Usage.of(proposal.tree)).get(proposal.pk, [])
-
-
 def _duplicate_of_card(twin: Revision) -> Flag:
     card = (
         f"card {twin.card.number} in {twin.block}" if twin.active else f"deprecated card {twin.card.number}"

@@ -1,5 +1,6 @@
 """Serves the pages, with the worker as a child process: in one process a busy worker slows every page."""
 
+import gc
 import signal
 import subprocess
 import sys
@@ -88,6 +89,7 @@ def serve(host: str, port: int, greet: Callable[[str], None]) -> None:
     url = public_url(host, getattr(server, "effective_port", port))
     (settings.KACE_HOME / "address").write_text(url)
     reverse("dashboard")  # imports every page now, so that the first request does not
+    gc.freeze()  # or each full collection walks every module, and stalls a request for 100 ms
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     greet(url)
     sys.stdout.flush()

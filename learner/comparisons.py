@@ -128,8 +128,7 @@ def _flips(
         telling = trace.correct == ((flip["after"] > flip["before"]) == (side == "trace_after"))
         if telling or side not in flip:
             flip[side] = trace.pk
-        read = {number for numbers in trace.cards.values() for number in numbers}
-        flip["cards"] = sorted({*flip["cards"], *(read & changed.keys())})
+        flip["cards"] = sorted({*flip["cards"], *(trace.card_numbers & changed.keys())})
         flip["text"] = trace.problem.text[:400]
     return list(flips.values())
 

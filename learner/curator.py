@@ -57,7 +57,7 @@ class _Question:
 async def refine(script: Script, round_: Round, first: Run, second: Run, limit: int) -> Batch:
     batch = await script.write(consultations.open_batch, round_, Batch.Kind.REFINE, script.model("curator"))
     passes = await script.read(_passes, round_, batch, first, second)
-    read = {number for trace in passes.traces for number in _cards_read(trace)}
+    read = {number for trace in passes.traces for number in trace.card_numbers}
     by_block = defaultdict(list)
     for card in passes.content.cards:
         by_block[Block(card.tier, card.domain)].append(card)
@@ -67,10 +67,6 @@ async def refine(script: Script, round_: Round, first: Run, second: Run, limit: 
     unread = sorted(str(block) for block in by_block if block not in reached)
     await script.write(round_.note, "refine", {"blocks": len(reached), "unread": unread})
     return batch
-
-
-def _cards_read(trace: Trace) -> set[int]:
-    return {number for numbers in trace.cards.values() for number in numbers}
 
 
 def _passes(round_: Round, batch: Batch, first: Run, second: Run) -> _Passes:
@@ -122,7 +118,7 @@ def _next_question(passes: _Passes, block: Block, cards: list[Card], limit: int)
     padded = (card.text + " " * _CARD_MARKUP for card in unseen)
     shown = {card.number: card for card in unseen[: len(first_that_fit(padded, spare * 2 // 5)) or 1]}
 
-    traces = [trace for trace in passes.traces if _cards_read(trace) & shown.keys()]
+    traces = [trace for trace in passes.traces if trace.card_numbers & shown.keys()]
     before = {
         outcome: [t for t in traces if passes.was_correct.get(t.problem_id) is outcome]
         for outcome in (True, False)

@@ -117,7 +117,7 @@ async def best_instructions(script: Script, plan: LearningPlan) -> str:
         "logger": _Silent(),
     }
     try:
-        result: Any = await asyncio.to_thread(gepa.optimize, **search)
+        result: Any = await asyncio.to_thread(lambda: gepa.optimize(**search))
     except _Interrupted as interrupted:
         raise interrupted.__cause__ or interrupted from None
     return result.candidates[result.best_idx]["instructions"]

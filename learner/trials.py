@@ -2,24 +2,19 @@
 
 import random
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
-from django.db.models import QuerySet
-
 from cards import checks, trees
-from cards.models import Batch, Card, Proposal, Tree, TreeRun
-from cards.proposals import Draft
-from cards.proposals.decisions import result_of
+from cards.models import Batch, Card, Proposal, TreeRun
 from learner import reports
+from learner.changes import Change
 from learner.models import Trial
 from learner.plans import Models
 from solver import endpoints, jobs, runs
-from solver.engine import tree as engine
 from solver.engine.errors import InvalidInput
-from solver.engine.reading import Block, block_cards
 from solver.engine.text import digest
-from solver.models import Dataset, Job, Problem, Run, Trace
+from solver.models import Dataset, Job, Problem, Run
 from solver.tallies import Tally
 from solver.worker.script import Script
 
@@ -30,7 +25,6 @@ SCOUTED = 60
 GROUPS = {"sources": "its source problems", "others": "other problems that reach its block"}
 _FEWEST_REPEATS = {"sources": 5, "others": 2}
 _MOST_REPEATS = 25
-_TIERS_REACHED = {"MS": ("MS",), "HS": ("HS", "MS"), "fallback": ("HS", "MS")}
 
 
 def launch(
@@ -49,7 +43,7 @@ def launch(
         raise InvalidInput("That proposal is decided. Try its card instead.")
     if dataset and not dataset.problems.teachable().exists():
         raise InvalidInput(f'"{dataset}" has no train problems, and a trial uses no others.')
-    if not any(_Change.of(subject).problems().values()) and dataset is None:
+    if not any(Change.of(subject).problems().values()) and dataset is None:
         raise InvalidInput(
             "No train problem is known to reach this block yet. Choose a dataset to find some in."
         )
@@ -102,79 +96,6 @@ def _trials_of(job: Job, batch: Batch, most: int) -> list[Trial]:
     return list(trials)
 
 
-@dataclass(frozen=True)
-class _Change:
-    tree: Tree
-    without: engine.Tree
-    with_it: engine.Tree
-    evidence: QuerySet[Trace]
-
-    @classmethod
-    def of(cls, subject: Card | Proposal) -> "_Change":
-        card = subject if isinstance(subject, Card) else subject.card
-        content = trees.working_tree(subject.tree)
-        number = card.number if card else max((each.number for each in content.cards), default=0) + 1
-        rest = [each for each in content.cards if each.number != number]
-        if isinstance(subject, Card):
-            without, draft = content.with_cards(rest), Draft.of(subject.latest)
-        else:
-            without, draft = content, result_of(subject, card.current if card else None)
-        removed = isinstance(subject, Proposal) and subject.action == Proposal.Action.DEPRECATE
-        if not removed and draft.domain not in (*content.domains, engine.ANY_DOMAIN):
-            raise InvalidInput(f'"{draft.domain}" is no longer a domain. Relocate the card first.')
-        changed = [] if removed else [engine.Card(number=number, **asdict(draft))]
-        behind = (
-            Proposal.objects.filter(pk=subject.pk)
-            if isinstance(subject, Proposal)
-            else Proposal.objects.none()
-        )
-        if card:
-            behind |= card.proposals.filter(state=Proposal.State.ACCEPTED)
-        linked = Proposal.traces.through.objects.filter(proposal__in=behind).values("trace")
-        return cls(
-            subject.tree, without, content.with_cards([*rest, *changed]), Trace.objects.filter(pk__in=linked)
-        )
-
-    def problems(self) -> dict[str, dict[int, Block]]:
-        """For each group its problems, each with a block that it reaches and that the change alters."""
-        blocks = [Block(tier, domain) for tier in ("HS", "MS") for domain in self.without.domains]
-        altered = [
-            block
-            for block in blocks
-            if block_cards(self.without, *block) != block_cards(self.with_it, *block)
-        ]
-        if not altered:
-            return {}
-
-        def reached(tier: str, domain: str) -> Block | None:
-            fitting = (block for block in altered if block.tier in _TIERS_REACHED.get(tier, ()))
-            return next((block for block in fitting if domain == block.domain or self._ignores_domains), None)
-
-        usable = Problem.objects.teachable()
-        sources = {
-            problem: reached(tier, domain) or next((b for b in altered if b.domain == domain), altered[0])
-            for problem, tier, domain in self.evidence.filter(problem__in=usable).values_list(
-                "problem", "tier", "domain"
-            )
-        }
-        recent = list(
-            TreeRun.objects.filter(tree=self.tree).order_by("-pk").values_list("run", flat=True)[:12]
-        )
-        escalated = Trace.objects.filter(run__in=recent, tier__in=_TIERS_REACHED, problem__in=usable)
-        if not self._ignores_domains:
-            escalated = escalated.filter(domain__in={block.domain for block in altered})
-        rows = escalated.values_list("problem", "tier", "domain")[:5000]
-        others = {problem: block for problem, tier, domain in rows if (block := reached(tier, domain))}
-        return {
-            "sources": sources,
-            "others": {pk: block for pk, block in others.items() if pk not in sources},
-        }
-
-    @property
-    def _ignores_domains(self) -> bool:
-        return self.without.policy.method in ("no-domain", "playbook", "router", "embedding")
-
-
 def _subject(trial: Trial) -> Card | Proposal:
     subject = trial.proposal or trial.card
     assert subject is not None
@@ -195,7 +116,7 @@ def _scout(trial: Trial, dataset: int) -> None:
 def _start(trial: Trial, calls: int, seed: int) -> None:
     if trial.plan:
         return
-    change = _Change.of(_subject(trial))
+    change = Change.of(_subject(trial))
     groups = {name: found for name, found in change.problems().items() if found}
     started = {}
     for name, found in groups.items():

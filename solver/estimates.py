@@ -90,7 +90,7 @@ class History:
         return sum(self.by_exit.values(), Sums())
 
     def reply_size(self, seen_here: float = 0) -> Range:
-        """Hard problems get long replies, and theirs are the calls that are left once the easy ones are stored."""
+        """Hard problems get long replies, and theirs are the calls left once the easy ones are stored."""
         seen, cap = self.all_runs, self.launched["max_tokens"] or math.inf
         low, high = UNKNOWN_REPLY
         if seen.attempt_count:
@@ -109,7 +109,7 @@ class History:
         return Range(max(share - margin, 0), min(share + margin, 1))
 
     def of_calls(self, calls: Range, prompt_characters: Range, seen_here: float = 0) -> Estimate:
-        """Of one call: the size of its prompt, and the output tokens of stored attempts at the same problems."""
+        """For one call: its prompt's size, and the output tokens of stored attempts at its problem."""
         read = calls.times(prompt_characters.low / 4, prompt_characters.high / 2.5)
         written = calls.times(*self.reply_size(seen_here))
         cost = Range(*(endpoints.cost(self.launched, *pair) for pair in zip(read, written, strict=True)))

@@ -2,6 +2,9 @@
 
 from cards import proposals, trees
 from cards.actors import Actor
+from cards.budget import Usage
+from cards.checks import flags
+from cards.models import Proposal
 from cards.proposals import Draft
 from learner import evaluations, reports, rounds
 from learner.arms import arm_of
@@ -49,3 +52,7 @@ def add_card(tree, title, tier, domain, body=None):
     proposals.accept(proposal, ADA)
     proposal.refresh_from_db()
     return proposal.card
+
+
+def flags_of(proposal):
+    return flags(Proposal.objects.filter(pk=proposal.pk), Usage.of(proposal.tree)).get(proposal.pk, [])

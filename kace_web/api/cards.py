@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Prefetch, QuerySet
 from rest_framework import serializers as s
 from rest_framework.request import Request
 
@@ -13,6 +13,7 @@ from cards.history import MAX_NOTE
 from cards.models import AuthorKind, Card, Event, Proposal, Revision, Tree
 from cards.proposals import Draft
 from cards.proposals.drafts import MAX_CARD
+from cards.search import matching
 from cards.similarity import Similar, similar_cards
 from kace_web.api.access import actor_of
 from kace_web.api.routing import Routes
@@ -27,7 +28,6 @@ routes = Routes("Cards")
 
 TEXT_FIELDS = tuple(field.name for field in fields(Draft))
 MAX_EVIDENCE = 1_000
-_WORDS_SEARCHED = 10
 _BY_DOMAIN = f'The name of one of the tree\'s domains, or "{ANY_DOMAIN}".'
 
 
@@ -159,11 +159,8 @@ def _apply(request: Request, pk: int, body: Data) -> Card:
 @routes.get("trees/<int:pk>/cards/", query=CardFilter, pages=CardSerializer)
 def list_cards(request: Request, pk: int, query: Data) -> Sequence[int]:
     """List a tree's cards."""
-    words = query.pop("search", "").split()[:_WORDS_SEARCHED]
-    matches = (
-        Q(title__icontains=each) | Q(use_when__icontains=each) | Q(body__icontains=each) for each in words
-    )
-    found = Revision.objects.filter(*matches, current_of__tree=find(Tree, pk), **query)
+    matches = matching(query.pop("search", ""))
+    found = Revision.objects.filter(matches, current_of__tree=find(Tree, pk), **query)
     return list(found.order_by("current_of__number").values_list("card", flat=True))
 
 

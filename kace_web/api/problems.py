@@ -12,12 +12,11 @@ from kace_web.api.datasets import ProblemChoice
 from kace_web.api.routing import Routes
 from kace_web.api.shapes import Data, Input, Paging, Row, find, numbers, text
 from solver.datasets import browsing, editing, store, suspects
+from solver.datasets.browsing import MAX_MATCHES
 from solver.engine.text import MAX_NAME
 from solver.models.problems import Dataset, Problem, ProblemChange, Split
 
 routes = Routes("Problems")
-
-MAX_MATCHES = 250
 
 
 class ProblemSerializer(Row):
@@ -63,7 +62,6 @@ class ProblemFilter(Paging, ProblemChoice):
 def list_problems(request: Request, pk: int, query: Data) -> QuerySet[Problem] | list[int]:
     """List a dataset's problems, in the order imported."""
     found = browsing.problems_of(find(Dataset, pk), **query)
-    # Counting every match of a common word would read the whole dataset.
     return list(found.values_list("pk", flat=True)[:MAX_MATCHES]) if query.get("search") else found
 
 

@@ -12,7 +12,6 @@ from kace_web.api.routing import Routes
 from kace_web.api.shapes import Data, Input, Paging, Row, find, numbers, text, whole
 from kace_web.downloads import download
 from kace_web.evidence import evidence_of
-from kace_web.pages.traces import cards_read
 from learner import trace_exports
 from solver.datasets.exporting import MEDIA_TYPES
 from solver.engine.policy import EXITS
@@ -124,5 +123,5 @@ def list_prompts(request: Request, pk: int) -> list[Data]:
     """See what the solver was sent at each tier that a trace reached."""
     trace = find(Trace, pk)
     content, tiers = Snapshot.load(trace.run.snapshot_id), trace.attempts.values_list("tier", flat=True)
-    sent = {tier: solver_messages(content, cards_read(trace, tier), trace.problem.text) for tier in tiers}
+    sent = {tier: solver_messages(content, trace.cards_read(tier), trace.problem.text) for tier in tiers}
     return [{"tier": tier, "prompt": messages[0]["content"]} for tier, messages in sent.items()]

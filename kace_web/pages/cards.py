@@ -2,7 +2,7 @@
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import BigIntegerField, Count, Prefetch, Q, Sum
+from django.db.models import BigIntegerField, Count, Prefetch, Sum
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.http import HttpRequest, HttpResponse
@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST, require_safe
 from cards import history, proposals
 from cards.models import Card, Proposal, Revision, Tree, Version
 from cards.proposals import Draft
+from cards.search import matching
 from cards.similarity import similar_cards
 from kace_web.pages.card_forms import actor_of, number_in, place_in, revision_in
 from kace_web.pages.review_screen import place_grid
@@ -21,8 +22,6 @@ from solver.engine.errors import InvalidInput
 from solver.engine.text import clean
 from solver.engine.tree import ANY_DOMAIN, CARD_TYPES
 from solver.models import Run, Trace
-
-WORDS_SEARCHED = 10
 
 
 @require_safe
@@ -37,12 +36,7 @@ def card_list(request: HttpRequest, pk: int) -> HttpResponse:
         found = found.filter(active=asked["state"] != "deprecated")
     if asked["domain"]:
         found = found.filter(domain__name=None if asked["domain"] == ANY_DOMAIN else asked["domain"])
-    for word in asked["q"].split()[:WORDS_SEARCHED]:
-        matches = Q(title__icontains=word) | Q(use_when__icontains=word) | Q(body__icontains=word)
-        number = word.lstrip("#")
-        found = found.filter(
-            matches | Q(card__number=number) if number.isascii() and number.isdigit() else matches
-        )
+    found = found.filter(matching(asked["q"]))
     merging = number_in(request.GET, "merge")
     context = {
         "tree": tree,

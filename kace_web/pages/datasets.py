@@ -15,11 +15,11 @@ from kace_web.downloads import download
 from kace_web.refusals import form_errors
 from kace_web.roles import Role, requires
 from solver.datasets import browsing, editing, splitting, suspects, uploads
+from solver.datasets.browsing import MAX_MATCHES
 from solver.datasets.exporting import MEDIA_TYPES, export_lines
 from solver.models.problems import Addition, Dataset, Problem, ProblemQuerySet, Split
 
 PAGE_SIZE = 25
-MAX_MATCHES = 250
 MAX_DUPLICATES = 2_000
 
 

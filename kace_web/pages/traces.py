@@ -25,20 +25,13 @@ class Stage:
     cards: list[engine.Card]
 
 
-def cards_read(trace: Trace, tier: str) -> list[engine.Card]:
-    """As the run's snapshot has them. A trial's attempts have no tier, and read the one block on trial."""
-    numbers: list[int] = trace.cards.get(tier, []) if tier else next(iter(trace.cards.values()), [])
-    held = {card.number: card for card in Snapshot.load(trace.run.snapshot_id).cards} if numbers else {}
-    return [held[number] for number in numbers]
-
-
 @require_safe
 def trace_detail(request: HttpRequest, pk: int) -> HttpResponse:
     traces = Trace.objects.select_related("problem__dataset", "run").defer("run__card_reads", "run__options")
     trace = get_object_or_404(traces, pk=pk)
     evidence = evidence_of(trace)
     stages = [
-        Stage(tier, list(attempts), cards_read(trace, tier))
+        Stage(tier, list(attempts), trace.cards_read(tier))
         for tier, attempts in groupby(evidence.attempts, lambda shown: shown.attempt.tier)
     ]
     tree = TreeRun.objects.filter(run=trace.run_id).values_list("tree", flat=True).first()
@@ -66,7 +59,7 @@ def trace_prompt(request: HttpRequest, pk: int) -> HttpResponse:
     attempt = get_object_or_404(Attempt.objects.select_related("trace__run", "trace__problem"), pk=pk)
     trace = attempt.trace
     content = Snapshot.load(trace.run.snapshot_id)
-    sent = solver_messages(content, cards_read(trace, attempt.tier), trace.problem.text)
+    sent = solver_messages(content, trace.cards_read(attempt.tier), trace.problem.text)
     return render(request, "traces/prompt.html", {"attempt": attempt, "prompt": sent[0]["content"]})
 
 

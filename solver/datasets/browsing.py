@@ -16,6 +16,8 @@ from solver.datasets.store import checked_split
 from solver.engine.text import clean
 from solver.models.problems import Dataset, Problem, ProblemQuerySet, Split
 
+# Counting every match of a common word would read the whole dataset.
+MAX_MATCHES = 250
 _TWINS_SHOWN = 10
 _FIELDS = {"subject": "subject", "level": "level", "source id": "source_id"}
 

@@ -2,7 +2,7 @@ from functools import lru_cache
 
 from django.db import models
 
-from solver.engine.tree import Tree
+from solver.engine.tree import Card, Tree
 from solver.models.endpoints import Reply
 from solver.models.jobs import Job
 from solver.models.problems import Problem
@@ -104,6 +104,16 @@ class Trace(models.Model):
                 name="outvoted_traces",
             ),
         ]
+
+    @property
+    def card_numbers(self) -> set[int]:
+        return {number for numbers in self.cards.values() for number in numbers}
+
+    def cards_read(self, tier: str) -> list[Card]:
+        """As the run's snapshot has them. A trial's attempts have no tier, and read the block on trial."""
+        numbers: list[int] = self.cards.get(tier, []) if tier else next(iter(self.cards.values()), [])
+        held = {card.number: card for card in Snapshot.load(self.run.snapshot_id).cards} if numbers else {}
+        return [held[number] for number in numbers]
 
 
 class Claim(models.Model):

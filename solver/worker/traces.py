@@ -20,7 +20,7 @@ from solver.tallies import Tally
 from solver.worker.gateway import Account
 from solver.worker.leases import ClaimedTrace
 
-_ATTEMPT_FIELDS = ("trace_id", "number", "tier", "reply_id", "answer", "guessed", "group")
+_ATTEMPT_FIELDS = ("trace_id", "number", "tier", "reply_id", "answer", "guessed", "group", "correct")
 _RESULT_FIELDS = [
     item.name for item in Trace._meta.concrete_fields if item.name not in ("id", "run", "problem", "repeat")
 ]
@@ -53,11 +53,15 @@ async def solve(claimed: ClaimedTrace, run: Run, solver: Solver, account: Accoun
         return Result(trace, claimed.answer)
     trace.correct, trace.undecided = verdict is Verdict.EQUAL, verdict is Verdict.UNDECIDED
     _describe(trace, solution, account.job)
-    attempts = [
-        (trace.pk, item.number, item.tier, item.reply.key, item.answer or "", item.guessed, item.group)
-        for item in solution.attempts
-    ]
-    return Result(trace, claimed.answer, attempts)
+    # Stored so that no page has to grade. The winning group has the trace's verdict.
+    right = {solution.winner.group: trace.correct} if solution.winner else {}
+    result = Result(trace, claimed.answer)
+    for item in solution.attempts:
+        if item.answer and item.group not in right:
+            right[item.group] = await grade_async(item.answer, claimed.answer) is Verdict.EQUAL
+        vote = item.answer or "", item.guessed, item.group, right.get(item.group)
+        result.attempts.append((trace.pk, item.number, item.tier, item.reply.key, *vote))
+    return result
 
 
 def _needs_domain(run: Run, solution: Solution, verdict: Verdict) -> bool:
@@ -118,7 +122,7 @@ def _write_to(run: Run, results: list[Result], counted: set[int]) -> None:
     tally = Tally.of(run)
     tally.add(trace for trace in solved if trace.pk in counted)
     for trace in solved:
-        for number in {number for numbers in trace.cards.values() for number in numbers}:
+        for number in trace.card_numbers:
             run.card_reads[f"c{number}"] = run.card_reads.get(f"c{number}", 0) + 1
     run.solved += len(solved)
     run.failed += len(traces) - len(solved)

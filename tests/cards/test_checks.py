@@ -5,6 +5,7 @@ from cards.checks import Check
 from cards.similarity import similar_cards
 from tests.cards import katex_names
 from tests.cards.build import ADA, CURATOR, batch, card, draft, problem, suggest, trace
+from tests.launching import flags_of
 
 SHOELACE = (
     "The area of a simple polygon with known vertex coordinates is half the absolute value of the "
@@ -15,7 +16,7 @@ WALK = "Every morning Aya goes for a long walk and stops at a coffee shop afterw
 
 def failed(proposal):
     """The filter and the flags on the screen must agree."""
-    shown = [flag.check for flag in checks.flags_of(proposal)]
+    shown = [flag.check for flag in flags_of(proposal)]
     itself = proposal.tree.proposals.filter(pk=proposal.pk)
     assert shown == [check for check in Check if itself.filter(checks.failing(proposal.tree, check))]
     assert bool(shown) == itself.filter(checks.failing(proposal.tree)).exists()
@@ -28,13 +29,13 @@ def test_a_near_duplicate_of_an_active_deprecated_or_rejected_card(tree):
     assert (failed(again), list(checks.same_proposals(again))) == ([], [first])
     proposals.reject(first, ADA, "Too well known")
     assert failed(again) == ["duplicate"]
-    assert "ada rejected: Too well known" in checks.flags_of(again)[0].reason
+    assert "ada rejected: Too well known" in flags_of(again)[0].reason
     proposals.undo(first, ADA)
     proposals.accept(first, ADA)
-    assert "card 1 in MS · algebra" in checks.flags_of(again)[0].reason
+    assert "card 1 in MS · algebra" in flags_of(again)[0].reason
     assert similar_cards(tree, again, except_card=None)[0].revision.card == first.card
     proposals.apply(tree, "deprecate", ADA, card=first.card)
-    assert "deprecated card 1" in checks.flags_of(again)[0].reason
+    assert "deprecated card 1" in flags_of(again)[0].reason
     assert failed(suggest(tree, "Pick", body="The area of a lattice polygon is $I + B/2 - 1$.")) == []
 
 

@@ -9,6 +9,7 @@ from cards.proposals import Draft, Suggestion
 from solver.engine.errors import Conflict, InvalidInput
 from solver.engine.reading import Block
 from tests.cards.build import ADA, BOB, CURATOR, IMPORT, TEACHER, batch, card, draft, suggest, taught_card
+from tests.launching import flags_of
 
 
 def titles(tree):
@@ -121,7 +122,7 @@ def test_accepting_in_place_of_a_card_fits_and_is_undone_whole(tree):
     proposals.accept(proposal, ADA, in_place_of=old)
     assert titles(tree) == ["New"]
     proposals.undo(proposal, ADA)
-    assert (titles(tree), proposal.state, checks.flags_of(proposal)[0].check) == (
+    assert (titles(tree), proposal.state, flags_of(proposal)[0].check) == (
         ["Old"],
         "pending",
         "budget",
@@ -142,7 +143,7 @@ def test_undo_goes_back_decision_by_decision(tree):
         proposals.undo(last, ADA)
         seen += titles(tree)
     assert seen == ["Two", "One", "Vieta"]
-    assert checks.flags_of(first) == checks.flags_of(rival) == []
+    assert flags_of(first) == flags_of(rival) == []
     assert target.revisions.count() == 5
 
 
@@ -198,7 +199,7 @@ def test_autopilot_accepts_only_what_passes_every_check(tree):
     checks.record_harm(harmful, "Broke 9 of 10")
     assert (proposals.autopilot(add), proposals.autopilot(add), titles(tree)) == (1, 0, ["A"])
     assert Revision.objects.get().accepter_kind == "autopilot"
-    assert checks.flags_of(twin)[0].check == "duplicate"
+    assert flags_of(twin)[0].check == "duplicate"
     checks.record_harm(harmful, "")
     proposals.undo(good, ADA)
     assert (proposals.autopilot(add), titles(tree)) == (1, ["C"])

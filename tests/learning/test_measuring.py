@@ -1,7 +1,6 @@
 import pytest
 
 from cards import proposals, versions
-from cards.checks import flags_of
 from cards.proposals import Draft
 from kace_web.demo.simulator.topics import TOPICS
 from learner import comparisons, reproduction, trials
@@ -12,7 +11,7 @@ from solver.datasets import editing
 from solver.engine.errors import InvalidInput
 from solver.models import Snapshot
 from tests.endpoint import error, role_of
-from tests.launching import ADA, add_card, learn, new_tree, right_sum, sums
+from tests.launching import ADA, add_card, flags_of, learn, new_tree, right_sum, sums
 from tests.learning.conftest import card_reply
 
 LEGENDRE = TOPICS[2]

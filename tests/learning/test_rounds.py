@@ -1,14 +1,13 @@
 import pytest
 
 from cards import domains, proposals, versions
-from cards.checks import flags_of
 from kace_web.demo.simulator.server import completion
 from learner import curves, rounds
 from solver import jobs
 from solver.engine.errors import Conflict, InvalidInput
 from solver.models import Job
 from tests.endpoint import error
-from tests.launching import ADA, add_card, evaluate, learn, new_tree, report_of
+from tests.launching import ADA, add_card, evaluate, flags_of, learn, new_tree, report_of
 from tests.learning.conftest import card_reply, puzzles
 
 

@@ -1,0 +1,15 @@
+"""Finding cards by their words."""
+
+from django.db.models import Q
+
+WORDS_SEARCHED = 10
+
+
+def matching(search: str) -> Q:
+    """The revisions that hold every word. A number, with or without "#", also matches its card."""
+    found = Q()
+    for word in search.split()[:WORDS_SEARCHED]:
+        matches = Q(title__icontains=word) | Q(use_when__icontains=word) | Q(body__icontains=word)
+        number = word.lstrip("#")
+        found &= matches | Q(card__number=number) if number.isascii() and number.isdigit() else matches
+    return found
