@@ -45,6 +45,13 @@ def records(text: str, name: str, names: Sequence[str]) -> list[dict[str, str]]:
     return found
 
 
+def from_labels(text: str, name: str, names: Sequence[str]) -> str:
+    """Weak models write "Card 1: Title" and "Body: …" lines in place of tags. This gives them their tags."""
+    spellings = "|".join(each.replace("_", "[ _-]") for each in names)
+    text = re.sub(rf"(?im)^\W*{name} ?\d*\**:\W*?(?:(\w.*?)[\"*]*)?$", rf"<{name}><{names[0]}>\1", text)
+    return re.sub(rf"(?im)^[-* ]*({spellings})\**:\**", r"<\1>", text)
+
+
 def numbers(text: str) -> list[int]:
     return [int(number) for number in re.findall(r"\b[0-9]{1,9}\b", text)]
 

@@ -26,6 +26,7 @@ from solver.worker.script import Script
 
 FAILURES_IN_A_PROMPT = 6
 CARD_SIZE = 700
+MOST_CARDS_READ = 20
 _FIELDS = ("title", "use_when", "body", "type", "problems", "reason")
 _REJECTIONS_SHOWN = 12
 
@@ -69,7 +70,6 @@ class _Question:
     part: int
     prompt: str
     trace_ids: list[int]
-    most_cards: int
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class _Lesson:
             return 0
         most_cards = (len(texts) + 1) * (2 if self.teaching.imagine else 1)
         trace_ids = [trace.pk for trace, _ in shown[: len(texts)]]
-        return _Question(len(held), prompt("\n\n".join(texts), most_cards), trace_ids, most_cards)
+        return _Question(len(held), prompt("\n\n".join(texts), most_cards), trace_ids)
 
     def _proposals(self) -> QuerySet[Proposal]:
         tree = self.round.tree
@@ -142,7 +142,9 @@ class _Lesson:
         if self.teaching.raw:
             return self._reflection(question, reply)
         read = Wishes()
-        for number, card in enumerate(tagged.records(reply, "card", _FIELDS), 1):
+        cards = tagged.records(reply, "card", _FIELDS)
+        cards = cards or tagged.records(tagged.from_labels(reply, "card", _FIELDS), "card", _FIELDS)
+        for number, card in enumerate(cards, 1):
             own = {
                 name: text for name, text in card.items() if not tagged.is_copied(text, question.prompt, name)
             }
@@ -157,7 +159,9 @@ class _Lesson:
                 read.wishes.append(Wish("add", draft, own.get("reason", ""), traces or question.trace_ids))
         if not read.wishes and not tagged.has(reply, "no_cards"):
             raise tagged.Unreadable(" ".join(read.faults) or "It held neither a <card> nor <no_cards/>.")
-        del read.wishes[question.most_cards :]
+        if read.wishes[MOST_CARDS_READ:]:
+            read.faults.append(f"Only its first {MOST_CARDS_READ} cards were kept.")
+            del read.wishes[MOST_CARDS_READ:]
         return read
 
     def _reflection(self, question: _Question, reply: str) -> Wishes:

@@ -78,6 +78,8 @@ def test_autopilot_leaves_a_persons_card_alone(worker, staged, endpoint):
             "a < b",
         ),
         (card_reply("name of the idea", "the fact or method") + card_reply("T", "Real."), "Real."),
+        ('Diagnosis: a slip.\n\nCard 1: "T"\n- Use_when: sums\n- Body: Add up.\n- Type: Lemma', "Add up."),
+        ("**Card:**\n**Title:** T\n**Body:** Add up.\n**Reason:** A slip.", "Add up."),
         ("<card><title>No body</title></card>" + card_reply("T", "Whole."), "Whole."),
     ],
 )

@@ -19,6 +19,7 @@ from tests.conftest import needs, run_kace, until
 from tests.launching import evaluate, learn, new_tree, right_sum, sums
 from tests.servers import Postgres, Redis, postgres_program
 
+WISH = r"(?s)<card>.*?</body>|<change>.*?</change>"
 QUICK_LEASES = {"KACE_LEASE_SECONDS": "2"}
 
 
@@ -41,7 +42,7 @@ def test_a_round_killed_at_any_point_ends_whole(spawn, shared_environment, model
     assert all(run.solved == run.total == run.traces.filter(state="solved").count() for run in job.runs.all())
     assert Attempt.objects.count() == sum(Trace.objects.values_list("attempt_count", flat=True))
     asked = Consultation.objects.all()
-    assert Proposal.objects.count() == sum(len(re.findall("<card>|<change>", each.reply)) for each in asked)
+    assert Proposal.objects.count() == sum(len(set(re.findall(WISH, each.reply))) for each in asked)
     assert Proposal.objects.filter(action="add", opinion__isnull=True).count() == 0 < tree.cards.count()
 
 
