@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from rapidfuzz import fuzz
+
+_NEARLY_THE_SAME = 80
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 
 
@@ -62,6 +65,7 @@ def choice(text: str, options: Sequence[str]) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
-def is_copied(value: str, template: str, name: str) -> bool:
-    """Weak models hand back the format's own description of a field."""
-    return f"<{name}>{value.strip('. ').lower()}</{name}>" in template.lower()
+def is_copied(value: str, prompt: str, name: str) -> bool:
+    """Weak models hand back the format's own description of a field, more or less word for word."""
+    described = re.findall(rf"<{name}>([^<]*)</{name}>", prompt)
+    return bool(described) and fuzz.ratio(value.lower(), described[-1].lower()) >= _NEARLY_THE_SAME

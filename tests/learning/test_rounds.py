@@ -163,3 +163,12 @@ def test_an_evaluation_says_what_the_tree_has_seen(worker, staged, endpoint):
         1,
     )
     assert "not a fair test" in report["warnings"][0]
+
+
+def test_an_opinion_that_parrots_the_format_is_no_counterexample(worker, staged, endpoint):
+    staged.replies["teacher"], tree = card_reply("Sound"), new_tree()
+    staged.replies["opinion"] = (
+        "<counterexample>a failing case, describing what the card wrongly gives for it; none."
+    )
+    worker.wait(learn(tree, puzzles(("algebra", "MS")), endpoint))
+    assert (tree.proposals.get().opinion, flags_of(tree.proposals.get())) == (None, [])
