@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PORT ?= 8000
+# pip would compile on one core, and the libraries' own tests too.
+PRECOMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/tests/' .venv/lib kace_web learner cards solver || true
 
 .PHONY: run demo test test-postgres check bench lock
 
@@ -37,10 +39,12 @@ lock:
 	@$(PYTHON) -c 'import sys; sys.exit("KACE needs Python 3.11 or later: make run PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --no-deps -r requirements.txt -e .
+	@$(PRECOMPILE)
 	touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --no-deps -r requirements-dev.txt
+	@$(PRECOMPILE)
 	touch $@
 
 include vendor.mk

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def check(requirement: str, folder: Path) -> None:
     venv.create(folder / "venv", with_pip=True)
-    pip = [folder / "venv/bin/pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
+    pip = [folder / "venv/bin/pip", "install", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "--constraint", ROOT / "requirements.txt", requirement], check=True)
     for command in ("serve", "demo"):
         environment = {**os.environ, "KACE_HOME": str(folder / "home")}

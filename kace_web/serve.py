@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from importlib import import_module
 from typing import Any, Self
 
 from django.conf import settings
@@ -71,6 +72,13 @@ class ChildWorker:
                     self._start()
 
 
+def warm_up() -> None:
+    """Imports now what a first request would wait for."""
+    reverse("dashboard")
+    import_module("cards.fingerprints")
+    gc.freeze()  # or each full collection walks every module, and stalls a request for 100 ms
+
+
 def serve(host: str, port: int, greet: Callable[[str], None]) -> None:
     """`greet` gets the app's address once it is listening."""
     options: dict[str, Any] = {"threads": settings.KACE_WEB_THREADS, "ident": "kace", "connection_limit": 500}
@@ -88,8 +96,7 @@ def serve(host: str, port: int, greet: Callable[[str], None]) -> None:
         ) from None
     url = public_url(host, getattr(server, "effective_port", port))
     (settings.KACE_HOME / "address").write_text(url)
-    reverse("dashboard")  # imports every page now, so that the first request does not
-    gc.freeze()  # or each full collection walks every module, and stalls a request for 100 ms
+    warm_up()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     greet(url)
     sys.stdout.flush()

@@ -40,6 +40,7 @@ class _Adapter:
     def __init__(self, script: Script, plan: LearningPlan) -> None:
         self._script = script
         self._plan = plan
+        self._scores: dict[int, float] = {}
         self._loop = asyncio.get_running_loop()
 
     def evaluate(
@@ -49,7 +50,9 @@ class _Adapter:
         correct = dict(
             self._wait(self._script.read(lambda: list(run.traces.values_list("problem", "correct"))))
         )
-        scores = [float(bool(correct[problem])) for problem in batch]
+        # Where the endpoint failed, a problem keeps its last score, or else one that nothing can beat.
+        self._scores |= {problem: float(right) for problem, right in correct.items() if right is not None}
+        scores = [self._scores.get(problem, 1.0) for problem in batch]
         return EvaluationBatch(
             scores, scores, [(run, problem) for problem in batch] if capture_traces else None
         )

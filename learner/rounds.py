@@ -69,8 +69,7 @@ async def script(script: Script) -> None:
 
 async def learn(script: Script, plan: LearningPlan, label: str = "") -> None:
     for index in range(plan.rounds):
-        round_ = await script.write(_open, script.job, plan, index)
-        while round_.phase != Phase.DONE:
+        while (round_ := await script.write(_open, script.job, plan, index)).phase != Phase.DONE:
             await script.announce(f"{label}{round_}: {round_.get_phase_display()}")
             await _carry_out(script, round_, plan)
             await script.write(_advance, round_)
@@ -108,11 +107,12 @@ def _open(job: Job, plan: LearningPlan, index: int) -> Round:
 
 def _advance(round_: Round) -> bool:
     phases = list(Phase)
-    done, round_.phase = round_.phase, phases[phases.index(Phase(round_.phase)) + 1]
-    return bool(Round.objects.filter(pk=round_.pk, phase=done).update(phase=round_.phase))
+    following = phases[phases.index(Phase(round_.phase)) + 1]
+    return bool(Round.objects.filter(pk=round_.pk, phase=round_.phase).update(phase=following))
 
 
 def _start_pass(round_: Round, plan: LearningPlan) -> Run:
+    round_ = Round.objects.get(pk=round_.pk)  # a write that is rolled back and run again must start afresh
     name = "first_pass" if round_.phase == Phase.FIRST_PASS else "second_pass"
     if run := getattr(round_, name):
         return run
@@ -159,11 +159,12 @@ def _review(round_: Round, plan: LearningPlan) -> bool:
 
 
 def _close(round_: Round, plan: LearningPlan) -> None:
+    round_ = Round.objects.get(pk=round_.pk)
     if round_.snapshot_id:
         return
     tree, content = round_.tree, trees.working_tree(round_.tree)
     round_.snapshot_id = Snapshot.store(content)
-    if (selection := plan.validation_problems()) and round_.first_pass:
+    if (selection := plan.validation_problems()) and selection.problems().exists() and round_.first_pass:
         step, method = f"round-{round_.pk}", content.policy.method
         earlier = tree.rounds.filter(
             validation__evaluation__dataset=selection.dataset, snapshot=round_.first_pass.snapshot_id

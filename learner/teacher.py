@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from cards import budget
 from cards.checks import LONG_CARD
@@ -85,13 +85,14 @@ class _Lesson:
         held = consultations.held(self.round, self.batch, self.block)
         seen = {pk for consultation in held for pk in consultation.covered}
         unseen = [trace for trace in failures if trace.pk not in seen]
-        proposed = [
-            card.text for card in self._proposals().filter(state=Proposal.State.PENDING).order_by("-pk")
-        ]
+        # Cards accepted since the pass began are not in its snapshot.
+        read = [card.number for card in self.content.cards]
+        accepted = Q(state=Proposal.State.ACCEPTED, card__current__active=True) & ~Q(card__number__in=read)
+        waiting = list(self._proposals().filter(Q(state=Proposal.State.PENDING) | accepted).order_by("-pk"))
+        proposed = [card.text for card in waiting]
         room = budget.room(self.content, self.block)
         if room is not None:
-            this_round = self._proposals().filter(batch=self.batch).values_list("size", flat=True)
-            room -= sum(this_round)
+            room -= sum(card.size for card in waiting if card.batch_id == self.batch.pk or not card.pending)
             # Once a whole block's worth is waiting for a place, more would only cost money and review.
             if -room > (self.content.policy.budget or 0):
                 return len(unseen)

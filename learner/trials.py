@@ -114,9 +114,13 @@ def _scout(trial: Trial, dataset: int) -> None:
 
 
 def _start(trial: Trial, calls: int, seed: int) -> None:
+    trial.refresh_from_db()  # its proposal may have been decided meanwhile
     if trial.plan:
         return
-    change = Change.of(_subject(trial))
+    subject = _subject(trial)
+    if isinstance(subject, Proposal) and subject.action == Proposal.Action.ADD and subject.card:
+        subject = subject.card  # accepted, so the working tree holds it already
+    change = Change.of(subject)
     groups = {name: found for name, found in change.problems().items() if found}
     started = {}
     for name, found in groups.items():

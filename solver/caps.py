@@ -30,13 +30,13 @@ def total(amounts: Iterable[Amount]) -> Amount:
 
 @transaction.atomic
 def reserve(worker: str, asked: Sequence[tuple[int, Amount]]) -> list[Grant]:
-    grants = {}
+    grants, alive = {}, set(Worker.objects.values_list("pk", flat=True))
     jobs = Job.objects.select_for_update(no_key=True).filter(pk__in={job_id for job_id, _ in asked})
     for job in jobs.order_by("pk"):
-        held = job.reservations.filter(calls__gt=0)
-        in_flight = held.filter(worker__in=Worker.objects.values("id")).exists()
+        held = list(job.reservations.filter(calls__gt=0))
+        in_flight = any(row.worker in alive for row in held)
         paid = Amount(job.calls_paid, job.tokens_paid, job.cost_paid)
-        used = total([paid, *(Amount(row.calls, row.tokens, row.cost) for row in held)])
+        used = total([paid, *(_held(row, paid, row.worker in alive) for row in held)])
         granted = []
         for index, (job_id, amount) in enumerate(asked):
             if job_id == job.pk:
@@ -48,6 +48,14 @@ def reserve(worker: str, asked: Sequence[tuple[int, Amount]]) -> list[Grant]:
             Reservation.objects.get_or_create(job=job, worker=worker)
             _change(worker, job.pk, total(granted), 1)
     return [grants[index] for index in range(len(asked))]
+
+
+def _held(row: Reservation, paid: Amount, alive: bool) -> Amount:
+    """A dead worker's calls may have been billed, but hardly at the worst case that was reserved."""
+    if alive:
+        return Amount(row.calls, row.tokens, row.cost)
+    share = row.calls / (paid.calls or 1)
+    return Amount(row.calls, round(paid.tokens * share), paid.cost * share)
 
 
 def _decide(job: Job, used: Amount, amount: Amount, in_flight: bool) -> Grant:

@@ -14,6 +14,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from solver.engine.addresses import OPENAI_URL, check_url, tidy_url
+from solver.engine.caller import PROBE
 from solver.engine.calls import Connection, EndpointError, Request, user_message
 from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import clean, clean_name
@@ -124,9 +125,7 @@ def probe(endpoint: Endpoint, api_key: str | None = None) -> Probe:
     async def call() -> Probe:
         client, started = Client(connection(trying)), time.monotonic()
         try:
-            reply = await client.send(
-                Request("test", user_message("What is 6 times 7? Give only the number."))
-            )
+            reply = await client.send(Request("test", user_message(PROBE)))
         except EndpointError as error:
             offered = await asyncio.gather(asyncio.wait_for(client.models(), 5), return_exceptions=True)
             return Probe(False, str(error), offered[0][:200] if isinstance(offered[0], list) else [])

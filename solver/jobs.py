@@ -31,6 +31,11 @@ class Caps:
             if cap is not None and not (0 <= cap <= MAX_CAP and math.isfinite(cap)):
                 raise InvalidInput(f"A cap must be a number from 0 to {MAX_CAP:,}, or be left out.")
 
+    def over(self, earlier: "Caps") -> "Caps":
+        """Raising one cap must not lift the others."""
+        pairs = zip(astuple(self), astuple(earlier), strict=True)
+        return Caps(*(old if new is None else new for new, old in pairs))
+
     def __bool__(self) -> bool:
         return any(cap is not None for cap in astuple(self))
 
@@ -65,7 +70,7 @@ def launch(
     with transaction.atomic():
         job, _ = Job.objects.get_or_create(arguments_key=key, state__in=Job.UNFINISHED, defaults=created)
         if caps:
-            set_caps(job, caps)
+            set_caps(job, caps.over(caps_of(job)))
         if job.state == Job.State.PAUSED:
             resume(job)
     return job

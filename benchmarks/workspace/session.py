@@ -1,6 +1,5 @@
 """Builds or measures the workspace that the environment names: Django opens one for each process."""
 
-import gc
 import json
 import os
 import re
@@ -15,12 +14,13 @@ def measure(folder, size, pattern):
     from benchmarks.workspace import actions, commands, crowd, reads
     from benchmarks.workspace.timing import PAGE, timed
     from kace_web.demo.simulator.server import SimulatedEndpoint
+    from kace_web.serve import warm_up
     from solver.models import Endpoint
 
     wanted, known, workspace = re.compile(pattern).search, reads.samples(), Workspace(folder)
     client = reads.admin_client()
     client.get("/")
-    gc.freeze()  # as `kace serve` does once it has imported the pages
+    warm_up()
     patience = 0.4 if size == "large" else 0.05
     for name, address in reads.readable(client, known, wanted):
         yield timed(name, PAGE, lambda address=address: client.get(address), most=20, patience=patience)

@@ -1,11 +1,13 @@
 """The one layer that retries."""
 
+import asyncio
+import math
 import random
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
-from solver.engine.calls import Completion, EndpointError, Fault, Request
+from solver.engine.calls import Completion, EndpointError, Fault, Request, user_message
 from solver.engine.throttle import Lane, Throttle
 
 TRIES = 10
@@ -13,6 +15,8 @@ TRIES = 10
 TRIES_AFTER_TIMEOUT = 2
 # With this many different prompts failing and none succeeding, the endpoint is at fault.
 OUTAGE_PROMPTS = 3
+MOST_TIMED_OUT = 10
+PROBE = "What is 6 times 7? Give only the number."
 
 
 class Caller:
@@ -26,6 +30,8 @@ class Caller:
         self.patience = patience
         self._last_reply = 0.0
         self._sending = 0
+        self._probing = asyncio.Lock()
+        self._probed, self._probe_answered = -math.inf, False
         self._failing_prompts: set[int] = set()
 
     async def call(self, request: Request, lane: Lane) -> Completion:
@@ -43,7 +49,7 @@ class Caller:
                         lane.retrying += 1
                     faults[error.fault] += 1
                     lane.last_error = str(error)
-                    self._give_up_if_hopeless(error, faults, first_failure)
+                    await self._give_up_if_hopeless(request, error, faults, first_failure)
                     delay = self._delay(error, faults.total())
                     if error.fault is Fault.THROTTLED:
                         # Waiting in the slot keeps the next call from being refused in its turn.
@@ -70,13 +76,14 @@ class Caller:
         self.throttle.speed_up()
         return completion
 
-    def _give_up_if_hopeless(
-        self, error: EndpointError, faults: Counter[Fault], first_failure: float
+    async def _give_up_if_hopeless(
+        self, request: Request, error: EndpointError, faults: Counter[Fault], first_failure: float
     ) -> None:
         fault = error.fault
         silent_for = time.monotonic() - max(first_failure, self._last_reply)
         widespread = len(self._failing_prompts) >= OUTAGE_PROMPTS
-        if fault is Fault.REJECTED and (widespread or not self._last_reply):
+        in_doubt = widespread or not self._last_reply
+        if fault is Fault.REJECTED and in_doubt and not await self._answers_at_all(request):
             raise EndpointError(str(error), Fault.FATAL)
         if fault in (Fault.FATAL, Fault.TOO_LONG, Fault.FILTERED, Fault.REJECTED):
             raise error
@@ -90,6 +97,10 @@ class Caller:
         # An address that has never answered is more likely wrong than down.
         never_reached = fault is Fault.UNREACHABLE and not self._last_reply
         if endpoint_is_down and silent_for > self.patience / (6 if never_reached else 1):
+            # Replies that time out are billed, so many of them stop the job even if the endpoint is up.
+            costly = fault is Fault.TIMEOUT and len(self._failing_prompts) > MOST_TIMED_OUT
+            if fault is not Fault.UNREACHABLE and not costly and await self._answers_at_all(request):
+                raise error
             raise EndpointError(f"The endpoint stays down. {error}", Fault.FATAL)
         others_get_through = self._last_reply > first_failure and silent_for < self.patience / 6
         spent = (
@@ -97,6 +108,19 @@ class Caller:
         )
         if spent and (others_get_through or not endpoint_is_down):
             raise error
+
+    async def _answers_at_all(self, failed: Request) -> bool:
+        """One tiny call tells a few bad prompts, which are always the last ones left, from a bad endpoint."""
+        async with self._probing:
+            if time.monotonic() > self._probed + self.patience / 6:
+                try:
+                    async with asyncio.timeout(self.patience):
+                        await self._send(Request(failed.purpose, user_message(PROBE)))
+                    self._probe_answered = True
+                except (EndpointError, TimeoutError):
+                    self._probe_answered = False
+                self._probed = time.monotonic()
+            return self._probe_answered
 
     def _delay(self, error: EndpointError, tries: int) -> float:
         if error.retry_after is not None:

@@ -80,10 +80,13 @@ class Account:
         self.lane = Lane()
         self._routes: dict[str, Route] = {}
         self._capped = False
+        self._unreserved = 0
 
     def update(self, job: Job, current: dict[int, Endpoint]) -> None:
         """Takes in the rows as they are now. Raises InvalidInput if the job cannot go on with them."""
-        self.job, self._capped = job, bool(jobs.caps_of(job))
+        self.job, was_capped, self._capped = job, self._capped, bool(jobs.caps_of(job))
+        if self._capped and not was_capped:
+            self._empty_queues()  # those calls come back with a reservation
         for role, launched in job.endpoints.items():
             endpoint = current.get(launched["id"])
             if endpoint is None or endpoint.epoch != launched["epoch"]:
@@ -99,6 +102,9 @@ class Account:
 
     def halt(self) -> None:
         self.lane.halted.set()
+        self._empty_queues()
+
+    def _empty_queues(self) -> None:
         for route in self._routes.values():
             route.station.throttle.turn_away(self.lane)
 
@@ -126,12 +132,18 @@ class Account:
                         route, request, key, run_id, await self._reserve(route, request)
                     )
             elif completion is None:
-                completion = await self._buy(route, request, key, run_id, None)
+                self._unreserved += 1
+                try:
+                    completion = await self._buy(route, request, key, run_id, None)
+                finally:
+                    self._unreserved -= 1
             return completion
         finally:
             flights.pop(key).set_result(completion)
 
     async def _reserve(self, route: Route, request: Request) -> Amount:
+        while self._unreserved:  # sent before there was a cap, and not counted until they are stored
+            await self.lane.sleep(0.2)
         while True:
             self.lane.check()
             amount = route.expected(request)

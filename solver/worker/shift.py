@@ -141,7 +141,11 @@ class Shift:
 
     async def _solve(self, claimed: leases.ClaimedTrace, run: Run, solver: Solver) -> None:
         try:
-            await self._results.submit(await traces.solve(claimed, run, solver, self._account))
+            settings_then = self._account.route("solver").launched
+            result = await traces.solve(claimed, run, solver, self._account)
+            # If the endpoint was corrected meanwhile, these are another solver's attempts.
+            if self._account.route("solver").launched == settings_then:
+                await self._results.submit(result)
         except Exception as error:
             await self._halt_on(error)
 

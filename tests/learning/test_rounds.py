@@ -4,10 +4,11 @@ from cards import domains, proposals, versions
 from kace_web.demo.simulator.server import completion
 from learner import curves, rounds
 from solver import jobs
+from solver.datasets.editing import delete_dataset
 from solver.engine.errors import Conflict, InvalidInput
 from solver.models import Job
 from tests.endpoint import error
-from tests.launching import ADA, add_card, evaluate, flags_of, learn, new_tree, report_of
+from tests.launching import ADA, add_card, evaluate, flags_of, learn, new_tree, report_of, sums
 from tests.learning.conftest import card_reply, puzzles
 
 
@@ -172,3 +173,22 @@ def test_an_opinion_that_parrots_the_format_is_no_counterexample(worker, staged,
     )
     worker.wait(learn(tree, puzzles(("algebra", "MS")), endpoint))
     assert (tree.proposals.get().opinion, flags_of(tree.proposals.get())) == (None, [])
+
+
+def test_a_round_ends_even_if_its_validation_set_was_deleted(worker, staged, endpoint):
+    staged.replies["teacher"], tree = card_reply("Waiting"), new_tree()
+    held_out = sums(2, split="validation")
+    job = worker.wait(learn(tree, puzzles(("algebra", "MS")), endpoint, validation=held_out.pk))
+    delete_dataset(held_out)
+    rounds.continue_round(rounds.waiting_round(tree), "ada")
+    assert (worker.wait(job).state, tree.rounds.get().validation) == ("done", None)
+
+
+def test_the_teacher_hears_of_a_card_accepted_after_its_pass_began(worker, staged, endpoint):
+    staged.replies["teacher"], tree = lambda prompt: error(401, "No key"), new_tree()
+    job = worker.wait(learn(tree, puzzles(("algebra", "MS")), endpoint))
+    add_card(tree, "Latecomer", "MS", "algebra")
+    staged.replies["teacher"] = "<no_cards/>"
+    jobs.resume(job)
+    worker.wait(job)
+    assert "Latecomer" in staged.prompts("teacher")[-1]

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from django.db import transaction
 
 from kace_web.demo.simulator.server import completion
 from solver import endpoints, jobs
@@ -101,3 +102,42 @@ def test_changing_the_model_under_a_running_job_pauses_it(worker, model, endpoin
     endpoints.save(endpoint)
     assert "was changed" in worker.wait(job).notice
     assert {body["model"] for body in model.bodies} == {"simulated"}
+
+
+def test_raising_one_cap_keeps_the_others(endpoint):
+    dataset = sums(1)
+    evaluate(dataset, endpoint, calls=10, cost=5)
+    assert jobs.caps_of(evaluate(dataset, endpoint, calls=99)) == Caps(99, None, 5)
+
+
+def test_a_cap_set_during_a_run_holds(worker, model, endpoint):
+    released = held_back(model)
+    job = evaluate(sums(100), endpoint)
+    until(lambda: model.in_flight == 32)
+    jobs.set_caps(job, Caps(calls=40))
+    until(lambda: worker.runtime._shifts[job.pk][0]._account._capped)
+    released.append(True)
+    assert (worker.wait(job).state, len(model.bodies)) == ("paused", 40)
+
+
+def test_a_dead_workers_guesses_do_not_use_up_a_cap(worker, model, endpoint):
+    model.script = right_sum
+    job = worker.wait(evaluate(sums(20), endpoint, calls=5, tokens=100_000))
+    job.reservations.create(worker="dead", calls=3, tokens=99_999)
+    jobs.resume(job, Caps(tokens=100_000))
+    assert worker.wait(job).state == "done"
+
+
+def test_replies_in_flight_from_a_corrected_model_do_not_count_for_the_new_one(worker, model, endpoint):
+    released = held_back(model)
+    job = evaluate(sums(3), endpoint)
+    until(lambda: model.in_flight == 6)
+    with transaction.atomic():
+        jobs.pause(job, "Wrong model.")
+        endpoint.model = "another"
+        endpoints.save(endpoint)
+        jobs.resume(job)
+    until(lambda: worker.runtime._shifts[job.pk][0]._account.route("solver").launched["model"] == "another")
+    released.append(True)
+    assert worker.wait(job).state == "done"
+    assert [body["model"] for body in model.bodies] == ["simulated"] * 6 + ["another"] * 6

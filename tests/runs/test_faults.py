@@ -155,3 +155,10 @@ def test_what_undermines_a_result_is_said_plainly(worker, model, endpoint, reply
         dataset.problems.filter(pk=problem.pk).update(text="A long story. " * 400 + problem.text)
     (warning,) = report_of(worker.wait(evaluate(dataset, endpoint)))["warnings"]
     assert says in warning
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_few_bad_prompts_that_are_all_that_is_left_do_not_hold_a_job_up(worker, model, endpoint, status):
+    model.script = lambda prompt, body: error(status, "Something odd") if "Sum" in prompt else "42"
+    job = worker.wait(evaluate(sums(4), endpoint))
+    assert (job.state, report_of(job)["failed"]) == ("done", 4)

@@ -41,7 +41,7 @@ class Command(KaceCommand):
     ) -> None:
         """Go on with a paused job, or with a round that waits for review, and work on it here."""
         job = _find(number)
-        jobs.resume(job, jobs.Caps(max_calls, max_tokens, max_cost) or None)
+        jobs.resume(job, jobs.Caps(max_calls, max_tokens, max_cost).over(jobs.caps_of(job)))
         if job.state == Job.State.WAITING:
             rounds.continue_round(job.rounds.latest("pk"), ACTOR)
             say("Continuing. Undecided proposals stay pending: the solver does not read them.")
