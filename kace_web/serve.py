@@ -52,7 +52,7 @@ class ChildWorker:
             with suppress(subprocess.TimeoutExpired):
                 self._process.communicate(timeout=2)
                 return
-            print("Waiting for the replies in flight. Ctrl-C again gives them up.", file=sys.stderr)
+            print("Stopping the worker. Ctrl-C again gives up its replies in flight.", file=sys.stderr)
             self._process.wait()
         except KeyboardInterrupt:
             self._process.kill()
