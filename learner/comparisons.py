@@ -1,6 +1,5 @@
 """Compares arms on the same problems, each against the first."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -72,14 +71,8 @@ def result(job: Job) -> list[dict[str, Any]]:
 def _difference(base_run: Run, base: dict[tuple[int, int], bool], run: Run) -> dict[str, Any]:
     from learner import statistics  # SciPy takes half a second to import
 
-    other = reports.outcomes(run)
-    pairs = defaultdict(list)
-    for draw in base.keys() & other.keys():
-        pairs[draw[0]].append(draw)
-    rates = {
-        problem: tuple(sum(arm[draw] for draw in draws) / len(draws) for arm in (base, other))
-        for problem, draws in sorted(pairs.items())
-    }
+    pairs = reports.paired(base, reports.outcomes(run))
+    rates = {problem: tuple(sum(arm) / len(arm) for arm in arms) for problem, arms in pairs.items()}
     difference = statistics.compare(
         [pair[0] for pair in rates.values()], [pair[1] for pair in rates.values()]
     )

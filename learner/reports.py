@@ -28,6 +28,18 @@ def outcomes(run: Run) -> dict[tuple[int, int], bool]:
     return {(problem, repeat): bool(correct) for problem, repeat, correct in rows}
 
 
+def paired(
+    one: dict[tuple[int, int], bool], other: dict[tuple[int, int], bool]
+) -> dict[int, tuple[list[bool], list[bool]]]:
+    """For each problem, what two runs' `outcomes` say of the repeats that both of them graded."""
+    pairs: dict[int, tuple[list[bool], list[bool]]] = {}
+    for draw in sorted(one.keys() & other.keys()):
+        first, second = pairs.setdefault(draw[0], ([], []))
+        first.append(one[draw])
+        second.append(other[draw])
+    return pairs
+
+
 def statistics_of(run: Run) -> dict[str, Any]:
     """Computed once a run is complete, and kept until it is regraded or retried."""
     if run.report is not None:

@@ -1,7 +1,6 @@
 """Tries one change: its block is run with and without it, both arms drawn afresh."""
 
 import random
-from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
@@ -164,11 +163,8 @@ def _result(trial: Trial) -> dict[str, Any]:
 def _effect(without: Run, with_it: Run) -> dict[str, Any]:
     from learner import statistics  # SciPy takes half a second to import
 
-    before, after = reports.outcomes(without), reports.outcomes(with_it)
-    paired = defaultdict(list)
-    for draw in sorted(before.keys() & after.keys()):
-        paired[draw[0]].append(draw)
-    old, new = ([[arm[draw] for draw in draws] for draws in paired.values()] for arm in (before, after))
+    paired = reports.paired(reports.outcomes(without), reports.outcomes(with_it))
+    old, new = ([arms[side] for arms in paired.values()] for side in (0, 1))
     # A problem counts as solved in an arm when most of its draws are right.
     solved = [(2 * sum(a) > len(a), 2 * sum(b) > len(b)) for a, b in zip(old, new, strict=True)]
     return {

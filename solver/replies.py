@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from solver import caps
 from solver.bulk import insert_rows
+from solver.chunks import chunks
 from solver.engine.calls import Completion, Request
 from solver.engine.text import digest
 from solver.models import Job, Reply, Run
@@ -31,9 +32,8 @@ def reply_key(launched: dict[str, Any], request: Request, repeat: int, seed: int
 
 
 def stored(keys: Iterable[str]) -> dict[str, Completion]:
-    wanted = list(keys)
-    chunks = (wanted[start : start + _LOOKUP_SIZE] for start in range(0, len(wanted), _LOOKUP_SIZE))
-    rows = (row for chunk in chunks for row in Reply.objects.filter(key__in=chunk).values_list(*_FIELDS))
+    parts = chunks(list(keys), _LOOKUP_SIZE)
+    rows = (row for part in parts for row in Reply.objects.filter(key__in=part).values_list(*_FIELDS))
     return {row[-1]: Completion(*row) for row in rows}
 
 

@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from solver.datasets.chunks import chunks
+from solver.chunks import chunks
 from solver.datasets.wording import RUN, Wording, same_problem, wording
 from solver.models.problems import Addition, Problem
 

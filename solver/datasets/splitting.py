@@ -7,8 +7,8 @@ from decimal import Decimal
 
 from django.db import transaction
 
+from solver.chunks import chunks
 from solver.datasets.browsing import column_names, column_value, split_sizes
-from solver.datasets.chunks import chunks
 from solver.datasets.levels import value_test
 from solver.engine.errors import InvalidInput
 from solver.models import Run, Trace

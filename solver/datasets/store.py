@@ -10,7 +10,7 @@ from typing import Any
 from django.db import IntegrityError, connection, transaction
 from django.db.models import Max
 
-from solver.datasets.chunks import chunks
+from solver.chunks import chunks
 from solver.datasets.search import slot_bitmaps
 from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import MAX_PROBLEM_LENGTH, clean, clean_name, digest

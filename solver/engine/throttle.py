@@ -41,10 +41,6 @@ class Throttle:
     def limit(self) -> int:
         return int(min(self.slots, self._tolerated))
 
-    @property
-    def wanted(self) -> bool:
-        return bool(self.active or self._queues)
-
     def resize(self, slots: int) -> None:
         self.slots = slots
         self._admit()
