@@ -12,9 +12,9 @@ from typing import Any
 
 from playwright.sync_api import sync_playwright
 
-from kace_web.markup import to_html
-from solver.datasets.formats import open_table
-from solver.datasets.options import Options
+from kace_web.rendering.markup import to_html
+from solver.datasets.imports.options import Options
+from solver.datasets.readers.formats import open_table
 
 STATIC = Path(__file__).parent.parent / "static"
 TEXT_FIELDS = {"problem", "question", "body", "context", "input", "prompt", "content", "solution"}

@@ -10,9 +10,9 @@ from cards.history import locked, log
 from cards.models import Card, Domain, Proposal, Tree
 from cards.proposals.drafts import Draft
 from cards.proposals.ledger import changing
-from solver.engine.errors import Conflict, InvalidInput
 from solver.engine.text import clean_name
 from solver.engine.tree import ANY_DOMAIN
+from solver.errors import Conflict, InvalidInput
 
 MAX_DOMAINS = 50
 

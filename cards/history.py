@@ -9,8 +9,8 @@ from django.db.models import F
 
 from cards.actors import Actor
 from cards.models import Card, Event, Tree
-from solver.engine.errors import InvalidInput
 from solver.engine.text import clean
+from solver.errors import InvalidInput
 
 MAX_NOTE = 10_000
 

@@ -15,9 +15,9 @@ from cards.proposals.copying import copy_cards
 from cards.provenance import Provenance
 from solver.bulk import insert_rows
 from solver.engine import tree as engine
-from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.policy import method_named
 from solver.engine.text import clean, clean_name
+from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Snapshot
 
 MAX_BUDGET = 10_000_000

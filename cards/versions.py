@@ -10,8 +10,8 @@ from cards.models import Domain, Label, Revision, Tree, Version
 from cards.proposals.drafts import Draft
 from cards.proposals.ledger import changing
 from solver.engine import tree as engine
-from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import MAX_NAME, clean
+from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Snapshot
 
 LATEST = "latest"

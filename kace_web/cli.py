@@ -6,8 +6,8 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
-from kace_web.home import data_home
-from solver.engine.errors import InvalidInput
+from kace_web.server.home import data_home
+from solver.errors import InvalidInput
 
 HELP = """\
 Usage: kace COMMAND [ARGS]...
@@ -74,7 +74,7 @@ def _run_with_django(name: str) -> None:
 
     from django.core.management import execute_from_command_line
 
-    from kace_web import workspace
+    from kace_web.server import workspace
 
     if name not in WITHOUT_WORKSPACE and "--help" not in sys.argv:
         workspace.prepare(name)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
-from kace_web.home import data_home, secret_key_file
+from kace_web.server.home import data_home, secret_key_file
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -25,12 +25,12 @@ KACE_OUTAGE_SECONDS = env.float("KACE_OUTAGE_SECONDS", default=60)
 
 # What each kind of job does. Named here because the worker, in solver/, may not import learner/.
 KACE_JOB_SCRIPTS = {
-    "evaluation": "learner.evaluations.script",
-    "learning": "learner.rounds.script",
-    "comparison": "learner.comparisons.script",
-    "trial": "learner.trials.script",
-    "reproduction": "learner.reproduction.script",
-    "filing": "learner.filing.script",
+    "evaluation": "learner.measuring.evaluations.script",
+    "learning": "learner.teaching.rounds.script",
+    "comparison": "learner.measuring.comparisons.script",
+    "trial": "learner.measuring.trials.script",
+    "reproduction": "learner.paper.reproduction.script",
+    "filing": "learner.teaching.filing.script",
 }
 
 DEBUG = env.bool("KACE_DEBUG", default=False)
@@ -71,8 +71,8 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "kace_web.assets.StaticFilesMiddleware",
-    "kace_web.middleware.PageHeadersMiddleware",
+    "kace_web.server.assets.StaticFilesMiddleware",
+    "kace_web.server.middleware.PageHeadersMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -80,8 +80,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "kace_web.roles.RoleMiddleware",
-    "kace_web.refusals.InvalidInputMiddleware",
+    "kace_web.accounts.roles.RoleMiddleware",
+    "kace_web.rendering.refusals.InvalidInputMiddleware",
 ]
 ROOT_URLCONF = "kace_web.urls"
 TEMPLATES = [
@@ -94,7 +94,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "kace_web.roles.abilities",
+                "kace_web.accounts.roles.abilities",
             ],
             "builtins": [
                 "django.contrib.humanize.templatetags.humanize",
@@ -105,8 +105,8 @@ TEMPLATES = [
         },
     }
 ]
-FORM_RENDERER = "kace_web.form_rendering.Renderer"
-CSRF_FAILURE_VIEW = "kace_web.refusals.csrf_failure"
+FORM_RENDERER = "kace_web.rendering.forms.Renderer"
+CSRF_FAILURE_VIEW = "kace_web.rendering.refusals.csrf_failure"
 # A bulk action sends a field for each row that is ticked.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 25_000
 
@@ -137,16 +137,16 @@ LOGIN_REDIRECT_URL = "/"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "kace_web.api.access.BearerAuthentication",
+        "kace_web.api.framework.access.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["kace_web.api.access.HasRole"],
-    "DEFAULT_PARSER_CLASSES": ["kace_web.api.wire.ShallowJSONParser"],
+    "DEFAULT_PERMISSION_CLASSES": ["kace_web.api.framework.access.HasRole"],
+    "DEFAULT_PARSER_CLASSES": ["kace_web.api.framework.parsing.ShallowJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "kace_web.api.wire.IgnoreAccept",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "kace_web.api.framework.parsing.IgnoreAccept",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "kace_web.api.errors.handle",
+    "EXCEPTION_HANDLER": "kace_web.api.framework.errors.handle",
     "NON_FIELD_ERRORS_KEY": "detail",
     "URL_FORMAT_OVERRIDE": None,
 }
@@ -162,7 +162,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_PATCH": False,  # A change to a card must name its revision.
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "SORT_OPERATIONS": False,
-    "POSTPROCESSING_HOOKS": ["kace_web.api.schema.describe_requests"],
+    "POSTPROCESSING_HOOKS": ["kace_web.api.framework.schema.describe_requests"],
 }
 
 STATIC_URL = "/static/"
@@ -170,7 +170,7 @@ STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 STORAGES = {
     "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
-    "staticfiles": {"BACKEND": "kace_web.assets.FingerprintedStorage"},
+    "staticfiles": {"BACKEND": "kace_web.server.assets.FingerprintedStorage"},
 }
 
 USE_I18N = False

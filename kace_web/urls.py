@@ -2,11 +2,11 @@ from django.urls import include, path
 
 urlpatterns = [
     path("api/", include("kace_web.api.urls")),
-    path("v1/", include("kace_web.serving")),
+    path("v1/", include("kace_web.v1.views")),
     path("", include("kace_web.pages.urls")),
 ]
 
-handler400 = "kace_web.refusals.bad_request"
-handler403 = "kace_web.refusals.forbidden"
-handler404 = "kace_web.refusals.not_found"
-handler500 = "kace_web.refusals.server_error"
+handler400 = "kace_web.rendering.refusals.bad_request"
+handler403 = "kace_web.rendering.refusals.forbidden"
+handler404 = "kace_web.rendering.refusals.not_found"
+handler500 = "kace_web.rendering.refusals.server_error"

@@ -5,24 +5,27 @@ from dataclasses import replace
 
 from cards import trees
 from cards.models import Tree
-from learner.arms import Arm
-from learner.plans import LearningPlan, Models, Selection
-from learner.reproduction import ARMS
-from learner.teacher import CARD_SIZE, FAILURES_IN_A_PROMPT
-from solver import endpoints, runs
+from learner.measuring.arms import Arm
+from learner.paper.reproduction import ARMS
+from learner.plans import LearningPlan, RoleEndpoints, Selection
+from learner.teaching.teacher import CARD_SIZE, FAILURES_IN_A_PROMPT
+from solver import endpoints
 from solver.engine import tree as engine
 from solver.engine.policy import method_named
-from solver.estimates import Estimate, History, Range, Rehearsal
+from solver.jobs import runs
+from solver.jobs.estimates import Estimate, History, Range, Rehearsal
 
 _PLAIN_PROMPT = 400
 
 
-def _rehearsal(models: Models, dataset: int, fresh: bool) -> Rehearsal:
+def _rehearsal(models: RoleEndpoints, dataset: int, fresh: bool) -> Rehearsal:
     roles = {role: endpoints.launch_settings(used) for role, used in models.by_role().items()}
     return Rehearsal(roles, dataset, fresh=fresh)
 
 
-def of_arms(selection: Selection, arms: Sequence[Arm], models: Models, fresh: bool = False) -> Estimate:
+def of_arms(
+    selection: Selection, arms: Sequence[Arm], models: RoleEndpoints, fresh: bool = False
+) -> Estimate:
     """An evaluation or a comparison."""
     rehearsal = _rehearsal(models, selection.dataset, fresh)
     problem_ids = runs.sample(selection.problems(), selection.limit)
@@ -33,7 +36,7 @@ def of_arms(selection: Selection, arms: Sequence[Arm], models: Models, fresh: bo
     return sum(each, Estimate())
 
 
-def of_learning(plan: LearningPlan, models: Models, fresh: bool = False) -> Estimate:
+def of_learning(plan: LearningPlan, models: RoleEndpoints, fresh: bool = False) -> Estimate:
     plan.check()
     return _learning(
         plan,
@@ -43,13 +46,13 @@ def of_learning(plan: LearningPlan, models: Models, fresh: bool = False) -> Esti
     )
 
 
-def of_trial(calls: int, models: Models) -> Estimate:
+def of_trial(calls: int, models: RoleEndpoints) -> Estimate:
     history = History.of(endpoints.launch_settings(models.solver), None)
     return history.of_calls(Range(calls // 4, calls), Range(_PLAIN_PROMPT, engine.DEFAULT_BUDGET))
 
 
 def of_reproduction(
-    plan: LearningPlan, selection: Selection, names: Sequence[str], models: Models, fresh: bool = False
+    plan: LearningPlan, selection: Selection, names: Sequence[str], models: RoleEndpoints, fresh: bool = False
 ) -> Estimate:
     plan.check()
     rehearsal, content = _rehearsal(models, selection.dataset, fresh), engine.Tree()
@@ -68,7 +71,9 @@ def of_reproduction(
     return total
 
 
-def _learning(plan: LearningPlan, content: engine.Tree, models: Models, rehearsal: Rehearsal) -> Estimate:
+def _learning(
+    plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, rehearsal: Rehearsal
+) -> Estimate:
     method = method_named(content.policy.method)
     problem_ids = runs.sample(plan.problems(), plan.limit)
     count, history = len(problem_ids), rehearsal.history

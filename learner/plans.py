@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from learner.prompting import PROMPT_LIMIT, SMALLEST_PROMPT_LIMIT
-from solver.engine.errors import InvalidInput
+from learner.teaching.prompting import PROMPT_LIMIT, SMALLEST_PROMPT_LIMIT
+from solver.errors import InvalidInput
+from solver.jobs.runs import check_size
 from solver.models import Dataset, Endpoint, Problem, Split
-from solver.runs import check_size
 
 MAX_ROUNDS = 100
 PILOT_SIZE = 20
@@ -32,7 +32,7 @@ TEACHINGS = {
 
 
 @dataclass(frozen=True)
-class Models:
+class RoleEndpoints:
     solver: Endpoint
     teacher: Endpoint | None = None
     curator: Endpoint | None = None

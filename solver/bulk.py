@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
+T = TypeVar("T")
+
 _PARAMETERS = 999  # the least that a supported SQLite allows in a statement
 _STORED_AS_THEY_ARE = (models.CharField, models.TextField, models.IntegerField, models.BooleanField)
+
+
+def chunks(items: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
+    """The default size stays under every database's limit on the parameters of one query."""
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def insert_rows(

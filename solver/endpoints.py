@@ -13,11 +13,11 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from solver.engine.addresses import OPENAI_URL, check_url, tidy_url
-from solver.engine.caller import PROBE
-from solver.engine.calls import Connection, EndpointError, Request, user_message
-from solver.engine.errors import Conflict, InvalidInput, NotFound
+from solver.engine.llm.addresses import OPENAI_URL, check_url, tidy_url
+from solver.engine.llm.calls import Connection, EndpointError, Request, user_message
+from solver.engine.llm.retries import PROBE
 from solver.engine.text import clean, clean_name
+from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Endpoint, Job
 
 SAMPLING = ("temperature", "max_tokens", "reasoning_effort", "extra_body", "embedding_model")
@@ -113,7 +113,7 @@ class Probe:
 
 def probe(endpoint: Endpoint, api_key: str | None = None) -> Probe:
     """One small real call, with the settings as given, saved or not."""
-    from solver.engine.client import Client  # openai takes most of a second to import
+    from solver.engine.llm.client import Client  # openai takes most of a second to import
 
     _validate(endpoint)
     stored = Endpoint.objects.filter(pk=endpoint.pk, base_url=endpoint.base_url).first()

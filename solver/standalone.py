@@ -11,17 +11,17 @@ from collections.abc import Coroutine, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from solver.engine import addresses, background
-from solver.engine.calls import Ask, Connection, EndpointError, Fault
 from solver.engine.domains import domain_named
-from solver.engine.errors import InvalidInput
 from solver.engine.export import Export, read_export
 from solver.engine.files import read_file
+from solver.engine.llm import addresses, background
+from solver.engine.llm.calls import Ask, Connection, EndpointError, Fault
 from solver.engine.policy import LOCKED_TIERS, method_named
 from solver.engine.reading import Reading, card_context
 from solver.engine.result import Result, checked_problem
 from solver.engine.solve import Solver
 from solver.engine.tree import ANY_DOMAIN
+from solver.errors import InvalidInput
 
 __all__ = ["ConnectedTree", "EndpointError", "ExportedTree", "InvalidInput", "Result", "load"]
 

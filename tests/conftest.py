@@ -18,6 +18,8 @@ from solver.datasets.store import add_problems
 from solver.models import Endpoint, Job
 from tests.endpoint import ScriptedEndpoint
 
+pytest_plugins = ["tests.exported_tree", "tests.problems"]
+
 ROOT = Path(__file__).parent.parent
 PASSWORD = "a long test password"
 

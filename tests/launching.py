@@ -2,15 +2,16 @@
 
 from cards import proposals, trees
 from cards.actors import Actor
-from cards.budget import Usage
-from cards.checks import flags
+from cards.checks.budget import Usage
+from cards.checks.flagging import flags
 from cards.models import Proposal
 from cards.proposals import Draft
-from learner import evaluations, reports, rounds
-from learner.arms import arm_of
-from learner.plans import LearningPlan, Models, Selection
+from learner.measuring import evaluations, reports
+from learner.measuring.arms import arm_of
+from learner.plans import LearningPlan, RoleEndpoints, Selection
+from learner.teaching import rounds
 from solver.datasets.store import NewProblem, add_problems
-from solver.jobs import Caps
+from solver.jobs.caps import Caps
 
 ADA = Actor("ada")
 
@@ -30,7 +31,7 @@ def right_sum(prompt, body=None):
 def evaluate(dataset, endpoint, method=None, version=None, *, repeats=1, limit=None, fresh=False, **caps):
     selection = Selection.of(dataset, None, limit, repeats)
     return evaluations.launch(
-        selection, arm_of(method, version), Models(endpoint), "ada", Caps(**caps), fresh
+        selection, arm_of(method, version), RoleEndpoints(endpoint), "ada", Caps(**caps), fresh
     )
 
 
@@ -39,7 +40,7 @@ def report_of(job):
 
 
 def learn(tree, dataset, endpoint, **plan):
-    return rounds.launch(LearningPlan(tree.pk, dataset.pk, **plan), Models(endpoint), "ada")
+    return rounds.launch(LearningPlan(tree.pk, dataset.pk, **plan), RoleEndpoints(endpoint), "ada")
 
 
 def new_tree(name="tree", **settings):

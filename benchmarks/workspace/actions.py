@@ -10,10 +10,11 @@ from django.core.files.base import ContentFile
 from benchmarks.workspace.building import ADA, NAME
 from benchmarks.workspace.prose import Prose
 from benchmarks.workspace.timing import BULK, PAGE
-from cards import exports, proposals, versions
+from cards import proposals, versions
+from cards.exchange import exports
 from cards.models import Tree, Version
-from kace_web.pages.review_list import MOST_AT_ONCE
-from learner.prompting import PROMPT_LIMIT
+from kace_web.pages.review.bulk import MOST_AT_ONCE
+from learner.teaching.prompting import PROMPT_LIMIT
 from solver.models import Run
 
 HTMX = {"HX-Request": "true"}

@@ -9,17 +9,19 @@ from benchmarks.workspace.prose import DOMAINS, Prose
 from benchmarks.workspace.solving import Solving
 from cards import proposals, trees, versions
 from cards.actors import Actor
+from cards.checks.similarity import BITS, fingerprint
 from cards.models import Batch, Event, Proposal, Revision, TreeRun
-from cards.similarity import BITS, fingerprint
-from kace_web import accounts
+from kace_web.accounts import credentials
 from kace_web.demo.workspace import SPLITS, generated_problems
-from learner import comparisons, curves, evaluations, reports, rounds, trials
-from learner.arms import arm_of, working_arm
+from learner.measuring import comparisons, curves, evaluations, reports, trials
+from learner.measuring.arms import arm_of, working_arm
 from learner.models import Consultation, Round
-from learner.plans import LearningPlan, Models, Selection
-from solver import endpoints, jobs, runs
+from learner.plans import LearningPlan, RoleEndpoints, Selection
+from learner.teaching import rounds
+from solver import endpoints
 from solver.bulk import insert_rows
 from solver.datasets.store import add_problems
+from solver.jobs import lifecycle, runs
 from solver.models import Endpoint
 
 ADA = Actor("ada")
@@ -32,7 +34,7 @@ def build(size):
     if connection.vendor == "postgresql" and not connection.in_atomic_block:
         # Checking a million foreign keys, one at a time, would double the time.
         connection.cursor().execute("SET session_replication_role = replica; SET synchronous_commit = off")
-    accounts.create_token(accounts.create_user(ADA.name, "admin"))
+    credentials.create_token(credentials.create_user(ADA.name, "admin"))
     add_problems("demo", generated_problems(SPLITS), actor=ADA.name)
     dataset = add_problems(NAME, prose.problems(size.problems), actor=ADA.name).dataset
     _update_statistics()
@@ -52,7 +54,7 @@ class Builder:
     def __init__(self, size, prose, dataset):
         self.size, self.prose, self.dataset = size, prose, dataset
         endpoint = Endpoint(name="model", base_url="http://127.0.0.1:9/v1", model="simulated", concurrency=32)
-        self.models = Models(endpoints.save(endpoint))
+        self.models = RoleEndpoints(endpoints.save(endpoint))
         self.tree = trees.create(NAME, ADA, budget=500 * size.cards + 20_000)
         self.domains = {domain.name: domain.pk for domain in self.tree.domains.all()}
         self.solving = Solving(prose, replies=size.cards)
@@ -79,7 +81,7 @@ class Builder:
                 _update_statistics()
             curves.flips(round_)
         Round.objects.filter(pk=round_.pk).update(phase=Round.Phase.REVIEW_REFINE)
-        jobs.wait_for_review(job, "Review, then continue the round.")
+        lifecycle.wait_for_review(job, "Review, then continue the round.")
         curves.learning_curve(self.tree)
         versions.set_label(self.tree.versions.latest("number"), "prod", ADA)
 
@@ -151,7 +153,7 @@ class Builder:
         whole = Selection(self.dataset.pk, "test", repeats=2)
         job = evaluations.launch(whole, arm, self.models, ADA.name)
         reports.statistics_of(self.solving.finish(evaluations.start(job, "evaluation", whole, arm)))
-        jobs.finish(job)
+        lifecycle.finish(job)
 
         some = Selection(self.dataset.pk, "test", self.size.problems * 3 // 20)
         arms = [arm_of("best-of-5"), arm_of("tiered"), arm]
@@ -160,14 +162,14 @@ class Builder:
             self.solving.finish(evaluations.start(job, f"arm-{index}", some, each))
         _update_statistics()
         comparisons.result(job)
-        jobs.finish(job)
+        lifecycle.finish(job)
 
         job = trials.launch(self.tree.cards.earliest("number"), self.models, ADA.name)
         trials._start(trial := job.trials.get(), trials.DEFAULT_CALLS, job.seed)
         for run in job.runs.all():
             self.solving.finish(run)
         trials._conclude(trial, trials._result(trial))
-        jobs.finish(job)
+        lifecycle.finish(job)
 
 
 def _share(total, index, parts):

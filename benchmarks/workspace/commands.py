@@ -10,11 +10,11 @@ from django.core.management import get_commands, load_command_class
 from benchmarks.workspace.prose import Prose
 from benchmarks.workspace.timing import Timing
 from kace_web.cli import WITHOUT_DJANGO
-from learner import evaluations
-from learner.arms import arm_of
-from learner.plans import Models, Selection
-from solver import jobs
+from learner.measuring import evaluations
+from learner.measuring.arms import arm_of
+from learner.plans import RoleEndpoints, Selection
 from solver.datasets import store
+from solver.jobs.caps import NO_CAPS
 from solver.models import Endpoint, Trace
 
 _MEASURE = "--solver model --limit 10"
@@ -99,9 +99,9 @@ def _job_for(verb, job):
     if verb in ("pause", "cancel"):
         selection, models = (
             Selection.of(store.find("demo"), limit=10),
-            Models(Endpoint.objects.get(name="model")),
+            RoleEndpoints(Endpoint.objects.get(name="model")),
         )
-        return evaluations.launch(selection, arm_of("single"), models, "ada", jobs.NO_CAPS, fresh=True)
+        return evaluations.launch(selection, arm_of("single"), models, "ada", NO_CAPS, fresh=True)
     if verb == "retry":
         run = job.runs.get()
         trace = run.traces.first()

@@ -14,12 +14,12 @@ from benchmarks.workspace.actions import HTMX
 from benchmarks.workspace.building import ADA
 from benchmarks.workspace.timing import START, Timing
 from cards.models import Proposal
-from kace_web import accounts
-from learner import evaluations
-from learner.arms import arm_of
-from learner.plans import Models, Selection
-from solver import jobs
+from kace_web.accounts import credentials
+from learner.measuring import evaluations
+from learner.measuring.arms import arm_of
+from learner.plans import RoleEndpoints, Selection
 from solver.datasets import store
+from solver.jobs import lifecycle
 from solver.models import Endpoint
 from tests.servers import free_port
 
@@ -33,14 +33,14 @@ def timings(workspace, known):
     with _serving(workspace, log) as (url, seconds):
         yield Timing.of("kace serve, until it answers", START, [seconds])
         selection = Selection.of(store.find("demo"), repeats=100)
-        models = Models(Endpoint.objects.get(name="model"))
+        models = RoleEndpoints(Endpoint.objects.get(name="model"))
         job = evaluations.launch(selection, arm_of("tiered"), models, ADA.name, fresh=True)
         _wait(lambda: job.runs.filter(solved__gt=0).exists())
         solved_before = job.runs.get().solved
         seconds, faults = _review(url, known)
         if not solved_before < (run := job.runs.get()).solved < run.total:
             faults.append("the run was not under way all the while")
-        jobs.cancel(job, ADA.name)
+        lifecycle.cancel(job, ADA.name)
     faults += ["database is locked"] * ("database is locked" in log.read_text())
     yield Timing.of(f"{REVIEWERS} reviewers deciding without a pause", None, seconds, fault="; ".join(faults))
 
@@ -79,7 +79,7 @@ def _review(url, known):
 
 def _logged_in(name):
     client = Client()
-    client.force_login(accounts.create_user(name, "reviewer"))
+    client.force_login(credentials.create_user(name, "reviewer"))
     session = client.cookies[settings.SESSION_COOKIE_NAME]
     cookie = f"{session.key}={session.value}; {settings.CSRF_COOKIE_NAME}={_CSRF}"
     return {"Cookie": cookie, "X-CSRFToken": _CSRF, **HTMX}

@@ -6,7 +6,7 @@ import re
 import sys
 from dataclasses import asdict
 
-from kace_web.workspace import prepare
+from kace_web.server.workspace import prepare
 
 
 def measure(folder, size, pattern):
@@ -14,7 +14,7 @@ def measure(folder, size, pattern):
     from benchmarks.workspace import actions, commands, crowd, reads
     from benchmarks.workspace.timing import PAGE, timed
     from kace_web.demo.simulator.server import SimulatedEndpoint
-    from kace_web.serve import warm_up
+    from kace_web.server.supervisor import warm_up
     from solver.models import Endpoint
 
     wanted, known, workspace = re.compile(pattern).search, reads.samples(), Workspace(folder)

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from benchmarks.workspace.prose import DOMAINS
 from solver.bulk import insert_rows
+from solver.jobs.tallies import Tally
 from solver.models import Attempt, Problem, Reply, Run, Snapshot, Trace
-from solver.tallies import Tally
 
 # The exit, its attempts, its votes, and how often it is right.
 _EXITS = [("ES", 2, 2, 0.9)] * 4 + [("MS", 5, 3, 0.7)] * 2 + [("HS", 10, 4, 0.5), ("fallback", 10, 2, 0.2)]

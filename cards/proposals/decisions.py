@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from cards import checks
 from cards.actors import AUTOPILOT, Actor
-from cards.budget import OverBudget
+from cards.checks import flagging
+from cards.checks.budget import OverBudget
 from cards.history import clean_note, locked
 from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft
 from cards.proposals.ledger import Ledger, changing
-from solver.engine.errors import Conflict, InvalidInput
+from solver.errors import Conflict, InvalidInput
 
 Action, State = Proposal.Action, Proposal.State
 
 
 @dataclass
-class Outcome:
+class BulkDecision:
     """What a decision on many proposals did, and why it left some."""
 
     done: list[int] = field(default_factory=list)
@@ -58,14 +58,14 @@ def accept(
         replaced = [_replacement(ledger, in_place_of, revision)] if in_place_of else []
         ledger.write(revision, *replaced)
         if reject_same:
-            _reject(ledger, list(checks.same_proposals(fresh)), f"Says the same as “{revision.title}”.")
+            _reject(ledger, list(flagging.same_proposals(fresh)), f"Says the same as “{revision.title}”.")
     proposal.refresh_from_db()
     return revision
 
 
-def accept_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor) -> Outcome:
+def accept_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor) -> BulkDecision:
     """Accepts in order all that can be accepted as they are."""
-    outcome = Outcome()
+    outcome = BulkDecision()
     with changing(tree.pk, actor) as ledger:
         proposals = list(_fresh(tree, proposal_ids))
         ledger.cards([proposal.card_id for proposal in proposals])
@@ -87,13 +87,13 @@ def reject(proposal: Proposal, actor: Actor, reason: str) -> None:
     proposal.refresh_from_db()
 
 
-def reject_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, reason: str) -> Outcome:
+def reject_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, reason: str) -> BulkDecision:
     with changing(tree.pk, actor) as ledger:
         proposals = list(tree.proposals.filter(pk__in=proposal_ids))
         pending = [proposal for proposal in proposals if proposal.pending]
         _reject(ledger, pending, reason)
     refused = {proposal.pk: _decided(proposal) for proposal in proposals if not proposal.pending}
-    return Outcome([proposal.pk for proposal in pending], refused)
+    return BulkDecision([proposal.pk for proposal in pending], refused)
 
 
 def autopilot(batch: Batch) -> int:
@@ -115,7 +115,7 @@ def autopilot(batch: Batch) -> int:
 
 def _accept_if_clean(tree: Tree, pk: int) -> bool:
     ledger = Ledger(tree, AUTOPILOT)
-    if checks.flags(Proposal.objects.filter(pk=pk), ledger.usage)[pk]:
+    if flagging.flags(Proposal.objects.filter(pk=pk), ledger.usage)[pk]:
         return False
     ledger.write(_revision(ledger, _fresh(tree, [pk]).get()))
     ledger.close(itemised=True)

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, fields, replace
 from typing import Self, TypeVar
 
+from cards.checks.similarity import Families
 from cards.models import CardFields, Domain, Tree
-from cards.similarity import Families
 from solver.engine import tree as engine
-from solver.engine.errors import InvalidInput
 from solver.engine.text import clean
+from solver.errors import InvalidInput
 
 MAX_CARD = 50_000
 Row = TypeVar("Row", bound=CardFields)
@@ -54,7 +54,7 @@ def _one_line(text: str) -> str:
     return " ".join(line.strip(" ") for line in re.split(r"\n+", text))
 
 
-class Filing:
+class RowWriter:
     """Writes drafts into rows of one tree. Made under the tree's lock."""
 
     def __init__(self, tree: Tree) -> None:

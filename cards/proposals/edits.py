@@ -11,7 +11,7 @@ from cards.proposals.decisions import accept
 from cards.proposals.drafts import Draft
 from cards.proposals.ledger import Ledger, changing
 from cards.proposals.proposing import propose
-from solver.engine.errors import Conflict, InvalidInput
+from solver.errors import Conflict, InvalidInput
 
 
 def apply(

@@ -9,10 +9,10 @@ from django.db.models import Max, OuterRef, Subquery
 from django.utils import timezone
 
 from cards.actors import Actor
-from cards.budget import Growth, Usage
+from cards.checks.budget import Growth, Usage
 from cards.history import event, locked
 from cards.models import AuthorKind, Card, Event, Proposal, Revision, Tree
-from cards.proposals.drafts import Draft, Filing
+from cards.proposals.drafts import Draft, RowWriter
 from cards.proposals.proposing import new_proposal
 from solver.bulk import insert_objects
 from solver.engine.tree import ANY_DOMAIN
@@ -36,7 +36,7 @@ def growth(old: Revision | None, new: Revision) -> Growth:
 class Ledger:
     def __init__(self, tree: Tree, actor: Actor) -> None:
         self.tree, self.actor = tree, actor
-        self.filing = Filing(tree)
+        self.filing = RowWriter(tree)
         self.usage = Usage.of(tree)
         self.decision: dict[str, object] = {
             "decided_by": actor.name,

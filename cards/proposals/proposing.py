@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from cards import checks
 from cards.actors import Actor
+from cards.checks import flagging
+from cards.checks.leaks import Sources
 from cards.history import MAX_NOTE, locked, log
-from cards.leaks import Sources
 from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
-from cards.proposals.drafts import Draft, Filing
+from cards.proposals.drafts import Draft, RowWriter
 from solver.bulk import insert_objects
-from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import clean, shorten
+from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Problem, Trace
 
 Action = Proposal.Action
@@ -47,13 +47,13 @@ def propose(
         proposal = new_proposal(tree, action, actor, reason, batch=batch, origin_key=origin_key)
         if action != Action.ADD:
             proposal.card, proposal.base = _target(tree, card, base)
-        Filing(tree).fill(proposal, _wanted(action, draft, proposal.base), proposal.base)
+        RowWriter(tree).fill(proposal, _wanted(action, draft, proposal.base), proposal.base)
         traces = dict(Trace.objects.filter(pk__in=(asked := set(trace_ids))).values_list("pk", "problem"))
         if missing := asked - set(traces):
             raise NotFound(f"There is no trace {min(missing)}.")
         if action in (Action.ADD, Action.EDIT):
             evidence = Sources(Problem.objects.filter(pk__in=traces.values()))
-            proposal.faults = checks.text_faults(proposal, evidence, _learned_on(batch))
+            proposal.faults = flagging.text_faults(proposal, evidence, _learned_on(batch))
         proposal.save()
         proposal.traces.add(*traces)
         return proposal
@@ -69,7 +69,7 @@ def propose_many(
     with locked(tree.pk) as tree:
         keys = [suggestion.origin_key for suggestion in cleaned if suggestion.origin_key]
         known = Proposal.objects.in_bulk(keys, field_name="origin_key")
-        filing, proposals, new = Filing(tree), [], []
+        filing, proposals, new = RowWriter(tree), [], []
         for suggestion in cleaned:
             key = suggestion.origin_key
             if not key or not (proposal := known.get(key)):
@@ -77,7 +77,7 @@ def propose_many(
                     tree, Action.ADD, actor, suggestion.reason, batch=batch, origin_key=key
                 )
                 filing.fill(proposal, suggestion.draft)
-                proposal.faults = checks.text_faults(proposal, evidence, learned_on)
+                proposal.faults = flagging.text_faults(proposal, evidence, learned_on)
                 new.append(known.setdefault(key, proposal) if key else proposal)
             proposals.append(proposal)
         insert_objects(new)
@@ -94,7 +94,7 @@ def refile(proposal: Proposal, *, tier: str, domain: str, type: str) -> Proposal
             raise InvalidInput("Only a proposed new card can be filed elsewhere.")
         if not proposal.pending:
             raise Conflict(f"{proposal.decided_by} has already {proposal.state} “{proposal.title}”.")
-        Filing(tree).place(proposal, tier=tier, domain=domain, type=type)
+        RowWriter(tree).place(proposal, tier=tier, domain=domain, type=type)
         proposal.save(update_fields=["tier", "domain", "type"])
         return proposal
 
@@ -103,7 +103,7 @@ def refile_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, *, tier: 
     """Changes where the pending new cards and moves among these would go. They stay pending."""
     with locked(tree.pk) as tree:
         place = Proposal()
-        Filing(tree).place(place, tier=tier, domain=domain, type="lemma")
+        RowWriter(tree).place(place, tier=tier, domain=domain, type="lemma")
         movable = tree.proposals.filter(
             pk__in=proposal_ids, state=Proposal.State.PENDING, action__in=[Action.ADD, Action.RELOCATE]
         )

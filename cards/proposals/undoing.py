@@ -9,7 +9,7 @@ from cards.history import locked
 from cards.models import Card, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft
 from cards.proposals.ledger import Ledger, changing
-from solver.engine.errors import Conflict, InvalidInput
+from solver.errors import Conflict, InvalidInput
 
 State = Proposal.State
 

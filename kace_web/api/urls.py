@@ -1,31 +1,16 @@
 from django.urls import path, re_path
 
-from kace_web.api import (
-    cards,
-    comparisons,
-    dataset_imports,
-    datasets,
-    endpoints,
-    errors,
-    imports,
-    jobs,
-    launches,
-    problems,
-    proposals,
-    rounds,
-    runs,
-    schema,
-    traces,
-    trees,
-    trials,
-    users,
-    versions,
-)
-from kace_web.api.routing import urlpatterns_of
+from kace_web.api import endpoints, users
+from kace_web.api.cards import cards, proposals
+from kace_web.api.datasets import datasets, importing, problems
+from kace_web.api.framework import errors, schema
+from kace_web.api.framework.routing import urlpatterns_of
+from kace_web.api.jobs import comparisons, jobs, launches, rounds, runs, traces, trials
+from kace_web.api.trees import imports, trees, versions
 
 # In the order of the way through the product, which the docs page keeps.
 SUBJECTS = (
-    *(endpoints, dataset_imports, datasets, problems, trees, cards, imports, launches, jobs, rounds),
+    *(endpoints, importing, datasets, problems, trees, cards, imports, launches, jobs, rounds),
     *(proposals, versions, runs, traces, comparisons, trials, users),
 )
 

@@ -6,11 +6,11 @@ from django.db.models import QuerySet
 from rest_framework import serializers as s
 from rest_framework.request import Request
 
-from kace_web import accounts
-from kace_web.api.routing import Routes
-from kace_web.api.shapes import Data, Input, Paging, Row, find, text
+from kace_web.accounts import credentials
+from kace_web.accounts.roles import user_of
+from kace_web.api.framework.routing import Routes
+from kace_web.api.framework.shapes import Data, Input, Paging, Row, find, text
 from kace_web.models import Role, Token, User
-from kace_web.roles import user_of
 from solver.engine.text import MAX_NAME, digest
 
 routes = Routes("Users and tokens")
@@ -55,14 +55,14 @@ def list_tokens(request: Request) -> QuerySet[Token]:
 @routes.post("tokens/", body=NewToken, gives=IssuedToken, status=201, role=Role.VIEWER)
 def create_token(request: Request, body: Data) -> Data:
     """Make a token, which always has your current role."""
-    token = accounts.create_token(user_of(request), body["name"])
+    token = credentials.create_token(user_of(request), body["name"])
     return {"id": Token.objects.get(hash=digest(token)).pk, "token": token}
 
 
 @routes.post("tokens/<int:pk>/revoke/", gives=TokenSerializer, role=Role.VIEWER)
 def revoke_token(request: Request, pk: int) -> Token:
     """Revoke one of your tokens."""
-    accounts.revoke_token(user_of(request), pk)
+    credentials.revoke_token(user_of(request), pk)
     return find(Token, pk)
 
 
@@ -84,7 +84,7 @@ class UserChange(Input):
 class Invitation(s.Serializer):
     user = UserSerializer()
     link = s.CharField(
-        help_text=f"Where the user chooses a password: once, within {accounts.LINK_DAYS} days."
+        help_text=f"Where the user chooses a password: once, within {credentials.LINK_DAYS} days."
     )
 
 
@@ -101,7 +101,7 @@ def list_users(request: Request, query: Data) -> QuerySet[User]:
 @routes.post("users/", body=NewUser, gives=Invitation, status=201, role=Role.ADMIN)
 def invite_user(request: Request, body: Data) -> Data:
     """Invite a user."""
-    return _invitation(request, *accounts.invite(**body))
+    return _invitation(request, *credentials.invite(**body))
 
 
 @routes.get("users/<int:pk>/", gives=UserSerializer, role=Role.ADMIN)
@@ -116,9 +116,9 @@ def change_user(request: Request, pk: int, body: Data) -> User:
     """Change a user's role, or deactivate them."""
     user = find(User, pk)
     if "role" in body:
-        accounts.set_role(user, body["role"])
+        credentials.set_role(user, body["role"])
     if "active" in body:
-        accounts.set_active(user, body["active"])
+        credentials.set_active(user, body["active"])
     return user
 
 
@@ -126,4 +126,4 @@ def change_user(request: Request, pk: int, body: Data) -> User:
 def renew_link(request: Request, pk: int) -> Data:
     """Make a new link at which the user chooses a password."""
     user = find(User, pk)
-    return _invitation(request, user, accounts.password_path(user))
+    return _invitation(request, user, credentials.password_path(user))

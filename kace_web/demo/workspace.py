@@ -4,11 +4,11 @@ from urllib.parse import urlsplit
 
 from cards import trees
 from cards.actors import Actor
-from kace_web import accounts
+from kace_web.accounts import credentials
 from kace_web.demo.simulator import server, topics
 from kace_web.models import Role, User
-from learner import rounds
-from learner.plans import LearningPlan, Models
+from learner.plans import LearningPlan, RoleEndpoints
+from learner.teaching import rounds
 from solver import endpoints
 from solver.datasets.store import NewProblem, add_problems
 from solver.models import Endpoint
@@ -45,5 +45,5 @@ def furnish(url: str) -> User:
         NAME, generated_problems(SPLITS), source="Generated for the demo", actor=NAME
     ).dataset
     tree = trees.create(NAME, Actor(NAME), description="Learns from the simulated model's mistakes.")
-    rounds.launch(LearningPlan(tree.pk, dataset.pk, validation=dataset.pk), Models(endpoint), NAME)
-    return accounts.create_user(NAME, Role.ADMIN)
+    rounds.launch(LearningPlan(tree.pk, dataset.pk, validation=dataset.pk), RoleEndpoints(endpoint), NAME)
+    return credentials.create_user(NAME, Role.ADMIN)

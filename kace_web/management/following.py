@@ -15,10 +15,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from kace_web.management.base import ACTOR
-from kace_web.serve import last_url
-from solver import caps, jobs
+from kace_web.server.supervisor import last_url
+from solver.jobs import caps, lifecycle
+from solver.jobs.progress import progress
 from solver.models import Job
-from solver.progress import progress
 
 WAITING_FOR_REVIEW = 3
 INTERRUPTED = 130
@@ -102,7 +102,7 @@ def _work(job: Job, interrupts: list[int]) -> None:
                 # The worker waits for a database that is restarting, so the display does too.
                 with suppress(OperationalError, InterfaceError):
                     connection.close_if_unusable_or_obsolete()
-                    if interrupts and jobs.pause(job, f"Interrupted at the {ACTOR}."):
+                    if interrupts and lifecycle.pause(job, f"Interrupted at the {ACTOR}."):
                         say("Pausing. Waiting for the replies in flight; Ctrl-C again gives them up.")
                         deadline = (
                             time.monotonic() + GRACE_SECONDS if signal.SIGTERM in interrupts else deadline

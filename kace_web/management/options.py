@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from learner.plans import Models
+from learner.plans import RoleEndpoints
 from solver import endpoints
 
 Solver = Annotated[str, Option(help="The endpoint that solves.")]
@@ -27,7 +27,7 @@ MaxTokens = Annotated[
 MaxCost = Annotated[float | None, Option(help="Pause after spending this much, at the endpoints' prices.")]
 
 
-def models(solver: str, **roles: str | None) -> Models:
-    return Models(
+def models(solver: str, **roles: str | None) -> RoleEndpoints:
+    return RoleEndpoints(
         endpoints.find(solver), **{role: endpoints.find(name) for role, name in roles.items() if name}
     )

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kace_web.management.following import say
-from solver.estimates import Estimate
+from solver.jobs.estimates import Estimate
 
 
 def print_json(value: Any) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 
 from cards.models import Proposal
 from kace_web.management.printing import print_json, print_table
-from learner import comparisons, curves, reports, reproduction, tables
+from learner.measuring import comparisons, curves, reports, tables
 from learner.models import Round
+from learner.paper import reproduction
+from solver.jobs.progress import calls_used
 from solver.models import Job
-from solver.progress import calls_used
 
 
 def show_result(job: Job, as_json: bool = False) -> None:

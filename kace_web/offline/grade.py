@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from solver.engine.answers import Verdict, extract, grade, split_thinking
-from solver.engine.answers.equality import some
-from solver.engine.errors import InvalidInput
+from solver.engine.answers.mathematics.equality import some
+from solver.errors import InvalidInput
 
 FIELDS = ("pred", "gold")
 _LISTED_FAULTS = 10

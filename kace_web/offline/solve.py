@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from solver.engine.calls import DEFAULT_TEMPERATURE, DEFAULT_TIMEOUT, EndpointError
-from solver.engine.errors import InvalidInput
 from solver.engine.export import read_export
 from solver.engine.files import file_text, read_file
+from solver.engine.llm.calls import DEFAULT_TEMPERATURE, DEFAULT_TIMEOUT, EndpointError
 from solver.engine.result import Result
+from solver.errors import InvalidInput
 from solver.standalone import ExportedTree
 
 _MAX_INPUT_BYTES = 1 << 20

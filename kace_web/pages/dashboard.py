@@ -9,11 +9,11 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
 from cards.models import Proposal, Tree, TreeRun
-from kace_web.pages.job_progress import watched
-from kace_web.pages.jobs import listed
-from kace_web.pages.launching_forms import newest, newest_version, own_trees
-from kace_web.pages.launching_rounds import RoundForm
-from kace_web.roles import Role, user_of
+from kace_web.accounts.roles import Role, user_of
+from kace_web.pages.jobs.browsing import listed
+from kace_web.pages.jobs.progress import watched
+from kace_web.pages.launch.forms import newest, newest_version, own_trees
+from kace_web.pages.launch.rounds import RoundForm
 from learner.models import Learning, Round
 from solver.models import Dataset, Endpoint, Job
 

@@ -11,11 +11,11 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
-from kace_web.refusals import form_errors, is_htmx
-from kace_web.roles import Role, requires
+from kace_web.accounts.roles import Role, requires
+from kace_web.rendering.refusals import form_errors, is_htmx
 from solver import endpoints
-from solver.engine.addresses import check_url, environment_key, environment_url
-from solver.engine.errors import InvalidInput
+from solver.engine.llm.addresses import check_url, environment_key, environment_url
+from solver.errors import InvalidInput
 from solver.models import Endpoint
 
 FOLDED = ("temperature", "max_tokens", "reasoning_effort", "timeout", "embedding_model", "extra_body")

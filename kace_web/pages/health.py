@@ -2,7 +2,7 @@ from django.db import Error
 from django.http import HttpRequest, JsonResponse
 from django.urls import path
 
-from kace_web.roles import public
+from kace_web.accounts.roles import public
 from solver.worker.leases import live_workers
 
 

@@ -13,15 +13,15 @@ from django.views.decorators.http import require_POST, require_safe
 
 from cards import trees, versions
 from cards.models import Card, Label, Tree, Version
-from kace_web.refusals import form_errors
-from kace_web.roles import user_of
-from kace_web.serving_solves import RETRY_AFTER, Busy, LiveSolve, default_endpoint, streamed
+from kace_web.accounts.roles import user_of
+from kace_web.rendering.refusals import form_errors
+from kace_web.v1.solves import RETRY_AFTER, Busy, LiveSolve, default_endpoint, streamed
 from solver.datasets import store
-from solver.engine.calls import EndpointError
-from solver.engine.errors import InvalidInput
+from solver.engine.llm.calls import EndpointError
 from solver.engine.result import checked_problem
 from solver.engine.solve import Solution
 from solver.engine.text import MAX_NAME, MAX_PROBLEM_LENGTH
+from solver.errors import InvalidInput
 from solver.models import Dataset, Endpoint, Split
 
 _CARDS_LISTED = 60

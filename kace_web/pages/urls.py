@@ -1,34 +1,22 @@
-from importlib import import_module
+from kace_web.pages import dashboard, endpoints, health, playground
+from kace_web.pages.accounts import login, users
+from kace_web.pages.cards import browsing as cards
+from kace_web.pages.cards import editor
+from kace_web.pages.datasets import browsing as datasets
+from kace_web.pages.datasets import imports as dataset_imports
+from kace_web.pages.datasets import problems
+from kace_web.pages.jobs import browsing as jobs
+from kace_web.pages.jobs import comparisons, progress, rounds, runs, traces
+from kace_web.pages.launch import trials
+from kace_web.pages.launch import views as launch
+from kace_web.pages.review import bulk, queue
+from kace_web.pages.trees import blocks, exports, imports, settings, versions
 
-_SUBJECTS = (
-    "accounts",
-    "blocks",
-    "card_editor",
-    "cards",
-    "comparisons",
-    "dashboard",
-    "dataset_import",
-    "datasets",
-    "endpoints",
-    "exports",
-    "health",
-    "imports",
-    "job_progress",
-    "jobs",
-    "launching",
-    "playground",
-    "problems",
-    "review",
-    "review_list",
-    "rounds",
-    "runs",
-    "traces",
-    "trees",
-    "trials",
-    "users",
-    "versions",
+_MODULES = (
+    *(dashboard, endpoints, health, playground, login, users),
+    *(blocks, exports, imports, settings, versions, editor, cards, queue, bulk),
+    *(dataset_imports, datasets, problems),
+    *(launch, trials, jobs, progress, comparisons, rounds, runs, traces),
 )
 
-urlpatterns = [
-    pattern for name in _SUBJECTS for pattern in import_module(f"kace_web.pages.{name}").urlpatterns
-]
+urlpatterns = [pattern for module in _MODULES for pattern in module.urlpatterns]

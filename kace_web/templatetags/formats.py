@@ -10,7 +10,7 @@ from django.utils.safestring import mark_safe
 from django.utils.text import Truncator
 from django.utils.timesince import timesince
 
-from kace_web.markup import to_html, to_inline_html
+from kace_web.rendering.markup import to_html, to_inline_html
 from solver.engine.mathtext import FIGURE
 
 register = template.Library()

@@ -5,8 +5,8 @@ import json
 from django import template
 
 from kace_web.templatetags.formats import UNKNOWN
+from solver.jobs.tallies import Sums, Tally
 from solver.models import Run
-from solver.tallies import Sums, Tally
 
 register = template.Library()
 register.filter("as_json", lambda value: json.dumps(value))

@@ -7,8 +7,8 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from cards.models import Proposal, Tree
-from kace_web import diffs, evidence
-from kace_web.markup import to_inline_html
+from kace_web.rendering import diffs, evidence
+from kace_web.rendering.markup import to_inline_html
 
 register = template.Library()
 register.filter("evidence", evidence.evidence_of)

@@ -4,10 +4,10 @@ from django.db import DEFAULT_DB_ALIAS, transaction
 from django.db.models import ManyToOneRel, ProtectedError
 
 from solver.datasets.store import NewProblem, add_problems, answer_fault
-from solver.engine.errors import Conflict, InvalidInput
 from solver.engine.text import clean
+from solver.errors import Conflict, InvalidInput
+from solver.jobs.regrading import regrade
 from solver.models.problems import Dataset, Problem, ProblemChange, SearchSlot
-from solver.regrading import regrade
 
 BY_HAND = "added by hand"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from solver.engine.errors import InvalidInput
+from solver.errors import InvalidInput
 from solver.models.problems import Dataset, ProblemQuerySet
 from solver.spreadsheets import csv_lines
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from django.db.models import Case, Q, When
 
-from solver.chunks import chunks
+from solver.bulk import chunks
 from solver.engine.text import clean
 from solver.models.problems import Dataset, ProblemQuerySet, SearchSlot
 

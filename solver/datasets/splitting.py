@@ -7,10 +7,10 @@ from decimal import Decimal
 
 from django.db import transaction
 
-from solver.chunks import chunks
+from solver.bulk import chunks
 from solver.datasets.browsing import column_names, column_value, split_sizes
 from solver.datasets.levels import value_test
-from solver.engine.errors import InvalidInput
+from solver.errors import InvalidInput
 from solver.models import Run, Trace
 from solver.models.problems import HELD_OUT, Dataset, Problem, ProblemQuerySet, Split
 

@@ -10,10 +10,10 @@ from typing import Any
 from django.db import IntegrityError, connection, transaction
 from django.db.models import Max
 
-from solver.chunks import chunks
+from solver.bulk import chunks
 from solver.datasets.search import slot_bitmaps
-from solver.engine.errors import Conflict, InvalidInput, NotFound
 from solver.engine.text import MAX_PROBLEM_LENGTH, clean, clean_name, digest
+from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models.problems import Addition, Dataset, Problem, SearchSlot, Split
 
 MAX_ANSWER_LENGTH = 2_000
@@ -96,7 +96,7 @@ def add_problems(
 
     Call it outside any transaction: the slow matching comes first, so that the write is short.
     """
-    from solver.datasets import families, wording  # numpy is too slow to load for `find`
+    from solver.datasets.duplicates import families, wording  # numpy is too slow to load for `find`
 
     name, source, problems = clean_name(name, "dataset"), clean(source), list(problems)
     offered = [_row(problem, checked_split(problem.split or split)) for problem in problems]

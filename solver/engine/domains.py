@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from string import Template
 from typing import NamedTuple
 
-from solver.engine.calls import Ask, Request, user_message
+from solver.engine.llm.calls import Ask, Request, user_message
 from solver.engine.tree import Tree
 
 _SYNONYMS = {"counting and probability": "combinatorics", "combinatorics": "counting and probability"}
 
 
-class Filing(NamedTuple):
+class Classification(NamedTuple):
     domain: str
     unread: bool = False
 
@@ -43,15 +43,15 @@ def read_domain(reply: str, domains: Sequence[str]) -> str | None:
     return mentioned.pop() if len(mentioned) == 1 else None
 
 
-async def classify(tree: Tree, problem: str, subject: str, ask: Ask) -> Filing:
+async def classify(tree: Tree, problem: str, subject: str, ask: Ask) -> Classification:
     if len(tree.domains) == 1:
-        return Filing(tree.domains[0])
+        return Classification(tree.domains[0])
     if tree.policy.trust_labels and (labelled := domain_named(subject, tree.domains)):
-        return Filing(labelled)
+        return Classification(labelled)
     listed = "\n".join(f"- {domain}" for domain in tree.domains)
     prompt = Template(tree.prompts.classifier).safe_substitute(domains=listed, problem=problem)
     for attempt in range(2):
         reply = await ask(Request("classify", user_message(prompt), attempt, role="classifier"))
         if reply.finish == "stop" and (domain := read_domain(reply.text, tree.domains)):
-            return Filing(domain)
-    return Filing(tree.domains[-1], unread=True)
+            return Classification(domain)
+    return Classification(tree.domains[-1], unread=True)

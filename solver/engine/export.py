@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
-from solver.engine.errors import InvalidInput
 from solver.engine.files import check_backslashes, file_text, parse_json
 from solver.engine.policy import method_named
 from solver.engine.text import clean, digest
 from solver.engine.tree import Card, Frozen, Policy, Prompts, Tree
+from solver.errors import InvalidInput
 
 FORMAT = "kace-tree"
 FORMAT_VERSION = 1

@@ -8,8 +8,8 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from solver.engine.errors import InvalidInput
 from solver.engine.text import clean
+from solver.errors import InvalidInput
 
 MAX_BYTES = 64 << 20
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030"]

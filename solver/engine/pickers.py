@@ -6,7 +6,7 @@ import re
 from string import Template
 from typing import Any
 
-from solver.engine.calls import Ask, Request, gather_all, user_message
+from solver.engine.llm.calls import Ask, Request, gather_all, user_message
 from solver.engine.tree import Card, Tree
 
 PICKED = 5

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from solver.engine.errors import InvalidInput
 from solver.engine.reading import Reading
+from solver.errors import InvalidInput
 
 FALLBACK = "fallback"
 EXITS = ("ES", "MS", "HS", FALLBACK)

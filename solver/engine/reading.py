@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from solver.engine.calls import Messages, user_message
+from solver.engine.llm.calls import Messages, user_message
 from solver.engine.tree import ANY_DOMAIN, UNIVERSAL, Card, Tree
 
 

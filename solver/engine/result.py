@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from solver.engine.errors import InvalidInput
 from solver.engine.solve import Solution
 from solver.engine.text import MAX_PROBLEM_LENGTH, clean
 from solver.engine.tree import Card
+from solver.errors import InvalidInput
 
 
 def checked_problem(problem: str) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from solver.engine import voting
 from solver.engine.answers import extract
-from solver.engine.calls import Ask, Completion, Request, gather_all
-from solver.engine.domains import Filing, classify
+from solver.engine.domains import Classification, classify
+from solver.engine.llm.calls import Ask, Completion, Request, gather_all
 from solver.engine.pickers import Picker
 from solver.engine.policy import FALLBACK, Method
 from solver.engine.reading import Block, Reading, solver_messages
@@ -49,7 +49,7 @@ class Solution:
     def output_tokens(self) -> int:
         return sum(reply.output_size for _, reply in self.calls)
 
-    def file_under(self, filing: Filing) -> None:
+    def file_under(self, filing: Classification) -> None:
         self.domain, self.domain_unread = filing
 
     def counting(self, ask: Ask) -> Ask:

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from solver.engine.errors import InvalidInput
+from solver.errors import InvalidInput
 
 MAX_NAME = 100
 MAX_PROBLEM_LENGTH = 100_000

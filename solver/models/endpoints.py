@@ -1,7 +1,7 @@
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from solver.engine.calls import DEFAULT_TEMPERATURE, DEFAULT_TIMEOUT
+from solver.engine.llm.calls import DEFAULT_TEMPERATURE, DEFAULT_TIMEOUT
 
 MAX_CONCURRENCY = 2048
 

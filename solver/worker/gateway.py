@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from solver import caps, endpoints, jobs, replies
-from solver.caps import Amount, Grant
-from solver.engine.calls import Completion, EndpointError, Fault, Halted, Request
-from solver.engine.errors import InvalidInput
-from solver.engine.throttle import Lane
+from solver import endpoints
+from solver.engine.llm.calls import Completion, EndpointError, Fault, Halted, Request
+from solver.engine.llm.rate_limiter import Lane
+from solver.errors import InvalidInput
+from solver.jobs import caps, lifecycle, replies
+from solver.jobs.caps import Amount, Grant, caps_of
 from solver.models import Endpoint, Job
 from solver.worker.database import Batcher, Database
 from solver.worker.stations import Station
@@ -84,7 +85,7 @@ class Account:
 
     def update(self, job: Job, current: dict[int, Endpoint]) -> None:
         """Takes in the rows as they are now. Raises InvalidInput if the job cannot go on with them."""
-        self.job, was_capped, self._capped = job, self._capped, bool(jobs.caps_of(job))
+        self.job, was_capped, self._capped = job, self._capped, bool(caps_of(job))
         if self._capped and not was_capped:
             self._empty_queues()  # those calls come back with a reservation
         for role, launched in job.endpoints.items():
@@ -98,7 +99,7 @@ class Account:
                 self._routes[role] = Route(station, launched)
 
     def route(self, role: str) -> Route:
-        return self._routes[jobs.role_playing(self.job, role)]
+        return self._routes[lifecycle.role_playing(self.job, role)]
 
     def halt(self) -> None:
         self.lane.halted.set()
@@ -111,7 +112,7 @@ class Account:
     async def pause(self, notice: str) -> None:
         if not self.lane.halted.is_set():
             self.halt()
-            await self.gateway.database.run(jobs.pause, Job(pk=self.job.pk), notice)
+            await self.gateway.database.run(lifecycle.pause, Job(pk=self.job.pk), notice)
 
     async def ask(
         self, request: Request, *, seed: int, repeat: int = 0, run_id: int | None = None

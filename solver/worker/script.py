@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 from django.db import transaction
 from django.db.models import F
 
-from solver import jobs
-from solver.engine.calls import Completion, Halted, Request
+from solver.engine.llm.calls import Completion, Halted, Request
+from solver.jobs import lifecycle
 from solver.models import Job, Run
 from solver.worker.database import Database
 
@@ -36,7 +36,7 @@ class Script:
         return self._account.job
 
     def model(self, role: str) -> str:
-        return jobs.endpoint_for(self.job, role)["model"]
+        return lifecycle.endpoint_for(self.job, role)["model"]
 
     async def ask(self, request: Request, *, seed: int = 0) -> Completion:
         return await self._account.ask(request, seed=self.job.seed + seed)

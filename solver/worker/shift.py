@@ -11,13 +11,13 @@ from django.conf import settings
 from django.db.models import F
 from django.utils.module_loading import import_string
 
-from solver import jobs
-from solver.engine.calls import EndpointError, Halted
-from solver.engine.errors import InvalidInput
+from solver.engine.llm.calls import EndpointError, Halted
 from solver.engine.policy import method_named
 from solver.engine.solve import Solver
+from solver.errors import InvalidInput
+from solver.jobs import lifecycle
+from solver.jobs.progress import follow_recent_rate
 from solver.models import Endpoint, Job, Run, Snapshot, Worker
-from solver.progress import follow_recent_rate
 from solver.worker import leases, traces
 from solver.worker.database import Batcher, Database
 from solver.worker.gateway import Account, Gateway
@@ -168,7 +168,7 @@ class Shift:
             await script.runs_finished()
             await steps(script)
             await script.runs_finished()
-            await script.write(jobs.finish, Job(pk=job.pk))
+            await script.write(lifecycle.finish, Job(pk=job.pk))
         except Exception as error:
             await self._halt_on(error)
         finally:

@@ -7,10 +7,10 @@ from dataclasses import astuple
 from django.conf import settings
 
 from solver import endpoints
-from solver.engine.caller import Caller
-from solver.engine.calls import Completion, Connection, Request
-from solver.engine.client import Client
-from solver.engine.throttle import Lane, Throttle
+from solver.engine.llm.calls import Completion, Connection, Request
+from solver.engine.llm.client import Client
+from solver.engine.llm.rate_limiter import Lane, Throttle
+from solver.engine.llm.retries import Caller
 from solver.models import Endpoint
 from solver.worker import leases
 from solver.worker.database import Database

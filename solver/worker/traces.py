@@ -8,15 +8,16 @@ from typing import Any
 
 from django.db import transaction
 
-from solver import endpoints, jobs
+from solver import endpoints
 from solver.bulk import insert_rows
 from solver.engine.answers import Verdict, grade_async
-from solver.engine.calls import EndpointError
 from solver.engine.domains import classify
+from solver.engine.llm.calls import EndpointError
 from solver.engine.reading import Block
 from solver.engine.solve import Solution, Solver
+from solver.jobs import lifecycle
+from solver.jobs.tallies import Tally
 from solver.models import Attempt, Claim, Job, Run, Trace
-from solver.tallies import Tally
 from solver.worker.gateway import Account
 from solver.worker.leases import ClaimedTrace
 
@@ -85,7 +86,9 @@ def _describe(trace: Trace, solution: Solution, job: Job) -> None:
     trace.truncated = any(reply.saw_only_part_of(request) for request, reply in solution.calls)
     trace.input_tokens, trace.output_tokens = solution.input_tokens, solution.output_tokens
     trace.cost = sum(
-        endpoints.cost(jobs.endpoint_for(job, request.role), reply.input_size(request), reply.output_size)
+        endpoints.cost(
+            lifecycle.endpoint_for(job, request.role), reply.input_size(request), reply.output_size
+        )
         for request, reply in solution.calls
     )
 

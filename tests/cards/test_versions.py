@@ -1,10 +1,10 @@
 import pytest
 
 from cards import domains, proposals, trees, versions
-from cards.budget import OverBudget
+from cards.checks.budget import OverBudget
 from cards.exposure import Exposure, exposure
 from cards.models import TreeRun
-from solver.engine.errors import Conflict, InvalidInput, NotFound
+from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Problem
 from tests.cards.build import ADA, BOB, IMPORT, batch, card, draft, problem, suggest, trace
 

@@ -7,11 +7,12 @@ from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
 from kace_web.management.results import show_result
-from learner import comparisons, estimates
-from learner.arms import arm_named
+from learner import estimates
+from learner.measuring import comparisons
+from learner.measuring.arms import arm_named
 from learner.plans import Selection
 from solver.datasets import store
-from solver.jobs import Caps
+from solver.jobs.caps import Caps
 
 
 class Command(KaceCommand):

@@ -12,13 +12,14 @@ from django_typer.management import command
 from typer import Argument, Option
 
 from kace_web.management.base import ACTOR, KaceCommand
-from solver.datasets import browsing, hub, splitting
+from solver.datasets import browsing, splitting
 from solver.datasets.exporting import export_lines
-from solver.datasets.importing import Source, import_files, preview
-from solver.datasets.options import Options
-from solver.datasets.presets import PRESETS, preset_named
+from solver.datasets.imports import hub
+from solver.datasets.imports.importing import InputFile, import_files, preview
+from solver.datasets.imports.options import Options
+from solver.datasets.imports.presets import PRESETS, preset_named
 from solver.datasets.store import checked_split, find
-from solver.engine.errors import InvalidInput
+from solver.errors import InvalidInput
 from solver.models import Dataset, Problem
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -80,7 +81,7 @@ class Command(KaceCommand):
                 elif hub.names_the_hub(file):
                     sources += hub.fetch(hub.HubDataset(file, hub_config, hub_split), folder, chosen)
                 else:
-                    sources.append(Source(Path(file), Path(file).name, chosen))
+                    sources.append(InputFile(Path(file), Path(file).name, chosen))
             if dry_run:
                 return _print_previews(sources, options)
             imported = import_files(name, sources, options, actor=ACTOR)
@@ -199,7 +200,7 @@ class Command(KaceCommand):
         print(f"Deleted {name}.")
 
 
-def _print_previews(sources: list[Source], options: Options) -> None:
+def _print_previews(sources: list[InputFile], options: Options) -> None:
     for source in sources:
         reading = preview(source, options)
         if reading.error:

@@ -9,8 +9,8 @@ from typer import Argument, Option
 from kace_web.management.base import KaceCommand
 from kace_web.management.printing import print_table
 from solver import endpoints
-from solver.engine.addresses import environment_key
-from solver.engine.errors import InvalidInput
+from solver.engine.llm.addresses import environment_key
+from solver.errors import InvalidInput
 from solver.models import Endpoint
 
 Name = Annotated[str, Argument()]

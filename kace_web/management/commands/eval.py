@@ -8,12 +8,13 @@ from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
 from kace_web.management.results import show_result
-from learner import estimates, evaluations
-from learner.arms import arm_of
+from learner import estimates
+from learner.measuring import evaluations
+from learner.measuring.arms import arm_of
 from learner.plans import Selection
 from solver.datasets import store
 from solver.engine.policy import METHOD_NAMES
-from solver.jobs import Caps
+from solver.jobs.caps import Caps
 
 
 class Command(KaceCommand):

@@ -8,9 +8,10 @@ from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow, say
 from kace_web.management.results import show_result
-from learner import rounds
-from solver import jobs
-from solver.engine.errors import Conflict, NotFound
+from learner.teaching import rounds
+from solver.errors import Conflict, NotFound
+from solver.jobs import lifecycle
+from solver.jobs.caps import Caps, caps_of
 from solver.models import Job
 
 Number = Annotated[int, Argument(min=1, max=2**62, help="The job's number, from `kace job list`.")]
@@ -28,7 +29,7 @@ class Command(KaceCommand):
     @command()
     def pause(self, number: Number) -> None:
         """Send no more calls. Replies in flight are still stored."""
-        if not jobs.pause(_find(number), f"Paused at the {ACTOR}."):
+        if not lifecycle.pause(_find(number), f"Paused at the {ACTOR}."):
             raise Conflict(f"Job {number} is not running.")
 
     @command()
@@ -41,7 +42,7 @@ class Command(KaceCommand):
     ) -> None:
         """Go on with a paused job, or with a round that waits for review, and work on it here."""
         job = _find(number)
-        jobs.resume(job, jobs.Caps(max_calls, max_tokens, max_cost).over(jobs.caps_of(job)))
+        lifecycle.resume(job, Caps(max_calls, max_tokens, max_cost).over(caps_of(job)))
         if job.state == Job.State.WAITING:
             rounds.continue_round(job.rounds.latest("pk"), ACTOR)
             say("Continuing. Undecided proposals stay pending: the solver does not read them.")
@@ -50,13 +51,13 @@ class Command(KaceCommand):
     @command()
     def cancel(self, number: Number) -> None:
         """End a job. Its replies are kept."""
-        jobs.cancel(_find(number), ACTOR)
+        lifecycle.cancel(_find(number), ACTOR)
 
     @command()
     def retry(self, number: Number) -> None:
         """Solve again the problems that the endpoint failed on."""
         job = _find(number)
-        if not jobs.retry_failed(job):
+        if not lifecycle.retry_failed(job):
             raise Conflict(f"Job {number} has no failed problems.")
         _finish(job)
 

@@ -8,12 +8,13 @@ from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
 from kace_web.management.results import show_result
-from learner import estimates, evaluations
+from learner import estimates
+from learner.measuring import evaluations
 from learner.plans import TEACHINGS, LearningPlan, own_validation
-from learner.prompting import PROMPT_LIMIT
-from learner.rounds import launch
+from learner.teaching.prompting import PROMPT_LIMIT
+from learner.teaching.rounds import launch
 from solver.datasets import store
-from solver.jobs import Caps
+from solver.jobs.caps import Caps
 
 
 class Command(KaceCommand):

@@ -8,10 +8,11 @@ from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow, say
 from kace_web.management.results import show_result
-from learner import estimates, reproduction
+from learner import estimates
+from learner.paper import reproduction
 from learner.plans import LearningPlan, Selection
 from solver.datasets import store
-from solver.jobs import Caps
+from solver.jobs.caps import Caps
 
 
 class Command(KaceCommand):

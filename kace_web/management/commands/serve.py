@@ -3,9 +3,9 @@ from typing import Annotated
 import typer
 from django.conf import settings
 
-from kace_web import accounts
+from kace_web.accounts import credentials
 from kace_web.management.base import KaceCommand
-from kace_web.serve import DEFAULT_PORT, serve
+from kace_web.server.supervisor import DEFAULT_PORT, serve
 
 
 class Command(KaceCommand):
@@ -21,5 +21,5 @@ class Command(KaceCommand):
     @staticmethod
     def _greet(url: str) -> None:
         print(f"KACE is at {url}/, with its data in {settings.KACE_HOME}. Ctrl-C stops it.")
-        if path := accounts.setup_path():
+        if path := credentials.setup_path():
             print(f"\nCreate the admin with this one-time link:\n{url}{path}\n")

@@ -7,15 +7,16 @@ import typer
 from django.db.models import Max, Prefetch
 from django_typer.management import command
 
-from cards import exports, imports, playbooks, trees, versions
+from cards import trees, versions
 from cards.actors import Actor
+from cards.exchange import exports, imports, playbooks
 from cards.models import Label, Proposal, Tree, Version
 from kace_web.management.base import ACTOR, KaceCommand
 from solver.datasets import store
-from solver.engine.errors import InvalidInput
 from solver.engine.files import read_file
 from solver.engine.policy import READINGS
 from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
+from solver.errors import InvalidInput
 
 Name = Annotated[str, typer.Argument(help="The tree's name.")]
 Reference = Annotated[str, typer.Argument(metavar="NAME@VERSION", help="A number, a label, or latest.")]

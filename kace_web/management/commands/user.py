@@ -6,7 +6,7 @@ import typer
 from django.conf import settings
 from django_typer.management import command
 
-from kace_web import accounts
+from kace_web.accounts import credentials
 from kace_web.management.base import KaceCommand
 from kace_web.models import User
 
@@ -26,7 +26,7 @@ class Command(KaceCommand):
     ) -> None:
         """Add a user. With no password, print an invitation link."""
         password = _read_password(password_stdin)
-        user = accounts.create_user(name, role, password)
+        user = credentials.create_user(name, role, password)
         print(f"Added {user.username} as {user.role}.")
         if password is None:
             _print_link(user)
@@ -34,12 +34,12 @@ class Command(KaceCommand):
     @command()
     def password(self, name: Name, password_stdin: FromStdin = False) -> None:
         """Set a user's password. With none, print a link at which they choose one."""
-        user = accounts.find_user(name)
+        user = credentials.find_user(name)
         password = _read_password(password_stdin)
         if password is None:
             _print_link(user)
         else:
-            accounts.set_password(user, password)
+            credentials.set_password(user, password)
             print(f"Changed the password of {user.username}.")
 
     @command()
@@ -47,7 +47,7 @@ class Command(KaceCommand):
         self, name: Name, label: Annotated[str, typer.Option(help="What the token is for.")] = "Command line"
     ) -> None:
         """Print a new API token, to be sent as "Authorization: Bearer TOKEN"."""
-        print(accounts.create_token(accounts.find_user(name), label))
+        print(credentials.create_token(credentials.find_user(name), label))
 
     @command(name="list")
     def list_users(
@@ -77,5 +77,5 @@ def _read_password(from_stdin: bool) -> str | None:
 
 
 def _print_link(user: User) -> None:
-    link = (settings.KACE_PUBLIC_URL or "http://127.0.0.1:8000") + accounts.password_path(user)
-    print(f"This link sets the password once, within {accounts.LINK_DAYS} days:\n{link}")
+    link = (settings.KACE_PUBLIC_URL or "http://127.0.0.1:8000") + credentials.password_path(user)
+    print(f"This link sets the password once, within {credentials.LINK_DAYS} days:\n{link}")

@@ -1,7 +1,7 @@
 """The final answer of a reply, and whether two answers are equal: for votes and grading alike."""
 
-from solver.engine.answers.equality import Verdict
-from solver.engine.answers.extraction import Answer, extract, last_boxed, split_thinking
-from solver.engine.answers.grading import grade, grade_async, same
+from solver.engine.answers.mathematics.equality import Verdict
+from solver.engine.answers.mathematics.extraction import Answer, extract, last_boxed, split_thinking
+from solver.engine.answers.mathematics.grading import grade, grade_async, same
 
 __all__ = ["Answer", "Verdict", "extract", "grade", "grade_async", "last_boxed", "same", "split_thinking"]

@@ -1,0 +1,1 @@
+"""What is checked on a proposal: leaks, LaTeX, similarity and the budget."""

@@ -1,0 +1,238 @@
+"""The checks on a proposal. None forbids a person to accept it; each keeps autopilot from doing so."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from django.db import models
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Coalesce
+
+from cards.checks import latex, leaks
+from cards.checks.budget import Growth, Usage
+from cards.history import MAX_NOTE, locked
+from cards.models import Card, Proposal, Revision, Tree
+from solver.engine.reading import Block
+from solver.engine.text import clean, shorten
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
+from solver.errors import InvalidInput
+
+LONG_CARD = 2_000
+LONG_TITLE = 150
+_NO_LIMIT = 2**31 - 1
+Action, State = Proposal.Action, Proposal.State
+
+
+class Check(models.TextChoices):
+    DUPLICATE = "duplicate", "Near-duplicate"
+    LEAK = "leak", "Leaks a problem"
+    LONG = "long", "Too long"
+    BUDGET = "budget", "Over budget"
+    LATEX = "latex", "Broken LaTeX"
+    STALE = "stale", "Card has changed"
+    COUNTEREXAMPLE = "counterexample", "Counterexample"
+    SAME = "same", "Says the same"
+    HARM = "harm", "Measured harm"
+
+
+class Text(Protocol):
+    @property
+    def title(self) -> str: ...
+    @property
+    def use_when(self) -> str: ...
+    @property
+    def body(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Flag:
+    check: Check
+    reason: str
+    card_id: int | None = None
+    proposal_id: int | None = None
+
+    @property
+    def is_opinion(self) -> bool:
+        return self.check in (Check.COUNTEREXAMPLE, Check.SAME)
+
+
+def text_faults(card: Text, evidence: leaks.Sources, learned_on: leaks.Sources) -> dict[str, str]:
+    """The checks that depend on the text alone, and so are made once."""
+    length = ""
+    if len(card.text) > LONG_CARD:
+        length = f"It has {len(card.text):,} characters; a compact card has at most {LONG_CARD:,}."
+    elif len(card.title) > LONG_TITLE:
+        length = f"Its title has {len(card.title):,} characters; {LONG_TITLE} should do."
+    faults = {
+        Check.LEAK: leaks.leak(f"{card.title}\n{card.use_when}\n{card.body}", evidence, learned_on),
+        Check.LONG: length,
+        Check.LATEX: latex.fault(card.title) or latex.fault(card.use_when) or latex.fault(card.body),
+    }
+    return {check.value: reason for check, reason in faults.items() if reason}
+
+
+def _twin_cards() -> QuerySet[Revision]:
+    own_card = Coalesce(OuterRef("card_id"), 0, output_field=models.BigIntegerField())
+    return Revision.objects.filter(family=OuterRef("family"), card__current=F("pk")).exclude(card_id=own_card)
+
+
+def _rejected_twins() -> QuerySet[Proposal]:
+    return Proposal.objects.filter(family=OuterRef("family"), state=State.REJECTED, action=Action.ADD)
+
+
+def _ahead_in_group() -> QuerySet[Proposal]:
+    ahead = Q(pk__lt=OuterRef("pk")) | Q(state=State.ACCEPTED)
+    return Proposal.objects.filter(ahead, group=OuterRef("group"))
+
+
+_WRITES_TEXT = Q(action__in=[Action.ADD, Action.EDIT])
+_STALE = Q(base__isnull=False) & ~Q(base=F("card__current"))
+
+
+def _growth(proposals: QuerySet[Proposal]) -> dict[int, Growth]:
+    rows = proposals.values_list(
+        "pk", "action", "tier", "domain__name", "size",
+        "base__active", "base__tier", "base__domain__name", "base__size",
+    )  # fmt: skip
+    return {
+        pk: (
+            (Block(tier, domain or ANY_DOMAIN), 0 if action == Action.DEPRECATE else size),
+            *([(Block(old_tier, old_domain or ANY_DOMAIN), -old_size)] if was_active else []),
+        )
+        for pk, action, tier, domain, size, was_active, old_tier, old_domain, old_size in rows
+    }
+
+
+def _over_budget(tree: Tree) -> Q:
+    """A new card only needs room at its place, which the database can compare for thousands at once."""
+    if not tree.budget:
+        return Q(pk__in=[])
+    usage, domains = Usage.of(tree), [(None, ANY_DOMAIN), *tree.domains.values_list("pk", "name")]
+    rooms = [
+        When(tier=tier, domain=pk, then=max(tree.budget - usage.fullest(Block(tier, name)), 0))
+        for tier in CARD_TIERS
+        for pk, name in domains
+        if usage.showing(Block(tier, name))
+    ]
+    changes = _growth(tree.proposals.filter(state=State.PENDING, base__isnull=False))
+    growing = [pk for pk, growth in changes.items() if usage.exceeded(growth)]
+    return Q(base__isnull=True, size__gt=Case(*rooms, default=_NO_LIMIT)) | Q(pk__in=growing)
+
+
+def failing(tree: Tree, check: str | None = None) -> Q:
+    """The pending proposals that fail one check, or any."""
+    if check is None:
+        return Q(*(failing(tree, each) for each in Check), _connector=Q.OR)
+    match check:
+        case Check.DUPLICATE:
+            return (_WRITES_TEXT & Q(Exists(_twin_cards()))) | Q(Exists(_rejected_twins()), action=Action.ADD)
+        case Check.STALE:
+            return _STALE
+        case Check.SAME:
+            return Q(same_card__isnull=False) | Q(Exists(_ahead_in_group()))
+        case Check.BUDGET:
+            return _over_budget(tree)
+    return Q(faults__has_key=check)
+
+
+def flags(proposals: QuerySet[Proposal], usage: Usage) -> dict[int, list[Flag]]:
+    """Every check that each pending proposal fails now, in a fixed number of queries."""
+    pending = proposals.filter(state=State.PENDING)
+    rows = list(
+        pending.select_related("same_card__current")
+        .select_related("base", "card__current")
+        .annotate(
+            twin=models.Subquery(_twin_cards().order_by("-active").values("pk")[:1]),
+            rejected_twin=models.Subquery(_rejected_twins().values("pk")[:1]),
+            ahead=models.Subquery(_ahead_in_group().order_by("pk").values("pk")[:1]),
+        )
+    )
+    twins = Revision.objects.select_related("card", "domain").in_bulk({row.twin for row in rows} - {None})
+    others = Proposal.objects.in_bulk({pk for row in rows for pk in (row.rejected_twin, row.ahead) if pk})
+    growths = _growth(pending)
+    found: dict[int, list[Flag]] = {}
+    for row in rows:
+        own = found[row.pk] = [Flag(Check(check), reason) for check, reason in row.faults.items()]
+        if row.twin and row.action in (Action.ADD, Action.EDIT):
+            own.append(_duplicate_of_card(twins[row.twin]))
+        elif row.rejected_twin and row.action == Action.ADD:
+            own.append(_duplicate_of_rejected(others[row.rejected_twin]))
+        if effect := usage.overflow(growths.get(row.pk, ())):
+            own.append(Flag(Check.BUDGET, str(effect)))
+        if row.card and row.base and row.base != row.card.current:
+            reason = (
+                f"It was made against revision {row.base.number}, and {row.card.latest.accepted_by} "
+                f"has since changed the card to revision {row.card.latest.number}."
+            )
+            own.append(Flag(Check.STALE, reason, card_id=row.card_id))
+        if row.same_card:
+            reason = f"It says the same as card {row.same_card.number}, “{row.same_card.latest.title}”."
+            own.append(Flag(Check.SAME, reason, card_id=row.same_card_id))
+        elif row.ahead:
+            reason = (
+                f"It says the same as the {others[row.ahead].state} proposal “{others[row.ahead].title}”."
+            )
+            own.append(Flag(Check.SAME, reason, proposal_id=row.ahead))
+        own.sort(key=lambda flag: list(Check).index(flag.check))
+    return found
+
+
+def _duplicate_of_card(twin: Revision) -> Flag:
+    card = (
+        f"card {twin.card.number} in {twin.block}" if twin.active else f"deprecated card {twin.card.number}"
+    )
+    return Flag(Check.DUPLICATE, f"It has nearly the words of {card}, “{twin.title}”.", card_id=twin.card_id)
+
+
+def _duplicate_of_rejected(twin: Proposal) -> Flag:
+    reason = f"It has nearly the words of “{twin.title}”, which {twin.decided_by} rejected: {twin.rejection}"
+    return Flag(Check.DUPLICATE, reason.removesuffix(": "), proposal_id=twin.pk)
+
+
+def same_proposals(proposal: Proposal) -> QuerySet[Proposal]:
+    """The other pending cards that say the same, by a model's opinion or in nearly the same words."""
+    if proposal.action != Action.ADD:
+        return Proposal.objects.none()
+    alike = Q(family=proposal.family) | (Q(group=proposal.group) if proposal.group else Q())
+    others = Proposal.objects.filter(alike, state=State.PENDING, action=Action.ADD)
+    return others.exclude(pk=proposal.pk).order_by("pk")
+
+
+def _set_fault(proposal: Proposal, check: Check, reason: str) -> None:
+    proposal.refresh_from_db(fields=["faults", "group"])
+    proposal.faults.pop(check.value, None)
+    if reason := shorten(clean(reason).strip(), MAX_NOTE):
+        proposal.faults[check.value] = reason
+    proposal.save(update_fields=["faults"])
+
+
+def record_harm(proposal: Proposal, text: str) -> None:
+    """Flags the harm that a trial measured. An empty text clears the flag."""
+    with locked(proposal.tree_id):
+        _set_fault(proposal, Check.HARM, text)
+
+
+def record_opinion(
+    proposal: Proposal,
+    *,
+    model: str,
+    counterexample: str,
+    same_card: Card | None,
+    same_proposal: Proposal | None,
+) -> None:
+    if any(other and other.tree_id != proposal.tree_id for other in (same_card, same_proposal)):
+        raise InvalidInput("A proposal can only say the same as something in its own tree.")
+    with locked(proposal.tree_id):
+        _set_fault(proposal, Check.COUNTEREXAMPLE, counterexample)
+        proposal.opinion = {
+            "model": clean(model),
+            "counterexample": proposal.faults.get("counterexample", ""),
+        }
+        proposal.same_card = same_card if same_card and same_card.pk != proposal.card_id else None
+        proposal.save(update_fields=["opinion", "same_card"])
+        if same_proposal and same_proposal != proposal:
+            same_proposal.refresh_from_db(fields=["group"])
+            groups = [each.group or each.pk for each in (proposal, same_proposal)]
+            proposal.group = same_proposal.group = min(groups)
+            Proposal.objects.filter(Q(group__in=groups) | Q(pk__in=groups)).update(group=proposal.group)

@@ -1,0 +1,92 @@
+"""Whether a card copies a problem, or gives away its answer."""
+
+import re
+from collections.abc import Iterable
+
+from cards.checks.similarity import WORD
+from solver.models import Problem
+
+COPIED_WORDS = 12
+# A formula alone is no copy: a card may well state the identity that its problem is about.
+_PROSE_WORDS = 4
+_EVERYDAY = {"100", "120", "128", "180", "256", "270", "360", "512", "720", "1000", "1024"}
+_DRESSING = re.compile(r"\\(?:left|right|[,!;])|\{,\}|(?<=\d),(?=\d{3}\b)|\$")
+_ANNOUNCED = re.compile(
+    r"(?:\banswers?\s*(?:is|was|of|=|:|(?:should|must|will) be)|\\boxed\s*\{)[\s:*]*(?:\\\(|\\boxed\{)*", re.I
+)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\\[dt]frac", r"\\frac", _DRESSING.sub("", text))
+
+
+def _runs(text: str) -> Iterable[tuple[str, ...]]:
+    words = WORD.findall(re.sub(r"\\[a-zA-Z]+", " ", text).casefold())
+    return zip(*(words[start:] for start in range(COPIED_WORDS)), strict=False)
+
+
+def _is_prose(run: tuple[str, ...]) -> bool:
+    return sum(word.isalpha() and (len(word) > 2 or not word.isascii()) for word in run) >= _PROSE_WORDS
+
+
+def _answer(problem: Problem) -> str:
+    return re.sub(r"^0+(?=\d)|\.0+$", "", "".join(_plain(problem.answer).split()))
+
+
+def _pattern(answer: str) -> str:
+    """The answer as a whole value, spaced in any way, and not as a part of a longer number."""
+    return r"(?<![\w.])0*" + r"\s*".join(map(re.escape, answer)) + r"(?!\w|\.\d)"
+
+
+def _distinctive(answer: str) -> bool:
+    """Small numbers, and the likes of 180 or 1/2, occur in sound cards all the time."""
+    return len(re.findall(r"\d", answer)) >= 3 and answer not in _EVERYDAY
+
+
+def _name(problem: Problem) -> str:
+    return f"problem {problem.source_id or problem.pk}"
+
+
+class Sources:
+    """The problems that cards came from, indexed once for any number of cards."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        listed = list(problems)
+        self._answers = {answer: problem for problem in listed if (answer := _answer(problem))}
+        self._runs = {run: problem for problem in listed for run in _runs(problem.text)}
+
+    def copied(self, text: str) -> str:
+        for run in _runs(text) if self._runs else ():
+            if run in self._runs and _is_prose(run):
+                return f"It copies the text of {_name(self._runs[run])}: “{' '.join(run)} …”."
+        return ""
+
+    def announced(self, text: str) -> str:
+        text = _plain(text)
+        for found in _ANNOUNCED.finditer(text):
+            rest = text[found.end() : found.end() + 200]
+            opening = "".join(rest.split())
+            for answer, problem in self._answers.items():
+                if answer in opening and re.match(_pattern(answer), rest):
+                    return f"It gives away the answer to {_name(problem)}, {problem.answer}."
+        return ""
+
+    def mentioned(self, text: str) -> str:
+        text = _plain(text)
+        for answer, problem in self._answers.items():
+            if _distinctive(answer) and len(answer) <= len(text):
+                value = re.compile(_pattern(answer))
+                if value.search(text) and not value.search(_plain(problem.text)):
+                    return f"It holds {problem.answer}, the answer to {_name(problem)}."
+        return ""
+
+
+def leak(text: str, evidence: Sources, learned_on: Sources) -> str:
+    """Among the many problems of a whole import any number is some answer, so there a mention is no leak."""
+    return (
+        evidence.copied(text)
+        or evidence.announced(text)
+        or evidence.mentioned(text)
+        or learned_on.copied(text)
+        or learned_on.announced(text)
+    )

@@ -1,0 +1,86 @@
+"""Which texts share their words. A text's words are hashed to bits, so that thousands compare at once."""
+
+import hashlib
+import heapq
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from cards.models import CardFields, Proposal, Revision, Tree
+
+if TYPE_CHECKING:
+    from cards.checks.fingerprints import Fingerprints
+
+BITS = 1024
+NEAR_DUPLICATE = 0.75
+WORTH_SHOWING = 0.07
+
+# Scripts written without spaces count a character as a word.
+WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+|\d+")
+_FILLER = frozenset(
+    """a all also always an and any are as at be been before by can do each especially for from has have if in
+    into involving is it its may not of on or problem problems rather so such than that the their then there
+    these they this those to use using when where which while with you your""".split()  # noqa: SIM905
+)
+
+
+def fingerprint(card: CardFields) -> int:
+    words = set(WORD.findall(f"{card.title} {card.use_when} {card.body}".casefold())) - _FILLER
+    stems = (word.removesuffix("s") if len(word) > 3 else word for word in words)
+    return sum({1 << zlib.crc32(stem.encode()) % BITS for stem in stems})
+
+
+def overlap(one: int, other: int) -> float:
+    """The share of two fingerprints' words that both have."""
+    return (one & other).bit_count() / ((one | other).bit_count() or 1)
+
+
+def likeness(bits: int, others: Mapping[int, int]) -> dict[int, float]:
+    """The overlap with each of the other fingerprints, under its key."""
+    return {key: overlap(bits, other) for key, other in others.items()}
+
+
+class Families:
+    """Sorts a tree's texts into families of near-duplicates, once, so that finding one later is a look-up."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+
+    @cached_property
+    def _known(self) -> "Fingerprints":
+        from cards.checks.fingerprints import (
+            Fingerprints,  # numpy is slow to load, and most decisions need none
+        )
+
+        texts = Proposal.objects.filter(tree=self._tree).values_list("family", "fingerprint")
+        amended = Revision.objects.filter(card__tree=self._tree, amended=True)
+        return Fingerprints(list(texts.union(amended.values_list("family", "fingerprint"), all=True)), BITS)
+
+    def assign(self, card: CardFields, relatives: Iterable[CardFields]) -> None:
+        """A text that is still close to one that it was made from joins its family, without a search."""
+        bits = fingerprint(card)
+        card.fingerprint = bits.to_bytes(BITS // 8)
+        for relative in relatives:
+            if overlap(bits, int.from_bytes(relative.fingerprint)) >= NEAR_DUPLICATE:
+                card.family = relative.family
+                return
+        own = int.from_bytes(hashlib.sha256(f"{self._tree.pk} {card.text}".encode()).digest()[:7])
+        card.family = self._known.nearest(card.fingerprint, NEAR_DUPLICATE) or own
+        self._known.add(card.family, card.fingerprint)
+
+
+class Similar(NamedTuple):
+    revision: Revision
+    overlap: float
+
+
+def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, count: int = 3) -> list[Similar]:
+    active = Revision.objects.filter(current_of__tree=tree, active=True).exclude(card=except_card or 0)
+    bits = int.from_bytes(text.fingerprint)
+    texts = active.values_list("pk", "fingerprint")
+    scores = likeness(bits, {pk: int.from_bytes(other) for pk, other in texts})
+    best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= WORTH_SHOWING]
+    found = Revision.objects.select_related("card", "domain").in_bulk(best)
+    return [Similar(found[pk], scores[pk]) for pk in best]

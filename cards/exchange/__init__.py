@@ -1,0 +1,1 @@
+"""Exports versions, and imports trees and cards."""

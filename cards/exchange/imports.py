@@ -1,0 +1,196 @@
+"""Bringing in an exported tree, or cards from a file as pending proposals."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+from pydantic import ValidationError
+
+from cards import domains, trees
+from cards.actors import Actor
+from cards.exchange import playbooks
+from cards.exchange.playbooks import Entry
+from cards.history import MAX_NOTE, locked, log
+from cards.models import AuthorKind, Batch, Proposal, Tree, Version
+from cards.proposals import Draft, Suggestion, propose_many
+from cards.proposals.drafts import RowWriter
+from cards.provenance import Provenance
+from solver.datasets.store import checked_split
+from solver.engine.domains import domain_named
+from solver.engine.export import Export, read_export
+from solver.engine.text import clean, digest, shorten
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES, UNIVERSAL
+from solver.errors import Conflict, InvalidInput
+from solver.models import Dataset, Problem
+
+
+class ImportedTree(NamedTuple):
+    version: Version
+    notice: str
+    """Empty unless the file was edited by hand."""
+
+
+def import_tree(data: bytes, actor: Actor, *, name: str = "") -> ImportedTree:
+    """A new tree whose version 1 is what the file holds."""
+    export = read_export(data)
+    for card in export.cards:
+        try:
+            Draft.of(card).cleaned()
+        except InvalidInput as error:
+            raise InvalidInput(f"Card {card.number} cannot be imported. {error}") from None
+    note, record = shorten(export.edit_notice or export.note, MAX_NOTE), _provenance(export)
+    try:
+        with transaction.atomic():
+            version = trees.create_from(name or export.name, export.tree, actor, note=note, provenance=record)
+            source = f"{'an edited copy of ' * export.edited}{export.name[:100]}@{export.version}"
+            log(version.tree, actor, "create", f"took version 1 from {source}", version=version)
+    except Conflict as error:
+        raise Conflict(f"{error} Import it under another name.") from None
+    return ImportedTree(version, export.edit_notice)
+
+
+def _provenance(export: Export) -> dict[str, Any]:
+    """Nobody approved what a hand edit wrote. An edited card keeps its sources, which it may still leak."""
+    record: dict[str, Any] = export.provenance
+    try:
+        Provenance.model_validate(record, strict=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise InvalidInput(f"The file is damaged: provenance.{place}: {fault['msg']}.") from None
+    if not export.edited:
+        return record
+    known = {each["number"]: each for each in record.get("cards", [])}
+    unapproved = {
+        "approved_by": "",
+        "approved_by_person": False,
+        "edited_by_person": True,
+        "unknown_origin": True,
+    }
+    for card in export.edited_cards:
+        known[card.number] = known.get(card.number, {"number": card.number}) | unapproved
+    cards = [known[card.number] for card in export.tree.cards if card.number in known]
+    return record | {"cards": cards, "edited_from": export.hash}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where cards go if the file does not say. A flat playbook is read at every tier, in every domain."""
+
+    tier: str = UNIVERSAL
+    domain: str = ANY_DOMAIN
+    type: str = "lemma"
+
+
+@dataclass
+class ImportedCards:
+    format: str
+    batch: Batch | None = None
+    drafts: list[Draft] = field(default_factory=list)
+    already_there: int = 0
+    warnings: list[str] = field(default_factory=list)
+    unfiled: dict[int, dict[str, str]] = field(default_factory=dict)
+    """For each proposal, the defaults that it got because the file did not say."""
+
+    @property
+    def summary(self) -> str:
+        count = len(self.drafts)
+        said = f"Read as {self.format}: {count:,} new card{'s' * (count != 1)}."
+        return said + (
+            f" Left out as imported before, or repeated: {self.already_there:,}."
+            if self.already_there
+            else ""
+        )
+
+
+def import_cards(
+    tree: Tree,
+    data: bytes,
+    filename: str,
+    actor: Actor,
+    *,
+    default: Place | None = None,
+    learned_on: QuerySet[Problem] | None = None,
+    dry_run: bool = False,
+) -> ImportedCards:
+    """Proposes the file's cards, except those that an earlier import proposed to this tree."""
+    default, filename = default or Place(), clean(filename)[:200]
+    playbook = playbooks.read(data, filename)
+    RowWriter(tree).place(Proposal(), **asdict(default))
+    if learned_on is not None and not learned_on.exists():
+        raise InvalidInput("The dataset that the cards were learned on has no problems in that split.")
+    result = ImportedCards(playbook.format, warnings=list(playbook.skipped))
+    placer = _Placer(tree, default)
+    wanted: dict[str, tuple[Suggestion, dict[str, str]]] = {}
+    for entry in playbook.entries:
+        place, unfiled, remarks = placer.place(entry)
+        try:
+            draft = Draft(entry.title, entry.use_when, entry.body, **place).cleaned()
+        except InvalidInput as error:
+            result.warnings.append(f"{entry.where} was left out. {error}")
+            continue
+        reason = " ".join([f"Imported from {filename}, {entry.where[0].lower()}{entry.where[1:]}.", *remarks])
+        key = digest(["import", tree.pk, draft.text, entry.tier.casefold(), entry.domain.casefold()])
+        result.already_there += key in wanted
+        wanted.setdefault(key, (Suggestion(draft, reason, key), unfiled))
+    if not wanted:
+        raise InvalidInput(" ".join(["The file holds no cards.", *result.warnings[:3], playbooks.HINT]))
+    result.warnings += placer.warnings()
+
+    with locked(tree.pk) as tree:
+        known = Proposal.objects.only("origin_key").in_bulk(list(wanted), field_name="origin_key")
+        new = [each for key, each in wanted.items() if key not in known]
+        result.drafts = [suggestion.draft for suggestion, _ in new]
+        result.already_there += len(known)
+        if new and not dry_run:
+            result.batch = tree.batches.create(kind=Batch.Kind.IMPORT, source=filename)
+            if learned_on is not None:
+                result.batch.learned_on.add(*learned_on.values_list("pk", flat=True))
+            importer = Actor(actor.name, AuthorKind.IMPORT)
+            made = propose_many(tree, [suggestion for suggestion, _ in new], importer, batch=result.batch)
+            result.unfiled = {each.pk: left for each, (_, left) in zip(made, new, strict=True) if left}
+    return result
+
+
+def problems_of(dataset: Dataset | None, split: str) -> QuerySet[Problem] | None:
+    """What `import_cards` takes as `learned_on`. An empty split means the whole dataset."""
+    if dataset is None:
+        if split:
+            raise InvalidInput("Name the dataset that the split belongs to.")
+        return None
+    return dataset.problems.filter(split=checked_split(split)) if split else dataset.problems.all()
+
+
+def place_choices(tree: Tree) -> dict[str, tuple[str, ...]]:
+    names = (domain.name for domain in domains.current(tree))
+    return {"tier": CARD_TIERS, "domain": (ANY_DOMAIN, *names), "type": CARD_TYPES}
+
+
+class _Placer:
+    """Takes each of tier, domain and type from the card, else from its headings, else from the default."""
+
+    def __init__(self, tree: Tree, default: Place) -> None:
+        self._choices, self._default = place_choices(tree), asdict(default)
+        self._unknown: Counter[tuple[str, str]] = Counter()
+
+    def place(self, entry: Entry) -> tuple[dict[str, str], dict[str, str], list[str]]:
+        found, remarks = {}, []
+        for name, choices in self._choices.items():
+            stated = getattr(entry, name)
+            named = (domain_named(words, choices) for words in ([stated] if stated else entry.headings))
+            if choice := next(filter(None, named), None):
+                found[name] = choice
+            elif stated:
+                self._unknown[name, stated[:80]] += 1
+                remarks.append(f"The file gives its {name} as “{stated}”.")
+        unfiled = {name: value for name, value in self._default.items() if name not in found}
+        return found | unfiled, unfiled, remarks
+
+    def warnings(self) -> list[str]:
+        return [
+            f"“{value}” is not a {name} here, "
+            f"so {count:,} card{'s' * (count != 1)} got “{self._default[name]}”."
+            for (name, value), count in self._unknown.items()
+        ]

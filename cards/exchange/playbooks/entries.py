@@ -1,0 +1,80 @@
+"""Cards as a file gives them, before they are checked and filed."""
+
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from solver.errors import InvalidInput
+
+MAX_CARDS = 5_000
+_TITLE_LENGTH = 80
+# A colon inside a formula, code or brackets ends no label.
+_LABEL = r"(?:[^:\n$`\\(]|\([^():\n$`\\]*\)){2,100}"
+_LABELLED = re.compile(rf"\*\*(.{{2,100}}?):?\*\*\s*(?:[:.—–-]\s*)?(.+)|({_LABEL}):\s+(.+)", re.S)
+_CONDITION = re.compile(r"^(?:When|Whenever|If)\s+")
+
+
+@dataclass
+class Entry:
+    where: str
+    body: str
+    title: str = ""
+    use_when: str = ""
+    tier: str = ""
+    domain: str = ""
+    type: str = ""
+    headings: tuple[str, ...] = ()
+    """Words above it, the nearest first, which may name its tier, domain or type."""
+
+    def __post_init__(self) -> None:
+        self.title = self.title.strip() or opening_words(self.body)
+
+
+@dataclass
+class Playbook:
+    format: str
+    entries: list[Entry] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def add(self, entry: Entry) -> None:
+        self._check_room()
+        self.entries.append(entry)
+
+    def skip(self, where: str, why: str) -> None:
+        self._check_room()
+        self.skipped.append(f"{where} was left out: {why}.")
+
+    def _check_room(self) -> None:
+        if len(self.entries) + len(self.skipped) >= MAX_CARDS:
+            raise InvalidInput(f"The file has more than {MAX_CARDS:,} cards. Import them in parts.")
+
+
+def opening_words(text: str) -> str:
+    """A title for a card that has none. It never ends inside a formula or code."""
+    first = re.split(r"(?<=[a-z)]{2})[.;:]\s|\n", text.strip()[:1000], maxsplit=1)[0].rstrip(".")
+    title = textwrap.shorten(first, _TITLE_LENGTH, placeholder="…")
+    if title == "…":
+        title = first[:_TITLE_LENGTH] + "…"
+    for opening, closing in (("$", "$"), ("`", "`"), ("\\(", "\\)"), ("\\[", "\\]")):
+        left_open = (
+            title.count(opening) % 2 if opening == closing else title.count(opening) > title.count(closing)
+        )
+        if left_open:
+            title = title[: title.rindex(opening)].rstrip(" `") + "…"
+    return title
+
+
+def condition(text: str) -> str:
+    """Without its "When", which a prompt puts before it."""
+    return _CONDITION.sub("", text)
+
+
+def from_sentence(where: str, text: str, headings: tuple[str, ...] = ()) -> Entry:
+    """One run of text: "Title: advice", "When this holds: advice", or advice alone."""
+    text = text.strip()
+    if not (found := _LABELLED.fullmatch(text)):
+        return Entry(where, text, headings=headings)
+    label, body = filter(None, found.groups())
+    if _CONDITION.match(label):
+        return Entry(where, body, use_when=condition(label), headings=headings)
+    return Entry(where, body, title=label, headings=headings)

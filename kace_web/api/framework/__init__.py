@@ -1,0 +1,1 @@
+"""What every API route uses: access, parsing, routing, errors and the schema."""

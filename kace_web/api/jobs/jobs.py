@@ -1,0 +1,161 @@
+"""Jobs: how they are getting on, and pausing, resuming, capping and cancelling them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+from rest_framework import serializers as s
+from rest_framework.request import Request
+
+from kace_web.api.framework.access import name_of
+from kace_web.api.framework.routing import Routes
+from kace_web.api.framework.shapes import Data, Input, Paging, Row, find, numbers, texts, whole
+from solver.errors import Conflict
+from solver.jobs import lifecycle
+from solver.jobs.caps import MAX_CAP, Caps, caps_of
+from solver.jobs.progress import progress
+from solver.models import Job
+
+routes = Routes("Jobs")
+
+
+class CapsSerializer(Input):
+    """Limits on what a job newly pays for. At a cap it pauses. Null: no limit."""
+
+    calls = whole(0, MAX_CAP, required=False, allow_null=True)
+    tokens = whole(0, MAX_CAP, required=False, allow_null=True)
+    cost = s.FloatField(min_value=0, max_value=MAX_CAP, required=False, allow_null=True)
+
+
+def caps_in(body: Data) -> Caps:
+    return Caps(**body.get("caps", {}))
+
+
+class Progress(s.Serializer):
+    done = s.IntegerField(help_text="Traces of the runs being solved, or else of the last run.")
+    total = s.IntegerField()
+    failed = s.IntegerField(help_text="Traces of all its runs that the endpoint let down.")
+    exits = s.DictField(child=s.IntegerField())
+    cost_paid = s.FloatField(allow_null=True, help_text="Null where no endpoint has prices.")
+    calls_a_second = s.FloatField(allow_null=True)
+    seconds_left = s.FloatField(allow_null=True)
+    retrying = s.CharField(help_text="The error that calls are being retried for.")
+    no_worker = s.BooleanField(help_text="It cannot go on until a worker starts.")
+    warnings = texts()
+
+
+class JobSerializer(Row):
+    kind = s.ChoiceField(list(settings.KACE_JOB_SCRIPTS))
+    caps = CapsSerializer()
+
+    class Meta:
+        model = Job
+        fields = [
+            *("id", "kind", "title", "state", "phase", "notice", "caps", "calls_paid", "tokens_paid"),
+            *("created_by", "created", "finished"),
+        ]
+
+    @classmethod
+    def load(cls, ids: Sequence[int]) -> list[Any]:
+        found = super().load(ids)
+        for job in found:
+            job.caps = caps_of(job)
+        return found
+
+
+class JobDetail(JobSerializer):
+    progress = Progress()
+    arguments = s.DictField()
+    endpoints = s.DictField(child=s.DictField(), help_text="For each role, the settings at launch.")
+    runs = numbers(source="runs_ids", help_text="Those started so far, oldest first.")
+    rounds = numbers(source="rounds_ids", help_text="While it waits for review, the last one is waiting.")
+    trials = numbers(source="trials_ids")
+
+    class Meta:
+        model = Job
+        fields = [
+            *JobSerializer.Meta.fields,
+            "progress",
+            "runs",
+            "rounds",
+            "trials",
+            "arguments",
+            "endpoints",
+        ]
+
+    @classmethod
+    def load(cls, ids: Sequence[int]) -> list[Any]:
+        (job,) = super().load(ids)
+        job.progress = progress(job)
+        for name in ("runs", "rounds", "trials"):
+            setattr(job, f"{name}_ids", getattr(job, name).order_by("pk").values_list("pk", flat=True))
+        return [job]
+
+
+class StateFilter(Paging):
+    state = s.ChoiceField(Job.State.values, required=False)
+    created_by = s.CharField(required=False)
+
+
+class JobFilter(StateFilter):
+    kind = s.ChoiceField(list(settings.KACE_JOB_SCRIPTS), required=False)
+
+
+@routes.get("jobs/", query=JobFilter, pages=JobSerializer)
+def list_jobs(request: Request, query: Data) -> QuerySet[Job]:
+    """List jobs, newest first."""
+    return Job.objects.filter(**query).order_by("-pk")
+
+
+@routes.get("jobs/<int:pk>/", gives=JobDetail)
+def get_job(request: Request, pk: int) -> Job:
+    """Read a job and its progress. Poll it until its state is no longer `running`."""
+    return find(Job, pk)
+
+
+@routes.post("jobs/<int:pk>/pause/", gives=JobDetail)
+def pause_job(request: Request, pk: int) -> Job:
+    """Send no more calls. Replies in flight are still stored."""
+    job = find(Job, pk)
+    if not lifecycle.pause(job, f"Paused by {name_of(request)}.") and job.state != Job.State.PAUSED:
+        raise Conflict(f"That job is {job.state}, so it cannot be paused.")
+    return job
+
+
+class Resumption(Input):
+    caps = CapsSerializer(required=False, help_text="Those given replace the job's. The others stay.")
+
+
+def _changed_caps(job: Job, changes: Data) -> Caps:
+    return Caps(**vars(caps_of(job)) | changes)
+
+
+@routes.post("jobs/<int:pk>/resume/", body=Resumption, gives=JobDetail)
+def resume_job(request: Request, pk: int, body: Data) -> Job:
+    """Go on with a paused job."""
+    job = find(Job, pk)
+    lifecycle.resume(job, _changed_caps(job, body["caps"]) if "caps" in body else None)
+    return job
+
+
+@routes.patch("jobs/<int:pk>/caps/", body=CapsSerializer, gives=JobDetail)
+def change_caps(request: Request, pk: int, body: Data) -> Job:
+    """Change a job's caps. A paused job stays paused."""
+    job = find(Job, pk)
+    lifecycle.set_caps(job, _changed_caps(job, body))
+    return job
+
+
+@routes.post("jobs/<int:pk>/cancel/", gives=JobDetail)
+def cancel_job(request: Request, pk: int) -> Job:
+    """End a job. Its replies are kept, and a new launch reuses them."""
+    lifecycle.cancel(job := find(Job, pk), name_of(request))
+    return job
+
+
+@routes.post("jobs/<int:pk>/retry/", gives=JobDetail)
+def retry_job(request: Request, pk: int) -> Job:
+    """Queue again the traces that the endpoint let down."""
+    lifecycle.retry_failed(job := find(Job, pk))
+    return job

@@ -1,0 +1,239 @@
+"""Everything that starts a job of model calls, each with an estimate that takes the same body."""
+
+from dataclasses import fields
+
+from rest_framework import serializers as s
+from rest_framework.request import Request
+
+from cards.models import Card, Proposal, Tree
+from kace_web.api.framework.access import name_of
+from kace_web.api.framework.routing import Routes
+from kace_web.api.framework.shapes import Data, Input, Reference, bounds, numbers, whole
+from kace_web.api.jobs.jobs import CapsSerializer, JobDetail, caps_in
+from learner import estimates
+from learner.measuring import comparisons, evaluations, trials
+from learner.measuring.arms import Arm, arm_named
+from learner.paper import reproduction
+from learner.plans import MAX_ROUNDS, TEACHINGS, LearningPlan, RoleEndpoints, Selection, own_validation
+from learner.teaching import rounds
+from learner.teaching.prompting import SMALLEST_PROMPT_LIMIT
+from solver.errors import InvalidInput
+from solver.jobs.runs import MAX_REPEATS
+from solver.models import Dataset, Endpoint, Job, Split
+
+routes = Routes("Launching")
+
+_ARM = "A method (`single`, `best-of-5`, `tiered`), `TREE@VERSION`, `TREE@LABEL` or `METHOD:TREE@VERSION`."
+_SAMPLE = "Take a seeded random sample of this many problems."
+_MAX_ARM = 300
+
+
+class Estimate(s.Serializer):
+    """What a launch would newly pay for. Each amount is a range: the low end, then the high."""
+
+    calls = numbers(min_length=2, max_length=2)
+    tokens = numbers(min_length=2, max_length=2)
+    cost = bounds(allow_null=True, help_text="Null where an endpoint has no prices.")
+    calls_stored = s.IntegerField(help_text="Stored already, and left out of the rest.")
+    from_history = s.BooleanField(help_text="False before the endpoint's first run: the ranges are wide.")
+
+
+class Launch(Input):
+    solver = Reference(Endpoint)
+    classifier = Reference(Endpoint, required=False, help_text="Left out: the solver.")
+    embedder = Reference(Endpoint, required=False, help_text="For the embedding method.")
+    caps = CapsSerializer(required=False)
+
+
+class Repeatable(Launch):
+    fresh = s.BooleanField(default=False, help_text="Draw anew, reusing no stored reply.")
+
+
+class Measurement(Repeatable):
+    dataset = Reference(Dataset)
+    split = s.ChoiceField(Split.values, required=False, help_text="Left out: test, validation or train.")
+    limit = whole(required=False, allow_null=True, help_text=_SAMPLE)
+    repeats = whole(1, MAX_REPEATS, default=1)
+
+
+class Teaching(Repeatable):
+    teacher = Reference(Endpoint, required=False, help_text="Left out: the solver.")
+    curator = Reference(Endpoint, required=False, help_text="Left out: the teacher.")
+    rounds = whole(1, MAX_ROUNDS, default=1)
+
+
+def _models(body: Data) -> RoleEndpoints:
+    return RoleEndpoints(
+        **{role.name: body[role.name] for role in fields(RoleEndpoints) if role.name in body}
+    )
+
+
+def _launch(request: Request, body: Data) -> Data:
+    return {"models": _models(body), "actor": name_of(request), "caps": caps_in(body)}
+
+
+def _selection(body: Data) -> Selection:
+    return Selection.of(body["dataset"], body.get("split"), body.get("limit"), body["repeats"])
+
+
+class NewRounds(Teaching):
+    tree = Reference(Tree)
+    dataset = Reference(Dataset, help_text="The id of the dataset whose train split is learned from.")
+    autopilot = s.BooleanField(default=False, help_text="Accept what passes the checks, and never wait.")
+    limit = whole(required=False, allow_null=True, help_text=_SAMPLE)
+    new_batches = s.BooleanField(default=False, help_text="Each round takes the next `limit` problems.")
+    learn_from_es = s.BooleanField(default=False, help_text="File wrong 2/2 exits under (MS, domain).")
+    opinions = s.BooleanField(default=LearningPlan.opinions, help_text="Let a model check each proposal.")
+    trial_calls = whole(0, default=0, help_text="The most that the trials of one phase may use.")
+    validation = Reference(
+        Dataset,
+        required=False,
+        allow_null=True,
+        help_text="The dataset whose validation split ends each round. Left out: the same one. Null: none.",
+    )
+    teaching = s.ChoiceField(list(TEACHINGS), default=LearningPlan.teaching)
+    prompt_limit = whole(
+        SMALLEST_PROMPT_LIMIT,
+        default=LearningPlan.prompt_limit,
+        help_text="Characters in a teacher's prompt.",
+    )
+
+
+def _plan(body: Data) -> LearningPlan:
+    chosen = {name: body[name] for name in body.keys() & LearningPlan.__dataclass_fields__}
+    ids = {name: body[name] and body[name].pk for name in body.keys() & {"tree", "dataset", "validation"}}
+    defaults: Data = {"validation": own_validation(body["dataset"])}
+    return LearningPlan(**defaults | chosen | ids)
+
+
+@routes.post("rounds/", body=NewRounds, gives=JobDetail, status=202)
+def launch_rounds(request: Request, body: Data) -> Job:
+    """Let a tree learn: solve, ADD, solve again, REFINE.
+
+    Like every launch, it takes up the unfinished job with the same arguments if there is one.
+    """
+    return rounds.launch(_plan(body), fresh=body["fresh"], **_launch(request, body))
+
+
+@routes.post("rounds/estimate/", body=NewRounds, gives=Estimate)
+def estimate_rounds(request: Request, body: Data) -> Data:
+    """Estimate what rounds would cost."""
+    return estimates.of_learning(_plan(body), _models(body), body["fresh"]).as_json()
+
+
+@routes.post("rounds/pilot/", body=NewRounds, gives=JobDetail, status=202)
+def pilot_rounds(request: Request, body: Data) -> Job:
+    """Solve a few of the training problems first. The rounds reuse the replies."""
+    return evaluations.launch_learning_pilot(_plan(body), **_launch(request, body))
+
+
+class NewEvaluation(Measurement):
+    arm = s.CharField(max_length=_MAX_ARM, default="tiered", help_text=_ARM)
+
+
+@routes.post("evaluations/", body=NewEvaluation, gives=JobDetail, status=202)
+def launch_evaluation(request: Request, body: Data) -> Job:
+    """Measure a method or a version. The job's one run has the report."""
+    arm = arm_named(body["arm"])
+    return evaluations.launch(_selection(body), arm, fresh=body["fresh"], **_launch(request, body))
+
+
+@routes.post("evaluations/estimate/", body=NewEvaluation, gives=Estimate)
+def estimate_evaluation(request: Request, body: Data) -> Data:
+    """Estimate what an evaluation would cost."""
+    return _estimate_of_arms(body, [arm_named(body["arm"])])
+
+
+@routes.post("evaluations/pilot/", body=NewEvaluation, gives=JobDetail, status=202)
+def pilot_evaluation(request: Request, body: Data) -> Job:
+    """Solve a few of the problems first. The evaluation reuses the replies."""
+    return evaluations.launch_pilot(_selection(body), arm_named(body["arm"]), **_launch(request, body))
+
+
+def _estimate_of_arms(body: Data, arms: list[Arm]) -> Data:
+    evaluations.check_models(arms, _models(body))
+    return estimates.of_arms(_selection(body), arms, _models(body), body["fresh"]).as_json()
+
+
+class NewComparison(Measurement):
+    arms = s.ListField(
+        child=s.CharField(max_length=_MAX_ARM),
+        min_length=2,
+        max_length=comparisons.MAX_ARMS,
+        help_text=f"Each is compared with the first. {_ARM}",
+    )
+
+
+@routes.post("comparisons/", body=NewComparison, gives=JobDetail, status=202)
+def launch_comparison(request: Request, body: Data) -> Job:
+    """Compare arms on the same problems. The comparison has its job's id."""
+    arms = [arm_named(name) for name in body["arms"]]
+    return comparisons.launch(_selection(body), arms, fresh=body["fresh"], **_launch(request, body))
+
+
+@routes.post("comparisons/estimate/", body=NewComparison, gives=Estimate)
+def estimate_comparison(request: Request, body: Data) -> Data:
+    """Estimate what a comparison would cost."""
+    comparisons.check_arms(arms := [arm_named(name) for name in body["arms"]])
+    return _estimate_of_arms(body, arms)
+
+
+class NewTrial(Launch):
+    """Name a card or a proposal."""
+
+    card = Reference(Card, required=False)
+    proposal = Reference(Proposal, required=False)
+    calls = whole(trials.FEWEST_CALLS, trials.MOST_CALLS, default=trials.DEFAULT_CALLS)
+    dataset = Reference(Dataset, required=False, help_text="Where to find problems that reach the block.")
+
+    def validate(self, body: Data) -> Data:
+        if ("card" in body) == ("proposal" in body):
+            raise s.ValidationError("Name either a card or a proposal.")
+        return body
+
+
+@routes.post("trials/", body=NewTrial, gives=JobDetail, status=202)
+def launch_trial(request: Request, body: Data) -> Job:
+    """Run a block with and without one change, both drawn afresh. The job names the trial."""
+    subject = body.get("card") or body["proposal"]
+    return trials.launch(subject, calls=body["calls"], dataset=body.get("dataset"), **_launch(request, body))
+
+
+@routes.post("trials/estimate/", body=NewTrial, gives=Estimate)
+def estimate_trial(request: Request, body: Data) -> Data:
+    """Estimate what a trial would cost."""
+    return estimates.of_trial(body["calls"], _models(body)).as_json()
+
+
+class NewReproduction(Measurement, Teaching):
+    train_dataset = Reference(Dataset, required=False, help_text="Left out: the dataset that is measured.")
+    train_limit = whole(required=False, allow_null=True, help_text=_SAMPLE)
+    arms = s.ListField(
+        child=s.ChoiceField(list(reproduction.ARMS)), default=list, help_text="Left out: all of the paper's."
+    )
+
+
+def _reproduction(body: Data) -> Data:
+    train, selection = body.get("train_dataset") or body["dataset"], _selection(body)
+    if selection.split == Split.TRAIN:
+        raise InvalidInput(
+            "A reproduction is measured on test or validation problems, never on train problems."
+        )
+    return {
+        "plan": LearningPlan(0, train.pk, body["rounds"], limit=body.get("train_limit")),
+        "selection": selection,
+        "names": reproduction.chosen_arms(body["arms"], _models(body)),
+        "fresh": body["fresh"],
+    }
+
+
+@routes.post("reproductions/", body=NewReproduction, gives=JobDetail, status=202)
+def launch_reproduction(request: Request, body: Data) -> Job:
+    """Learn and measure the paper's arms. The result is a comparison, with its job's id."""
+    return reproduction.launch(**_reproduction(body), **_launch(request, body))
+
+
+@routes.post("reproductions/estimate/", body=NewReproduction, gives=Estimate)
+def estimate_reproduction(request: Request, body: Data) -> Data:
+    """Estimate what a reproduction would cost."""
+    return estimates.of_reproduction(**_reproduction(body), models=_models(body)).as_json()

@@ -1,0 +1,147 @@
+"""Rounds: where each stands, ending its review, undoing it, and the learning curve."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework import serializers as s
+from rest_framework.request import Request
+
+from cards import proposals
+from cards.models import Tree, Version
+from cards.proposals.undoing import RoundUndone
+from kace_web.api.framework.access import actor_of, name_of
+from kace_web.api.framework.routing import Routes
+from kace_web.api.framework.shapes import Data, Input, Paging, Row, find, numbers, whole
+from kace_web.api.trees.versions import VersionSerializer
+from learner.measuring import curves
+from learner.models import Consultation, Round
+from learner.teaching import rounds
+from solver.models import Job
+
+routes = Routes("Rounds")
+
+
+class RoundSerializer(Row):
+    state = s.ChoiceField(Job.State.values, source="job.state", help_text="Of its job.")
+
+    class Meta:
+        model = Round
+        fields = [
+            *("id", "tree", "number", "job", "state", "phase"),
+            *("first_pass", "second_pass", "baseline", "validation", "created"),
+        ]
+
+    @classmethod
+    def rows(cls) -> QuerySet[Round]:
+        return Round.objects.select_related("job")
+
+
+class Flips(s.Serializer):
+    """Outcomes that changed on a new draw between the passes. Some do so with no card at all."""
+
+    wrong_before = s.IntegerField()
+    now_right = s.IntegerField()
+    right_before = s.IntegerField()
+    now_wrong = s.IntegerField()
+
+
+class RoundDetail(RoundSerializer):
+    flips = Flips(allow_null=True)
+    notes = s.DictField(help_text="For ADD and REFINE, what was shown and what was not.")
+
+    class Meta:
+        model = Round
+        fields = [*RoundSerializer.Meta.fields, "flips", "notes"]
+
+    @classmethod
+    def load(cls, ids: Sequence[int]) -> list[Any]:
+        (found,) = super().load(ids)
+        found.flips = curves.flips(found)
+        found.notes.pop("flips", None)
+        return [found]
+
+
+class RoundFilter(Paging):
+    tree = whole(required=False)
+    job = whole(required=False)
+    number = whole(required=False)
+    phase = s.ChoiceField(Round.Phase.values, required=False)
+
+
+@routes.get("rounds/", query=RoundFilter, pages=RoundSerializer)
+def list_rounds(request: Request, query: Data) -> QuerySet[Round]:
+    """List rounds, newest first."""
+    return Round.objects.filter(**query).order_by("-pk")
+
+
+@routes.get("rounds/<int:pk>/", gives=RoundDetail)
+def get_round(request: Request, pk: int) -> Round:
+    """Read a round. Its passes and validations are runs."""
+    return find(Round, pk)
+
+
+class Review(Input):
+    phase = s.ChoiceField(
+        (Round.Phase.REVIEW_ADD.value, Round.Phase.REVIEW_REFINE.value),
+        required=False,
+        help_text="The review that you mean to end, so that a repeated request cannot end the next.",
+    )
+
+
+@routes.post("rounds/<int:pk>/continue/", body=Review, gives=RoundDetail)
+def continue_round(request: Request, pk: int, body: Data) -> Round:
+    """End a review. Proposals left undecided stay pending, and the solver does not read them."""
+    waiting = find(Round, pk)
+    waiting.phase = body.get("phase", waiting.phase)
+    rounds.continue_round(waiting, name_of(request))
+    return waiting
+
+
+class Undone(s.Serializer):
+    undone = numbers(help_text="The numbers of the cards changed back.")
+    kept = numbers(help_text="Those that something else has changed since.")
+
+
+@routes.post("rounds/<int:pk>/undo/", gives=Undone)
+def undo_round(request: Request, pk: int) -> RoundUndone:
+    """Take back what a round did to the cards."""
+    found = find(Round, pk)
+    return proposals.undo_round(found.tree, found.number, actor_of(request))
+
+
+class ConsultationSerializer(Row):
+    class Meta:
+        model = Consultation
+        fields = ["id", "role", "block", "part", "prompt", "reply", "fault", "proposed"]
+
+
+@routes.get("rounds/<int:pk>/consultations/", pages=ConsultationSerializer)
+def list_consultations(request: Request, pk: int) -> QuerySet[Consultation]:
+    """List what the teacher and the curator were asked, with their raw replies."""
+    return find(Round, pk).consultations.order_by("pk")
+
+
+class Point(s.Serializer):
+    name = s.CharField(source="label")
+    run = s.IntegerField(source="run.pk")
+    accuracy = s.FloatField()
+    low = s.FloatField(help_text="Of the 95% interval.")
+    high = s.FloatField()
+    best = s.BooleanField(help_text="Picked as the highest, so its accuracy is optimistic.")
+
+
+@routes.get("trees/<int:pk>/curve/", gives=Point(many=True))
+def get_learning_curve(request: Request, pk: int) -> list[curves.Point]:
+    """Read a tree's accuracy on its validation set, round by round."""
+    return curves.learning_curve(find(Tree, pk))
+
+
+class PointChoice(Input):
+    run = whole(help_text="The `run` of a point on the curve.")
+
+
+@routes.post("trees/<int:pk>/curve/freeze/", body=PointChoice, gives=VersionSerializer, status=201)
+def freeze_point(request: Request, pk: int, body: Data) -> Version:
+    """Freeze the tree as it was at a point of its learning curve."""
+    return curves.freeze_point(find(Tree, pk), body["run"], actor_of(request))

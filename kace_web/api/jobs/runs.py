@@ -1,0 +1,138 @@
+"""Runs, and what each found."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework import serializers as s
+from rest_framework.request import Request
+
+from kace_web.api.framework.routing import Routes
+from kace_web.api.framework.shapes import Data, Paging, Row, bounds, find, numbers, texts, whole
+from learner.measuring import reports
+from solver.jobs.tallies import Tally
+from solver.models import Run, Split
+
+routes = Routes("Runs")
+
+
+class Score(s.Serializer):
+    traces = s.IntegerField()
+    correct = s.IntegerField()
+    wrong = s.IntegerField()
+    accuracy = s.FloatField(allow_null=True)
+
+
+class BlockScore(Score):
+    tier = s.CharField(help_text="The exit.")
+    domain = s.CharField(help_text="Empty where no domain was needed.")
+
+
+class MeanUse(s.Serializer):
+    calls = s.FloatField()
+    input_tokens = s.FloatField()
+    output_tokens = s.FloatField()
+    cost = s.FloatField(allow_null=True)
+
+
+class Exposure(s.Serializer):
+    """How many of the problems the tree has met."""
+
+    trained_on = s.IntegerField()
+    card_sources = s.IntegerField()
+    unknown_origin = numbers(help_text="The numbers of imported cards that may come from them.")
+
+
+class Report(s.Serializer):
+    run = s.IntegerField()
+    title = s.CharField()
+    method = s.CharField()
+    complete = s.BooleanField()
+    accuracy = s.FloatField(allow_null=True, help_text="From 0 to 1. Null until it is complete.")
+    interval = bounds(allow_null=True, help_text="95%. Null until it is complete.")
+    problems = s.IntegerField()
+    repeats = s.IntegerField()
+    traces = s.IntegerField(help_text="Those graded.")
+    failed = s.IntegerField(help_text="Traces that the endpoint let down: neither right nor wrong.")
+    calls_used = s.IntegerField()
+    calls_paid = s.IntegerField(help_text="Those of the calls used that were not stored already.")
+    input_tokens = s.IntegerField()
+    output_tokens = s.IntegerField()
+    cost = s.FloatField(allow_null=True, help_text="Of the calls used. Null without prices.")
+    for_each_problem = MeanUse()
+    exits = s.DictField(child=s.IntegerField(), help_text="Under ES, MS, HS and fallback.")
+    by_tier = s.DictField(child=Score())
+    by_domain = s.DictField(child=Score())
+    by_subject = s.DictField(child=Score(), help_text="By the dataset's own labels, once complete.")
+    by_block = BlockScore(many=True)
+    attempts = s.IntegerField()
+    cut_off = s.IntegerField()
+    concordance = s.FloatField(allow_null=True, help_text="Of exit tier and difficulty. It needs repeats.")
+    exposure = Exposure(allow_null=True)
+    set_uses = s.IntegerField(allow_null=True, help_text="Evaluations that have used this split.")
+    warnings = texts()
+
+
+class RunSerializer(Row):
+    hash = s.CharField(source="snapshot_id", help_text="Of the tree that it read.")
+    tree = s.IntegerField(source="tree_run.tree_id", allow_null=True)
+    version = s.IntegerField(source="tree_run.version_id", allow_null=True)
+    dataset = s.IntegerField(source="evaluation.dataset_id", allow_null=True, help_text="If it measures.")
+    split = s.CharField(source="evaluation.split", allow_null=True)
+    complete = s.BooleanField()
+    accuracy = s.SerializerMethodField(help_text="The share of its graded traces that are right.")
+
+    class Meta:
+        model = Run
+        fields = [
+            *("id", "job", "title", "method", "hash", "tree", "version", "dataset", "split", "repeats"),
+            *("total", "solved", "failed", "complete", "accuracy", "calls_paid", "created"),
+        ]
+
+    def get_accuracy(self, run: Run) -> float | None:
+        return Tally.of(run).total.accuracy
+
+    @classmethod
+    def rows(cls) -> QuerySet[Run]:
+        return Run.objects.select_related("tree_run", "evaluation").defer("card_reads", "options", "report")
+
+
+class RunDetail(RunSerializer):
+    report = Report(source="findings")
+
+    class Meta:
+        model = Run
+        fields = [*RunSerializer.Meta.fields, "report"]
+
+    @classmethod
+    def load(cls, ids: Sequence[int]) -> list[Any]:
+        (run,) = super().load(ids)
+        run.findings = reports.report(run)
+        return [run]
+
+
+class RunFilter(Paging):
+    job = whole(required=False)
+    method = s.CharField(required=False)
+    tree = whole(required=False, source="tree_run__tree")
+    version = whole(required=False, source="tree_run__version")
+    dataset = whole(required=False, source="evaluation__dataset")
+    split = s.ChoiceField(Split.values, required=False, source="evaluation__split")
+
+
+@routes.get("runs/", query=RunFilter, pages=RunSerializer)
+def list_runs(request: Request, query: Data) -> QuerySet[Run]:
+    """List runs, newest first."""
+    return Run.objects.filter(**query).order_by("-pk")
+
+
+@routes.get("evaluations/", query=RunFilter, pages=RunSerializer)
+def list_evaluations(request: Request, query: Data) -> QuerySet[Run]:
+    """List the runs that measure, as opposed to those that teach."""
+    return list_runs(request, query).filter(evaluation__isnull=False)
+
+
+@routes.get("runs/<int:pk>/", gives=RunDetail)
+def get_run(request: Request, pk: int) -> Run:
+    """Read a run and its report."""
+    return find(Run, pk, "card_reads", "options")

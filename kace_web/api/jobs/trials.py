@@ -1,0 +1,58 @@
+"""What trials found."""
+
+from django.db.models import QuerySet
+from rest_framework import serializers as s
+from rest_framework.request import Request
+
+from kace_web.api.framework.routing import Routes
+from kace_web.api.framework.shapes import Data, Paging, Row, find, whole
+from kace_web.api.jobs.comparisons import Effect
+from learner.measuring.trials import GROUPS
+from learner.models import Trial
+
+routes = Routes("Comparisons and trials")
+
+
+class TrialGroup(Effect):
+    name = s.ChoiceField(list(GROUPS), help_text="Its source problems, or others that reach its block.")
+    problems = s.IntegerField()
+    draws = s.IntegerField()
+    right_without = s.IntegerField()
+    right_with = s.IntegerField()
+    fixed = s.IntegerField()
+    broken = s.IntegerField()
+    run_without = s.IntegerField()
+    run_with = s.IntegerField()
+
+
+class TrialResult(s.Serializer):
+    groups = TrialGroup(many=True)
+    calls = s.IntegerField()
+    tokens = s.IntegerField()
+    cost = s.FloatField(allow_null=True)
+
+
+class TrialSerializer(Row):
+    result = TrialResult(allow_null=True, help_text="Null until it has ended.")
+
+    class Meta:
+        model = Trial
+        fields = ["id", "job", "card", "proposal", "result", "created"]
+
+
+class TrialFilter(Paging):
+    job = whole(required=False)
+    card = whole(required=False)
+    proposal = whole(required=False)
+
+
+@routes.get("trials/", query=TrialFilter, pages=TrialSerializer)
+def list_trials(request: Request, query: Data) -> QuerySet[Trial]:
+    """List trials, newest first."""
+    return Trial.objects.filter(**query).order_by("-pk")
+
+
+@routes.get("trials/<int:pk>/", gives=TrialSerializer)
+def get_trial(request: Request, pk: int) -> Trial:
+    """Read a trial."""
+    return find(Trial, pk)

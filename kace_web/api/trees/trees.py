@@ -1,0 +1,233 @@
+"""Trees, with their domains, blocks and activity."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Count, Max, Prefetch, QuerySet
+from rest_framework import serializers as s
+from rest_framework.request import Request
+
+from cards import domains, trees
+from cards.checks.budget import READING_TIERS, Usage
+from cards.history import MAX_NOTE, locked
+from cards.models import Card, Domain, Event, Proposal, Tree, Version
+from kace_web.api.framework.access import actor_of
+from kace_web.api.framework.routing import Routes
+from kace_web.api.framework.shapes import Data, Input, Paging, Reference, Row, find, text, whole
+from solver.engine.policy import READINGS
+from solver.engine.reading import Reading, solver_messages
+from solver.engine.text import MAX_NAME
+from solver.engine.tree import CARD_TIERS, CARD_TYPES, DEFAULT_BUDGET
+from solver.errors import NotFound
+
+routes = Routes("Trees")
+
+
+class DomainSerializer(Row):
+    class Meta:
+        model = Domain
+        fields = ["id", "tree", "name"]
+
+
+class TreeSerializer(Row):
+    domains = DomainSerializer(many=True)
+    instructions = s.CharField(source="prompts.instructions")
+    card_count = s.IntegerField(help_text="Active cards.")
+    pending_count = s.IntegerField(help_text="Proposals that wait for review.")
+    latest_version = s.IntegerField(allow_null=True, help_text="Its number.")
+
+    class Meta:
+        model = Tree
+        fields = [
+            *("id", "name", "description", "domains", "budget", "method", "trust_labels", "instructions"),
+            *("origin", "card_count", "pending_count", "latest_version", "created"),
+        ]
+
+    @classmethod
+    def rows(cls) -> QuerySet[Tree]:
+        return Tree.objects.prefetch_related(Prefetch("domains", Domain.objects.filter(retired=False)))
+
+    @classmethod
+    def load(cls, ids: Sequence[int]) -> list[Any]:
+        def by_tree(rows: QuerySet[Any], figure: Any) -> dict[int, int]:
+            return dict(rows.filter(tree__in=ids).values_list("tree").annotate(figure))
+
+        cards = by_tree(Card.objects.filter(current__active=True), Count("pk"))
+        pending = by_tree(Proposal.objects.filter(state=Proposal.State.PENDING), Count("pk"))
+        latest = by_tree(Version.objects.all(), Max("number"))
+        found = super().load(ids)
+        for tree in found:
+            tree.card_count, tree.pending_count = cards.get(tree.pk, 0), pending.get(tree.pk, 0)
+            tree.latest_version = latest.get(tree.pk)
+        return found
+
+
+class Name(Input):
+    name = s.CharField(max_length=MAX_NAME)
+
+
+class NameFilter(Paging):
+    name = s.CharField(required=False)
+
+
+class TreeSettings(Input):
+    name = s.CharField(max_length=MAX_NAME, required=False)
+    description = text(MAX_NOTE)
+    budget = whole(
+        high=trees.MAX_BUDGET,
+        required=False,
+        allow_null=True,
+        help_text=f"Characters that a block may show: {DEFAULT_BUDGET:,} at first. Null: no limit.",
+    )
+    trust_labels = s.BooleanField(required=False, help_text="Take a problem's subject as its domain.")
+    instructions = text(MAX_NOTE, help_text="They open every attempt. Empty: the default.")
+
+
+class NewTree(Name, TreeSettings):
+    domains = s.ListField(
+        child=s.CharField(max_length=MAX_NAME),
+        min_length=1,
+        max_length=domains.MAX_DOMAINS,
+        required=False,
+        help_text="The last takes the problems that fit no other.",
+    )
+
+
+@routes.get("trees/", query=NameFilter, pages=TreeSerializer)
+def list_trees(request: Request, query: Data) -> QuerySet[Tree]:
+    """List trees."""
+    return Tree.objects.filter(**query).order_by("pk")
+
+
+@routes.post("trees/", body=NewTree, gives=TreeSerializer, status=201)
+def create_tree(request: Request, body: Data) -> Tree:
+    """Create an empty tree."""
+    return trees.create(actor=actor_of(request), **body)
+
+
+@routes.get("trees/<int:pk>/", gives=TreeSerializer)
+def get_tree(request: Request, pk: int) -> Tree:
+    """Read a tree."""
+    return find(Tree, pk)
+
+
+@routes.patch("trees/<int:pk>/", body=TreeSettings, gives=TreeSerializer)
+def configure_tree(request: Request, pk: int, body: Data) -> Tree:
+    """Change a tree's settings."""
+    with locked(find(Tree, pk).pk) as tree:
+        now = vars(tree) | tree.prompts | body
+        wanted = {name: now[name] for name in TreeSettings().get_fields()}
+        return trees.configure(tree, actor_of(request), **wanted)
+
+
+@routes.post("trees/<int:pk>/domains/", body=Name, gives=DomainSerializer, status=201)
+def add_domain(request: Request, pk: int, body: Data) -> Domain:
+    """Add a domain before the last one."""
+    return domains.add(find(Tree, pk), body["name"], actor_of(request))
+
+
+@routes.patch("domains/<int:pk>/", body=Name, gives=DomainSerializer)
+def rename_domain(request: Request, pk: int, body: Data) -> Domain:
+    """Rename a domain."""
+    domains.rename(domain := find(Domain, pk), body["name"], actor_of(request))
+    return domain
+
+
+class DomainMerge(Input):
+    into = Reference(Domain)
+
+
+class CardsChanged(s.Serializer):
+    cards_changed = s.IntegerField()
+
+
+@routes.post("domains/<int:pk>/merge/", body=DomainMerge, gives=CardsChanged)
+def merge_domain(request: Request, pk: int, body: Data) -> Data:
+    """Move a domain's cards and proposals into another, and retire it."""
+    return {"cards_changed": domains.merge(find(Domain, pk), body["into"], actor_of(request))}
+
+
+class CardText(s.Serializer):
+    """A card as the solver reads it."""
+
+    number = s.IntegerField(help_text="Unique in its tree.")
+    title = s.CharField()
+    use_when = s.CharField()
+    body = s.CharField()
+    type = s.ChoiceField(CARD_TYPES)
+    tier = s.ChoiceField(CARD_TIERS)
+    domain = s.CharField()
+
+
+class BlockSize(s.Serializer):
+    tier = s.CharField()
+    domain = s.CharField()
+    characters = s.IntegerField(help_text="Of all the cards that it shows, shared ones included.")
+    budget = s.IntegerField(allow_null=True)
+
+
+class BlockContent(BlockSize):
+    cards = CardText(many=True)
+    prompt = s.CharField(help_text="What the solver is sent, with a placeholder for the problem.")
+
+
+class BlockChoice(Input):
+    tier = s.ChoiceField(("ES", *READING_TIERS))
+    domain = s.CharField()
+
+
+@routes.get("trees/<int:pk>/blocks/", gives=BlockSize(many=True))
+def list_blocks(request: Request, pk: int) -> list[Data]:
+    """See how full each block is."""
+    usage = Usage.of(find(Tree, pk))
+    return [
+        {**block._asdict(), "characters": usage.shown[block], "budget": usage.budget}
+        for block in usage.blocks
+    ]
+
+
+@routes.get("trees/<int:pk>/block/", query=BlockChoice, gives=BlockContent)
+def get_block(request: Request, pk: int, query: Data) -> Data:
+    """See what the solver reads at one tier in one domain."""
+    tree = find(Tree, pk)
+    content = trees.working_tree(tree)
+    if query["domain"] not in content.domains:
+        raise NotFound(f"{tree} has no such domain. It has: {', '.join(content.domains)}.")
+    reading = READINGS.get(tree.method, Reading())
+    # What a router or an embedding picks depends on the problem, so show what is filed in the block.
+    cards = (Reading() if reading.picker else reading).cards(content, **query)
+    return query | {
+        "characters": sum(len(card.text) for card in cards),
+        "budget": tree.budget,
+        "cards": cards,
+        "prompt": solver_messages(content, cards, "(the problem)")[0]["content"],
+    }
+
+
+class EventSerializer(Row):
+    class Meta:
+        model = Event
+        fields = [
+            "id",
+            "tree",
+            "kind",
+            "actor",
+            "actor_kind",
+            "text",
+            "card",
+            "proposal",
+            "version",
+            "created",
+        ]
+
+
+class EventFilter(Paging):
+    actor = s.CharField(required=False)
+    kind = s.CharField(required=False, help_text="Such as accept, reject, comment or freeze.")
+    card = whole(required=False)
+
+
+@routes.get("trees/<int:pk>/activity/", query=EventFilter, pages=EventSerializer)
+def list_activity(request: Request, pk: int, query: Data) -> QuerySet[Event]:
+    """List who did what to a tree, newest first."""
+    return find(Tree, pk).events.filter(**query).order_by("-pk")

@@ -1,0 +1,171 @@
+"""Freezing a tree, and its versions, labels, diffs and exports."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from rest_framework import serializers as s
+from rest_framework.request import Request
+
+from cards import trees, versions
+from cards.exchange import exports
+from cards.history import MAX_NOTE
+from cards.models import Label, Tree, Version
+from kace_web.api.framework.access import actor_of
+from kace_web.api.framework.routing import Routes
+from kace_web.api.framework.shapes import Data, Input, Paging, Reference, Row, find, text, whole
+from kace_web.api.trees.trees import CardsChanged, CardText, Name
+from kace_web.rendering.downloads import download
+from solver.engine import tree as engine
+from solver.engine.text import clean
+from solver.errors import InvalidInput, NotFound
+
+routes = Routes("Versions")
+
+
+class VersionSerializer(Row):
+    name = s.CharField(source="__str__", help_text="As in `algebra@3`: an arm, and a model at /v1.")
+    hash = s.CharField(source="snapshot_id")
+    labels: Any = s.SlugRelatedField(slug_field="name", many=True, read_only=True)
+
+    class Meta:
+        model = Version
+        fields = [
+            *("id", "tree", "number", "name", "hash", "labels", "note"),
+            *("card_count", "approved_count", "held_out", "created_by", "created"),
+        ]
+
+    @classmethod
+    def rows(cls) -> QuerySet[Version]:
+        return Version.objects.select_related("tree").prefetch_related("labels").defer("provenance")
+
+
+class VersionFilter(Paging):
+    number = whole(required=False)
+    card = whole(required=False, source="revisions__card", help_text="Those that hold the card with this id.")
+    label = s.CharField(required=False, source="labels__name")  # type: ignore[assignment]
+
+
+@routes.get("trees/<int:pk>/versions/", query=VersionFilter, pages=VersionSerializer)
+def list_versions(request: Request, pk: int, query: Data) -> QuerySet[Version]:
+    """List a tree's versions, newest first."""
+    return find(Tree, pk).versions.filter(**query).order_by("-number")
+
+
+class Freezing(Input):
+    note = text(MAX_NOTE)
+    hash = s.CharField(
+        source="previewed", required=False, help_text="From the diff. If the tree has changed since: 409."
+    )
+
+
+@routes.post("trees/<int:pk>/versions/", body=Freezing, gives=VersionSerializer, status=201)
+def freeze_tree(request: Request, pk: int, body: Data) -> Version:
+    """Freeze the working tree as a new version."""
+    return versions.freeze(find(Tree, pk), actor_of(request), **body)
+
+
+@routes.get("versions/<int:pk>/", gives=VersionSerializer)
+def get_version(request: Request, pk: int) -> Version:
+    """Read a version. Its export holds its cards and their provenance."""
+    return find(Version, pk, "provenance")
+
+
+class ExportChoice(Input):
+    format = s.ChoiceField(list(exports.CONTENT_TYPES), default="json")
+    with_problems = s.BooleanField(default=False, help_text="Add the source problems' texts. JSON only.")
+
+
+@routes.get("versions/<int:pk>/export/", query=ExportChoice, files=exports.CONTENT_TYPES.values())
+def export_version(request: Request, pk: int, query: Data) -> StreamingHttpResponse:
+    """Download a version. The JSON follows the schema at /export.schema.json."""
+    file = exports.export_file(find(Version, pk), **query)
+    return download(file.chunks, file.name, file.content_type)
+
+
+@routes.post("versions/<int:pk>/restore/", gives=CardsChanged)
+def restore_version(request: Request, pk: int) -> Data:
+    """Make the working tree what this version holds."""
+    return {"cards_changed": versions.restore(find(Version, pk), actor_of(request))}
+
+
+@routes.post("versions/<int:pk>/fork/", body=Name, gives=VersionSerializer, status=201)
+def fork_version(request: Request, pk: int, body: Data) -> Version:
+    """Start a new tree from this version, and give that tree's version 1."""
+    return versions.fork(find(Version, pk), body["name"], actor_of(request))
+
+
+class LabelSerializer(Row):
+    class Meta:
+        model = Label
+        fields = ["tree", "name", "version"]
+
+
+class LabelTarget(Input):
+    version = Reference(Version)
+
+
+@routes.get("trees/<int:pk>/labels/", pages=LabelSerializer)
+def list_labels(request: Request, pk: int) -> QuerySet[Label]:
+    """List a tree's labels."""
+    return find(Tree, pk).labels.order_by("name")
+
+
+@routes.put("trees/<int:pk>/labels/<str:name>/", body=LabelTarget, gives=LabelSerializer)
+def set_label(request: Request, pk: int, name: str, body: Data) -> Label:
+    """Put a label, such as `prod`, on a version. /v1 serves that version at once."""
+    tree, version = find(Tree, pk), body["version"]
+    if version.tree_id != tree.pk:
+        raise InvalidInput(f"The version with the id {version.pk} is {version}, which is not of {tree}.")
+    return versions.set_label(version, name, actor_of(request))
+
+
+@routes.delete("trees/<int:pk>/labels/<str:name>/")
+def remove_label(request: Request, pk: int, name: str) -> None:
+    """Remove a label."""
+    tree, name = find(Tree, pk), clean(name)
+    if not tree.labels.filter(name=name).exists():
+        raise NotFound(f"{tree} has no such label.")
+    versions.remove_label(tree, name, actor_of(request))
+
+
+class Sides(Input):
+    old = whole(required=False, help_text="A version's number. Left out: the latest.")
+    new = whole(required=False, help_text="A version's number. Left out: the working tree.")
+
+
+class ChangedCard(s.Serializer):
+    old = CardText()
+    new = CardText()
+
+
+class ChangedSetting(s.Serializer):
+    name = s.CharField()
+    old = s.CharField()
+    new = s.CharField()
+
+
+class Diff(s.Serializer):
+    hash = s.CharField(help_text="Of the new side.")
+    added = CardText(many=True)
+    removed = CardText(many=True)
+    changed = ChangedCard(many=True)
+    settings = ChangedSetting(many=True)
+
+
+@routes.get("trees/<int:pk>/diff/", query=Sides, gives=Diff)
+def diff_tree(request: Request, pk: int, query: Data) -> Data:
+    """Compare two versions, or a version and the working tree."""
+    tree = find(Tree, pk)
+
+    def frozen(mark: int | str) -> engine.Tree:
+        return versions.content_of(versions.resolve(f"{tree.name}@{mark}"))
+
+    new = frozen(query["new"]) if "new" in query else trees.working_tree(tree)
+    has_old = "old" in query or tree.versions.exists()
+    diff = versions.diff(frozen(query.get("old", versions.LATEST)) if has_old else new.with_cards([]), new)
+    return vars(diff) | {
+        "hash": new.hash,
+        "changed": [{"old": was, "new": now} for was, now in diff.changed],
+        "settings": [{"name": name, "old": was, "new": now} for name, was, now in diff.settings],
+    }

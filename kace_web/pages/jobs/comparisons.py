@@ -1,0 +1,77 @@
+"""What a comparison or a reproduction found."""
+
+from collections import Counter
+from typing import Any
+
+from django.http import HttpRequest, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from cards.models import Card, TreeRun
+from kace_web.rendering.downloads import download
+from learner.measuring import comparisons, tables
+from learner.paper import reproduction
+from solver.errors import InvalidInput
+from solver.models import Job
+
+CARDS_SHOWN = 30
+
+
+def _rows(job: Job) -> tuple[list[dict[str, Any]], str]:
+    """With the caveat that belongs under them."""
+    if job.kind == "reproduction":
+        return reproduction.result(job), reproduction.CAVEAT
+    return comparisons.result(job), ""
+
+
+def results(job: Job) -> dict[str, Any]:
+    """The context of comparisons/results.html."""
+    rows, caveat = _rows(job)
+    trees = dict(TreeRun.objects.filter(run__job=job).values_list("run", "tree"))
+    for row in rows:
+        if row["difference"]:
+            row["changed"] = _changed(row["difference"], trees.get(rows[0]["run"]), trees.get(row["run"]))
+    drawn = [
+        {
+            "label": row["arm"],
+            "accuracy": row["accuracy"],
+            "interval": row["interval"],
+            **row["for_each_problem"],
+        }
+        for row in rows
+        if row["interval"]
+    ]
+    return {
+        "arms": rows,
+        "caveat": caveat,
+        "legend": rows and tables.legend(rows),
+        "chart": drawn,
+        "priced": any(row["cost"] is not None for row in rows),
+    }
+
+
+def _changed(difference: dict[str, Any], base_tree: int | None, tree: int | None) -> list[dict[str, Any]]:
+    """The changed cards, those that the flipped problems read first."""
+    flips = {way: Counter(n for flip in difference[way] for n in flip["cards"]) for way in ("gained", "lost")}
+    counted = [{**card, **{way: flips[way][card["number"]] for way in flips}} for card in difference["cards"]]
+    shown = sorted(counted, key=lambda card: -card["gained"] - card["lost"])[:CARDS_SHOWN]
+    found = Card.objects.filter(tree__in=[base_tree, tree], number__in=[card["number"] for card in shown])
+    keys = {(owner, number): pk for owner, number, pk in found.values_list("tree", "number", "pk")}
+    for card in shown:
+        card["pk"] = keys.get(((base_tree if card["change"] == "removed" else tree) or 0, card["number"]))
+    return shown
+
+
+@require_safe
+def comparison_export(request: HttpRequest, pk: int) -> StreamingHttpResponse:
+    rows, caveat = _rows(get_object_or_404(Job, pk=pk, kind__in=("comparison", "reproduction")))
+    match request.GET.get("format", "md"):
+        case "md":
+            return download(tables.markdown(rows, caveat), f"comparison-{pk}.md", "text/markdown")
+        case "csv":
+            return download(tables.csv(rows), f"comparison-{pk}.csv", "text/csv")
+    raise InvalidInput("A comparison is exported as md or csv.")
+
+
+urlpatterns = [path("jobs/<int:pk>/table/", comparison_export, name="comparison_export")]

@@ -1,0 +1,146 @@
+"""The forms that launch an evaluation of one arm, and a comparison of several."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest
+
+from cards.models import Version
+from kace_web.pages.launch.forms import (
+    LaunchForm,
+    datasets_with,
+    endpoint_field,
+    limit_field,
+    newest,
+    newest_version,
+)
+from learner import estimates
+from learner.measuring import comparisons, evaluations
+from learner.measuring.arms import Arm, arm_of
+from learner.plans import Selection
+from solver.jobs.estimates import Estimate
+from solver.jobs.runs import MAX_REPEATS
+from solver.models import Dataset, Job, Split
+
+METHODS = [
+    ("", "The version's own, or tiered"),
+    (
+        "Reads no cards",
+        [
+            ("single", "single: one attempt"),
+            *((f"best-of-{count}", f"best-of-{count}: a vote of {count}") for count in (3, 5, 10)),
+            ("tiered", "tiered: the tiers without cards"),
+        ],
+    ),
+    (
+        "Reads cards if there are any",
+        [("lean", "lean: until two agree, 5 at most"), ("lean-10", "lean-10: until two agree, 10 at most")],
+    ),
+    (
+        "Needs a version",
+        [
+            ("kace", "kace: by tier and domain"),
+            ("no-domain", "no-domain: by tier alone"),
+            ("no-difficulty", "no-difficulty: by domain alone"),
+            ("playbook", "playbook: every card, always"),
+            ("router", "router: a model picks the cards"),
+            ("embedding", "embedding: the nearest cards"),
+        ],
+    ),
+]
+
+
+def _version_field() -> "forms.ModelChoiceField[Version]":
+    versions = Version.objects.select_related("tree").only("number", "snapshot", "tree__name")
+    return forms.ModelChoiceField(
+        versions.order_by("tree__name", "-number"), required=False, empty_label="No cards"
+    )
+
+
+def _method_field() -> forms.ChoiceField:
+    return forms.ChoiceField(choices=METHODS, required=False)
+
+
+class MeasuringForm(LaunchForm):
+    folded = ("split", "classifier", "embedder", "fresh")
+
+    dataset = forms.ModelChoiceField(Dataset.objects.order_by("name"), empty_label=None)
+    split = forms.ChoiceField(
+        required=False,
+        choices=[("", "The first that has problems"), *reversed(Split.choices)],
+        help_text="Test, else validation, else train.",
+    )
+    limit = limit_field()
+    repeats = forms.IntegerField(
+        initial=1, min_value=1, max_value=MAX_REPEATS, help_text="Times that each problem is solved."
+    )
+    embedder = endpoint_field("For the embedding method.")
+
+    def defaults(self, request: HttpRequest) -> dict[str, Any]:
+        dataset = newest(datasets_with(Split.TEST)) or newest(Dataset.objects.all())
+        return super().defaults(request) | {"dataset": dataset}
+
+    def selection(self) -> Selection:
+        return Selection.of(*(self.cleaned_data[name] for name in ("dataset", "split", "limit", "repeats")))
+
+    def about(self) -> str:
+        return evaluations.describe(self.selection())
+
+    def arms(self) -> list[Arm]:
+        raise NotImplementedError
+
+    def estimate(self) -> Estimate:
+        return estimates.of_arms(self.selection(), self.arms(), self.models(), self.cleaned_data["fresh"])
+
+
+class EvaluationForm(MeasuringForm):
+    url_name, verb, has_pilot = "evaluation_new", "Evaluate", True
+    shown = ("version", "method", "dataset", "solver", "limit", "repeats")
+
+    version = _version_field()
+    method = _method_field()
+
+    def defaults(self, request: HttpRequest) -> dict[str, Any]:
+        return super().defaults(request) | {"version": newest_version()}
+
+    def arms(self) -> list[Arm]:
+        return [arm_of(self.cleaned_data["method"], self.cleaned_data["version"])]
+
+    def launch(self, actor: str) -> Job:
+        fresh = self.cleaned_data["fresh"]
+        return evaluations.launch(self.selection(), self.arms()[0], self.models(), actor, self.caps(), fresh)
+
+    def launch_pilot(self, actor: str) -> Job:
+        return evaluations.launch_pilot(self.selection(), self.arms()[0], self.models(), actor, self.caps())
+
+
+class ComparisonForm(MeasuringForm):
+    url_name, verb = "comparison_new", "Compare"
+    shown = ("dataset", "solver", "limit", "repeats")
+
+    def extend(self, request: HttpRequest) -> None:
+        sent = request.POST if self.is_bound else request.GET
+        self.places = [n for n in range(comparisons.MAX_ARMS) if n < 2 or f"method_{n}" in sent]
+        for place in self.places:
+            self.fields |= {f"version_{place}": _version_field(), f"method_{place}": _method_field()}
+            self.fields[f"version_{place}"].label = "Version"
+            self.fields[f"method_{place}"].label = "Method"
+
+    def defaults(self, request: HttpRequest) -> dict[str, Any]:
+        return super().defaults(request) | {
+            "method_0": "best-of-5",
+            "version_1": newest_version(),
+        }
+
+    def arm_fields(self) -> list[tuple[forms.BoundField, forms.BoundField]]:
+        return [(self[f"version_{place}"], self[f"method_{place}"]) for place in self.places]
+
+    def arms(self) -> list[Arm]:
+        chosen = self.cleaned_data
+        arms = [arm_of(chosen[method.name], chosen[version.name]) for version, method in self.arm_fields()]
+        comparisons.check_arms(arms)
+        return arms
+
+    def launch(self, actor: str) -> Job:
+        fresh = self.cleaned_data["fresh"]
+        return comparisons.launch(self.selection(), self.arms(), self.models(), actor, self.caps(), fresh)

@@ -1,0 +1,139 @@
+"""What every launch form has. The forms only read the request: the rules are in learner/ and solver/."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.db.models import Exists, Model, OuterRef, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+
+from cards.models import Tree, Version
+from learner.plans import PILOT_SIZE, RoleEndpoints
+from solver.jobs.caps import MAX_CAP, Caps
+from solver.jobs.estimates import Estimate
+from solver.models import Dataset, Endpoint, Job, Problem
+
+CAPS = ("max_calls", "max_tokens", "max_cost")
+
+
+class CapsForm(forms.Form):
+    max_calls = forms.IntegerField(label="Calls", required=False, min_value=0, max_value=MAX_CAP)
+    max_tokens = forms.IntegerField(label="Tokens", required=False, min_value=0, max_value=MAX_CAP)
+    max_cost = forms.FloatField(label="Dollars", required=False, min_value=0, max_value=MAX_CAP)
+
+    def cap_fields(self) -> list[forms.BoundField]:
+        for name in CAPS:
+            self.fields[name].widget.attrs["placeholder"] = "No cap"
+        return [self[name] for name in CAPS]
+
+    def has_caps(self) -> bool:
+        return any(self[name].value() not in (None, "") for name in CAPS)
+
+    def caps(self) -> Caps:
+        return Caps(*(self.cleaned_data[name] for name in CAPS))
+
+
+def endpoint_field(help_text: str, default: str = "The solver") -> "forms.ModelChoiceField[Endpoint]":
+    known = Endpoint.objects.order_by("name")
+    return forms.ModelChoiceField(known, required=False, empty_label=default, help_text=help_text)
+
+
+def limit_field() -> forms.IntegerField:
+    widget = forms.NumberInput({"placeholder": "All"})
+    return forms.IntegerField(
+        label="Problems", required=False, min_value=1, widget=widget, help_text="A seeded random sample."
+    )
+
+
+def newest(rows: QuerySet[Any]) -> int | None:
+    return rows.order_by("-pk").values_list("pk", flat=True).first()
+
+
+def own_trees() -> QuerySet[Tree]:
+    """A reproduction's trees are nobody's default."""
+    return Tree.objects.exclude(learning__job__kind="reproduction")
+
+
+def newest_version() -> int | None:
+    return newest(Version.objects.filter(tree__in=own_trees()))
+
+
+def datasets_with(split: str) -> QuerySet[Dataset]:
+    problems = Problem.objects.filter(dataset=OuterRef("pk"), split=split)
+    return Dataset.objects.filter(Exists(problems)).order_by("name")
+
+
+class LaunchForm(CapsForm):
+    """`shown` names the few fields that matter, and `folded` the rest. The address may preset any."""
+
+    url_name: str
+    verb: str
+    shown: tuple[str, ...]
+    folded: tuple[str, ...]
+    needs: tuple[type[Model], ...] = (Endpoint, Dataset)
+    has_pilot, pilot_size = False, PILOT_SIZE
+
+    solver = forms.ModelChoiceField(
+        Endpoint.objects.order_by("name"), empty_label=None, help_text="The model that solves the problems."
+    )
+    classifier = endpoint_field("Names each problem's domain.")
+    fresh = forms.BooleanField(
+        label="Draw afresh", required=False, help_text="Reuses no stored attempt, so every one is paid for."
+    )
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request.POST if request.method == "POST" else None)
+        self.extend(request)
+        self.initial = self.defaults(request) | {
+            name: field.widget.value_from_datadict(request.GET, request.FILES, name)
+            for name, field in self.fields.items()
+            if name in request.GET
+        }
+
+    def extend(self, request: HttpRequest) -> None:
+        """Adds the fields that depend on the request."""
+
+    def defaults(self, request: HttpRequest) -> dict[str, Any]:
+        last = Job.objects.order_by("-pk").values_list("endpoints__solver__id", flat=True).first()
+        return {"solver": newest(Endpoint.objects.filter(pk=last or 0)) or newest(Endpoint.objects.all())}
+
+    def estimate(self) -> Estimate:
+        raise NotImplementedError
+
+    def launch(self, actor: str) -> Job:
+        raise NotImplementedError
+
+    def launch_pilot(self, actor: str) -> Job:
+        raise NotImplementedError
+
+    def models(self) -> RoleEndpoints:
+        return RoleEndpoints(
+            **{
+                role: self.cleaned_data[role]
+                for role in RoleEndpoints.__dataclass_fields__
+                if role in self.fields
+            }
+        )
+
+    def missing(self) -> str:
+        """The first thing that has to exist before this can be launched."""
+        return next((kind.__name__.lower() for kind in self.needs if not kind._default_manager.exists()), "")
+
+    def shown_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.shown]
+
+    def folded_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.folded]
+
+    def options_open(self) -> bool:
+        """A choice that is refused, or is not the default, must not hide in a fold."""
+        return any(
+            name in self.errors or str(self[name].value() or "") != str(self.fields[name].initial or "")
+            for name in self.folded
+        )
+
+    def address(self) -> str:
+        """Opens this form again as it is now."""
+        values = {field.name: "" if field.value() is None else field.value() for field in self}
+        return f"{reverse(self.url_name)}?{urlencode(values)}"

@@ -1,0 +1,178 @@
+"""The review queue: one screen, and one key, for each decision."""
+
+import heapq
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.vary import vary_on_headers
+from django_htmx.http import replace_url
+
+from cards import proposals
+from cards.checks.budget import Usage
+from cards.checks.similarity import overlap
+from cards.models import Card, Proposal, Revision, Tree
+from cards.proposals.decisions import result_of
+from kace_web.pages.cards.forms import CardForm, actor_of, number_in, place_in, revision_in
+from kace_web.pages.review.screen import Queue, screen_context
+from kace_web.rendering.evidence import reply_text
+from kace_web.rendering.refusals import is_htmx
+from learner.models import Round
+from learner.teaching import rounds
+from solver.engine.reading import Block
+from solver.engine.text import clean
+from solver.engine.tree import ANY_DOMAIN
+from solver.errors import Conflict, InvalidInput
+from solver.models import Attempt, Trace
+
+REPLACEABLE_SHOWN = 30
+
+
+def _screen(
+    request: HttpRequest, queue: Queue, pk: int | None, status: int = 200, **more: Any
+) -> HttpResponse:
+    context = screen_context(request, queue, pk) | more
+    if not is_htmx(request):
+        return render(request, "review/queue.html", context, status=status)
+    return replace_url(render(request, "review/update.html", context, status=status), queue.address(pk))
+
+
+@require_safe
+@vary_on_headers("HX-Request")
+def review(request: HttpRequest, pk: int) -> HttpResponse:
+    queue = Queue(request, get_object_or_404(Tree, pk=pk))
+    if "skipped" in request.GET:
+        queue.forget_skips()
+    at = number_in(request.GET, "at")
+    known = at and queue.tree.proposals.filter(pk=at).exists()
+    return _screen(request, queue, at if known else queue.after(0))
+
+
+@require_safe
+def proposal_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    return _screen(request, Queue(request, get_object_or_404(Proposal, pk=pk).tree), pk)
+
+
+@require_POST
+def proposal_decide(request: HttpRequest, pk: int) -> HttpResponse:
+    """Answers with the next proposal, or with this one again, the cause, and whatever was typed."""
+    proposal = get_object_or_404(Proposal, pk=pk)
+    decision = request.POST.get("decision", "")
+    undone = _step_of(proposal) if decision == "undo" else None
+    try:
+        _decide(request, proposal, decision)
+    except InvalidInput as error:
+        typed = {"form": CardForm(proposal.tree, request.POST)} if decision == "edit" else {}
+        status = 409 if isinstance(error, Conflict) else 400
+        queue = Queue(request, proposal.tree)
+        return _screen(request, queue, pk, status, refusal=str(error), refused=decision, **typed)
+    queue = Queue(request, proposal.tree)
+    if decision == "skip":
+        queue.skip(pk)
+    following = pk if decision in ("undo", "refile") else queue.after(pk)
+    if is_htmx(request):
+        return _screen(request, queue, following, undone=undone)
+    return redirect(queue.address(following))
+
+
+def _step_of(proposal: Proposal) -> dict[str, Any] | None:
+    """What an undo is about to take back."""
+    if proposal.decision is None:
+        return None
+    return {
+        "state": proposal.state,
+        "others": Proposal.objects.filter(decision=proposal.decision).count() - 1,
+    }
+
+
+def _decide(request: HttpRequest, proposal: Proposal, decision: str) -> None:
+    actor, data = actor_of(request), request.POST
+    seen = revision_in(data, "seen", proposal.card_id)
+    match decision:
+        case "accept" | "keep":
+            proposals.accept(proposal, actor, seen=seen, reject_same=decision == "keep")
+        case "edit":
+            proposals.accept(proposal, actor, seen=seen, draft=CardForm(proposal.tree, data).draft())
+        case "move":
+            draft = replace(result_of(proposal, seen), **place_in(data)._asdict())
+            proposals.accept(proposal, actor, seen=seen, draft=draft)
+        case "refile":
+            proposals.refile_many(proposal.tree, [proposal.pk], actor, **place_in(data)._asdict())
+        case "replace":
+            if not (card := Card.objects.filter(pk=number_in(data, "card") or 0).first()):
+                raise InvalidInput("Choose the card that this one replaces.")
+            proposals.accept(proposal, actor, seen=seen, in_place_of=card)
+        case "reject":
+            proposals.reject(proposal, actor, data.get("common") or data.get("reason", ""))
+        case "undo":
+            proposals.undo(proposal, actor)
+        case "skip":
+            pass
+        case _:
+            raise InvalidInput("That is not a decision.")
+
+
+@require_safe
+def proposal_replaceable(request: HttpRequest, pk: int) -> HttpResponse:
+    """The cards that share a block with the proposal, the most similar first; or those found by a search."""
+    proposal = get_object_or_404(Proposal, pk=pk)
+    usage, bits = Usage.of(proposal.tree), int.from_bytes(proposal.fingerprint)
+    active = Revision.objects.filter(current_of__tree=proposal.tree, active=True).exclude(
+        card=proposal.card_id or 0
+    )
+    words = clean(request.GET.get("q", "")).strip()[:200]
+    blocks = set(usage.showing(proposal.block))
+    rows = active.filter(title__icontains=words).values_list(
+        "pk", "card", "tier", "domain__name", "fingerprint"
+    )
+    scores = {
+        pk: (card == proposal.same_card_id, overlap(bits, int.from_bytes(other)))
+        for pk, card, tier, domain, other in rows
+        if words
+        or card == proposal.same_card_id
+        or blocks.intersection(usage.showing(Block(tier, domain or ANY_DOMAIN)))
+    }
+    best = heapq.nlargest(REPLACEABLE_SHOWN, scores, scores.__getitem__)
+    found = Revision.objects.select_related("card", "domain").in_bulk(best)
+    own = [(proposal.block, proposal.size)]
+    if proposal.base and proposal.base.active:
+        own.append((proposal.base.block, -proposal.base.size))
+    cards = [(found[pk], not usage.exceeded([*own, (found[pk].block, -found[pk].size)])) for pk in best]
+    return render(request, "review/replaceable.html", {"cards": cards, "more": len(scores) - len(cards)})
+
+
+@require_safe
+def trace_evidence(request: HttpRequest, pk: int) -> HttpResponse:
+    trace = get_object_or_404(Trace.objects.select_related("problem__dataset"), pk=pk)
+    return render(request, "parts/trace_evidence.html", {"trace": trace})
+
+
+@require_safe
+def attempt_text(request: HttpRequest, pk: int) -> HttpResponse:
+    attempt = get_object_or_404(Attempt.objects.select_related("reply"), pk=pk)
+    return render(request, "review/attempt_text.html", {"text": reply_text(attempt)})
+
+
+@require_POST
+def round_continue(request: HttpRequest, pk: int) -> HttpResponse:
+    waiting = get_object_or_404(Round, pk=pk)
+    # A page left open at the review of ADD must not end the review of REFINE.
+    waiting.phase = request.POST.get("phase", waiting.phase)
+    rounds.continue_round(waiting, actor_of(request).name)
+    messages.success(request, f"{waiting} goes on.")
+    return redirect("round_detail", pk)
+
+
+urlpatterns = [
+    path("trees/<int:pk>/review/", review, name="review"),
+    path("proposals/<int:pk>/", proposal_detail, name="proposal_detail"),
+    path("proposals/<int:pk>/decide/", proposal_decide, name="proposal_decide"),
+    path("proposals/<int:pk>/replaceable/", proposal_replaceable, name="proposal_replaceable"),
+    path("traces/<int:pk>/evidence/", trace_evidence, name="trace_evidence"),
+    path("attempts/<int:pk>/text/", attempt_text, name="attempt_text"),
+    path("rounds/<int:pk>/continue/", round_continue, name="round_continue"),
+]

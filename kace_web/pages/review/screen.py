@@ -1,0 +1,137 @@
+"""What the review screen shows for one proposal."""
+
+from bisect import bisect_left, bisect_right
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from cards import proposals
+from cards.checks import flagging
+from cards.checks.budget import Usage
+from cards.checks.similarity import similar_cards
+from cards.models import Proposal, Tree
+from cards.proposals import Draft
+from cards.proposals.decisions import result_of
+from kace_web.pages.cards.forms import CardForm, actor_of, domain_names
+from kace_web.pages.review.filters import QueueFilter
+from learner.models import Round
+from learner.teaching import rounds
+from solver.engine.reading import Block
+from solver.engine.tree import CARD_TIERS
+from solver.models import Trace
+
+# The teacher reads these in its next prompt for the block.
+REASONS = (
+    "Mathematically false",
+    "Already covered by another card",
+    "Too specific to one problem",
+    "Too vague to help",
+    "Gives away an answer",
+    "The card is better as it is",
+)
+SAME_SHOWN, TRACES_SHOWN, SKIPS_KEPT = 6, 12, 1000
+
+
+class Queue:
+    """The pending proposals that pass the filters, and which of them this person has skipped."""
+
+    def __init__(self, request: HttpRequest, tree: Tree) -> None:
+        self.tree, self.session = tree, request.session
+        self.filter = QueueFilter(tree, request.GET)
+        self.ids = list(self.filter.proposals().values_list("pk", flat=True))
+        self.skipped = set(self.session.get("skipped", [])) & set(self.ids)
+
+    def skip(self, pk: int) -> None:
+        self.session["skipped"] = [*self.session.get("skipped", []), pk][-SKIPS_KEPT:]
+        self.skipped |= {pk} & set(self.ids)
+
+    def forget_skips(self) -> None:
+        self.session["skipped"] = [pk for pk in self.session.get("skipped", []) if pk not in self.skipped]
+        self.skipped = set()
+
+    def after(self, pk: int) -> int | None:
+        """The next one to decide, going round to the start."""
+        split = bisect_right(self.ids, pk)
+        return next((each for each in self.ids[split:] + self.ids[:split] if each not in self.skipped), None)
+
+    def address(self, pk: int | None) -> str:
+        return reverse("review", args=[self.tree.pk], query=self.filter.chosen | ({"at": pk} if pk else {}))
+
+    def neighbours(self, pk: int) -> dict[str, int | None]:
+        before, after = bisect_left(self.ids, pk), bisect_right(self.ids, pk)
+        return {
+            "previous": self.ids[before - 1] if before else None,
+            "next": self.ids[after] if after < len(self.ids) else None,
+            "position": after if after > before else None,
+        }
+
+
+def waiting_context(tree: Tree) -> dict[str, Any]:
+    waiting = rounds.waiting_round(tree)
+    undecided = waiting and tree.proposals.filter(state="pending", batch__round_number=waiting.number).count()
+    return {"waiting": waiting, "undecided": undecided}
+
+
+def undo_context(request: HttpRequest, tree: Tree) -> dict[str, Any]:
+    last = proposals.last_decision(tree, actor_of(request))
+    with_it = last and Proposal.objects.filter(decision=last.decision).values_list("state", "direct")
+    return {"last": last, "last_count": list(with_it).count((last.state, False)) if last and with_it else 0}
+
+
+def place_grid(tree: Tree) -> dict[str, Any]:
+    return {"tiers": CARD_TIERS, "domain_names": domain_names(tree)}
+
+
+def screen_context(request: HttpRequest, queue: Queue, pk: int | None) -> dict[str, Any]:
+    tree = queue.tree
+    context = {
+        "tree": tree,
+        "tab": "review",
+        "queue": queue,
+        **undo_context(request, tree),
+        **waiting_context(tree),
+    }
+    related = ("domain", "batch", "base__domain", "card__current__domain")
+    if proposal := tree.proposals.select_related(*related).filter(pk=pk or 0).first():
+        context |= queue.neighbours(proposal.pk) | _about(tree, proposal) | _evidence(proposal)
+    return context
+
+
+def _about(tree: Tree, proposal: Proposal) -> dict[str, Any]:
+    current = proposal.card.current if proposal.card else None
+    before = current if proposal.pending else proposal.base
+    draft = result_of(proposal, before)
+    context: dict[str, Any] = {
+        "proposal": proposal,
+        "current": current,
+        "before": Draft.of(before) if before and proposal.action != Proposal.Action.ADD else None,
+        "draft": draft,
+        "similar": similar_cards(tree, proposal, except_card=proposal.card_id),
+        "trials": proposal.trials.select_related("job").order_by("-pk"),
+        "round": proposal.batch
+        and Round.objects.filter(tree=tree, number=proposal.batch.round_number or 0).first(),
+    }
+    if not proposal.pending:
+        return context
+    usage = Usage.of(tree)
+    growth = [(current.block, -current.size)] if current and current.active else []
+    if proposal.action != Proposal.Action.DEPRECATE:
+        growth.append((Block(draft.tier, draft.domain), len(draft.text)))
+    flags = flagging.flags(Proposal.objects.filter(pk=proposal.pk), usage).get(proposal.pk, [])
+    same = flagging.same_proposals(proposal)
+    return context | {
+        "flags": flags,
+        "effects": usage.effects(growth),
+        "same": list(same.select_related("domain")[:SAME_SHOWN]),
+        "same_count": same.count(),
+        "reasons": REASONS if proposal.action != Proposal.Action.ADD else REASONS[:-1],
+        "form": CardForm(tree, initial=vars(draft)),
+        **place_grid(tree),
+    }
+
+
+def _evidence(proposal: Proposal) -> dict[str, Any]:
+    ids = list(proposal.traces.order_by("pk").values_list("pk", flat=True))
+    first = Trace.objects.select_related("problem__dataset").get(pk=ids[0]) if ids else None
+    return {"trace": first, "trace_ids": ids[:TRACES_SHOWN], "trace_count": len(ids)}

@@ -1,0 +1,131 @@
+"""The tree as a map of tiers and domains, and one block of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import path
+from django.utils.http import urlencode
+from django.views.decorators.http import require_safe
+
+from cards import trees
+from cards.checks.budget import READING_TIERS, Usage
+from cards.models import Proposal, Revision, Tree
+from kace_web.pages.cards.forms import domain_names, number_in
+from kace_web.pages.review.screen import place_grid, waiting_context
+from solver.engine.policy import FALLBACK, READINGS
+from solver.engine.reading import Block, Reading, solver_messages
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
+from solver.errors import NotFound
+from solver.jobs.tallies import Sums, Tally
+from solver.models import Run
+
+CARDS_IN_A_CELL, RUNS_OFFERED = 5, 30
+# HS owns the fallback, since its cards were read last.
+EXITS_OWNED = {"MS": ("MS",), "HS": ("HS", FALLBACK)}
+EXITS_READING = {"MS": ("MS", "HS", FALLBACK), "HS": ("HS", FALLBACK)}
+
+
+@dataclass
+class Cell:
+    block: Block
+    cards: list[dict[str, Any]] = field(default_factory=list)
+    more: int = 0
+    pending: int = 0
+    shown: int | None = None
+    """Characters, the shared cards included. None for a place that is no block of its own."""
+    reached: Sums | None = None
+    exited: Sums | None = None
+
+    @property
+    def query(self) -> str:
+        return urlencode(self.block._asdict())
+
+    @property
+    def count(self) -> int:
+        return len(self.cards) + self.more
+
+
+def _cells(tree: Tree, tally: Tally | None) -> dict[Block, Cell]:
+    names, usage = domain_names(tree), Usage.of(tree)
+    cells = {block: Cell(block) for block in (Block(tier, name) for tier in CARD_TIERS for name in names)}
+    active = Revision.objects.filter(current_of__tree=tree, active=True).order_by("-pk")
+    for pk, card, title, tier, domain in active.values_list("pk", "card", "title", "tier", "domain__name"):
+        if cell := cells.get(Block(tier, domain or ANY_DOMAIN)):
+            if len(cell.cards) < CARDS_IN_A_CELL:
+                cell.cards.append({"pk": card, "revision": pk, "title": title})
+            else:
+                cell.more += 1
+    pending = tree.proposals.filter(state=Proposal.State.PENDING).values_list("tier", "domain__name")
+    for tier, domain, count in pending.annotate(Count("pk")):
+        if cell := cells.get(Block(tier, domain or ANY_DOMAIN)):
+            cell.pending = count
+    for block in set(usage.blocks) & set(cells):
+        cells[block].shown = usage.shown[block]
+        if tally:
+            cells[block].reached, cells[block].exited = (
+                sum((tally.cells.get((tier, block.domain), Sums()) for tier in exits[block.tier]), Sums())
+                for exits in (EXITS_READING, EXITS_OWNED)
+            )
+    return cells
+
+
+@require_safe
+def tree_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    tree = get_object_or_404(Tree, pk=pk)
+    runs = Run.objects.filter(tree_run__tree=tree, solved__gt=0).order_by("-pk").defer("card_reads", "report")
+    chosen = number_in(request.GET, "run")
+    run = get_object_or_404(runs, pk=chosen) if chosen else runs.first()
+    tally = Tally.of(run) if run else None
+    cells = _cells(tree, tally)
+    context = {
+        "tree": tree,
+        "tab": "map",
+        "rows": [(tier, [cell for cell in cells.values() if cell.block.tier == tier]) for tier in CARD_TIERS],
+        "card_count": sum(cell.count for cell in cells.values()),
+        "run": run,
+        "runs": runs.values_list("pk", "title")[:RUNS_OFFERED],
+        "easy": tally and tally.by_tier()["ES"],
+        "total": tally and tally.total,
+    }
+    return render(request, "trees/map.html", context | place_grid(tree) | waiting_context(tree))
+
+
+@require_safe
+def block_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    tree = get_object_or_404(Tree, pk=pk)
+    content = trees.working_tree(tree)
+    block = Block(request.GET.get("tier", "MS"), request.GET.get("domain", content.domains[0]))
+    if block.tier not in ("ES", *CARD_TIERS) or block.domain not in (*content.domains, ANY_DOMAIN):
+        raise NotFound(f"{tree} has no such block. Its domain may have been renamed or merged.")
+    reading = READINGS.get(tree.method, Reading())
+    is_read = block.tier == "ES" or (block.tier in READING_TIERS and block.domain != ANY_DOMAIN)
+    if is_read:
+        cards = (Reading() if reading.picker else reading).cards(content, *block)
+    else:
+        cards = tuple(card for card in content.cards if (card.tier, card.domain) == block)
+    page = Paginator(cards, 20).get_page(request.GET.get("page"))
+    revisions = Revision.objects.filter(
+        current_of__tree=tree, card__number__in=[card.number for card in page]
+    )
+    context = {
+        "tree": tree,
+        "tab": "map",
+        "place": block,
+        "query": urlencode(block._asdict()),
+        "page": page,
+        "revisions": revisions.select_related("card", "domain").order_by("card__number"),
+        "shown": sum(len(card.text) for card in cards),
+        "prompt": solver_messages(content, cards, "(the problem)")[0]["content"] if is_read else None,
+        "picker": reading.picker,
+    }
+    return render(request, "trees/block.html", context | place_grid(tree))
+
+
+urlpatterns = [
+    path("trees/<int:pk>/", tree_detail, name="tree_detail"),
+    path("trees/<int:pk>/block/", block_detail, name="block_detail"),
+]

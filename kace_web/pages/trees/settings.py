@@ -1,0 +1,166 @@
+"""Creating trees, and their settings, domains and activity."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Max, OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+
+from cards import domains, proposals, trees
+from cards.models import Card, Domain, Proposal, Tree, Version
+from kace_web.accounts.roles import Role, requires
+from kace_web.pages.cards.forms import actor_of, number_in
+from kace_web.rendering.refusals import form_errors
+from solver.engine.text import clean
+from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
+
+
+class TreeForm(forms.Form):
+    name = forms.CharField()
+    description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
+    budget = forms.IntegerField(
+        label="Budget of a block",
+        required=False,
+        initial=DEFAULT_BUDGET,
+        help_text="Characters of cards that the solver may read at one tier in one domain. Empty: no limit.",
+    )
+    trust_labels = forms.BooleanField(
+        label="Trust the datasets' subjects",
+        required=False,
+        help_text="Where a problem's subject is one of the domains, the classifier is not asked.",
+    )
+
+
+class NewTreeForm(TreeForm):
+    domains = forms.CharField(
+        widget=forms.Textarea({"rows": 7}),
+        initial="\n".join(DOMAIN_PRESETS["default"]),
+        help_text="One on each line. The last takes the problems that fit no other.",
+    )
+    field_order = ["name", "description", "domains"]
+
+    def clean_domains(self) -> list[str]:
+        return [line for line in self.cleaned_data["domains"].splitlines() if line.strip()]
+
+
+class SettingsForm(TreeForm):
+    instructions = forms.CharField(
+        label="Solver instructions",
+        required=False,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="After a change, no stored attempt can be reused. Empty: the default.",
+    )
+
+
+def _for_each_tree(rows: QuerySet[Any], figure: Any) -> Subquery:
+    return Subquery(rows.filter(tree=OuterRef("pk")).values("tree").annotate(figure=figure).values("figure"))
+
+
+@require_safe
+def tree_list(request: HttpRequest) -> HttpResponse:
+    listed = Tree.objects.order_by("name").annotate(
+        card_count=_for_each_tree(Card.objects.filter(current__active=True), Count("pk")),
+        pending=_for_each_tree(Proposal.objects.filter(state=Proposal.State.PENDING), Count("pk")),
+        newest=_for_each_tree(Version.objects.all(), Max("number")),
+    )
+    return render(
+        request, "trees/list.html", {"page": Paginator(listed, 50).get_page(request.GET.get("page"))}
+    )
+
+
+@requires(Role.REVIEWER)
+def tree_new(request: HttpRequest) -> HttpResponse:
+    form = NewTreeForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with form_errors(form):
+            return redirect("tree_detail", trees.create(actor=actor_of(request), **form.cleaned_data).pk)
+    presets = {"General": DOMAIN_PRESETS["default"], "MATH subjects": DOMAIN_PRESETS["math"]}
+    lines = {label: "\n".join(names) for label, names in presets.items()}
+    return render(request, "trees/new.html", {"form": form, "presets": lines})
+
+
+def tree_settings(request: HttpRequest, pk: int) -> HttpResponse:
+    tree = get_object_or_404(Tree, pk=pk)
+    initial = vars(tree) | {"instructions": tree.prompts["instructions"]}
+    form = SettingsForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        with form_errors(form):
+            trees.configure(tree, actor_of(request), **form.cleaned_data)
+            messages.success(request, "Saved.")
+            return redirect("tree_settings", pk)
+    filed = dict(tree.cards.filter(current__active=True).values_list("current__domain").annotate(Count("pk")))
+    listed = [(domain, filed.get(domain.pk, 0)) for domain in domains.current(tree)]
+    return render(
+        request, "trees/settings.html", {"tree": tree, "tab": "settings", "form": form, "domains": listed}
+    )
+
+
+@require_POST
+def domain_new(request: HttpRequest, pk: int) -> HttpResponse:
+    domain = domains.add(get_object_or_404(Tree, pk=pk), request.POST.get("name", ""), actor_of(request))
+    messages.success(request, f"Added the domain “{domain}”.")
+    return redirect("tree_settings", pk)
+
+
+@require_POST
+def domain_rename(request: HttpRequest, pk: int) -> HttpResponse:
+    domain = get_object_or_404(Domain, pk=pk)
+    domains.rename(domain, request.POST.get("name", ""), actor_of(request))
+    messages.success(request, f"The domain is called “{domain}”.")
+    return redirect("tree_settings", domain.tree_id)
+
+
+@require_POST
+def domain_merge(request: HttpRequest, pk: int) -> HttpResponse:
+    known = Domain.objects.filter(tree=pk)
+    domain, into = (get_object_or_404(known, pk=number_in(request.POST, name)) for name in ("domain", "into"))
+    moved = domains.merge(domain, into, actor_of(request))
+    messages.success(request, f"Merged “{domain}” into “{into}”. Cards moved: {moved:,}.")
+    return redirect("tree_settings", pk)
+
+
+@require_safe
+def tree_activity(request: HttpRequest, pk: int) -> HttpResponse:
+    tree = get_object_or_404(Tree, pk=pk)
+    events = tree.events.order_by("-pk")
+    if who := clean(request.GET.get("who", "")):
+        events = events.filter(actor=who)
+    accepted = tree.proposals.filter(state=Proposal.State.ACCEPTED, batch__round_number__isnull=False)
+    context = {
+        "tree": tree,
+        "tab": "activity",
+        "who": who,
+        "page": Paginator(events.prefetch_related("card"), 60).get_page(request.GET.get("page")),
+        "rounds": accepted.values_list("batch__round_number")
+        .annotate(Count("pk"))
+        .order_by("-batch__round_number"),
+    }
+    return render(request, "trees/activity.html", context)
+
+
+@require_POST
+def tree_undo_round(request: HttpRequest, pk: int) -> HttpResponse:
+    number = number_in(request.POST, "round") or 0
+    result = proposals.undo_round(get_object_or_404(Tree, pk=pk), number, actor_of(request))
+    messages.success(request, f"Round {number} is undone. Cards changed back: {len(result.undone):,}.")
+    if result.kept:
+        kept = ", ".join(map(str, sorted(result.kept)[:30])) + " …" * (len(result.kept) > 30)
+        messages.warning(request, f"These cards have been changed since, and stay as they are: {kept}.")
+    return redirect("tree_activity", pk)
+
+
+urlpatterns = [
+    path("trees/", tree_list, name="tree_list"),
+    path("trees/new/", tree_new, name="tree_new"),
+    path("trees/<int:pk>/settings/", tree_settings, name="tree_settings"),
+    path("trees/<int:pk>/activity/", tree_activity, name="tree_activity"),
+    path("trees/<int:pk>/undo-round/", tree_undo_round, name="tree_undo_round"),
+    path("trees/<int:pk>/domains/new/", domain_new, name="domain_new"),
+    path("trees/<int:pk>/domains/merge/", domain_merge, name="domain_merge"),
+    path("domains/<int:pk>/rename/", domain_rename, name="domain_rename"),
+]

@@ -1,0 +1,1 @@
+"""Turns text, forms, evidence and errors into responses."""

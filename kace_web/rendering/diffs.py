@@ -1,0 +1,58 @@
+"""A word diff as HTML. A formula counts as one word, so that both its forms can be typeset."""
+
+import re
+from html import escape
+
+from rapidfuzz.distance import Indel
+
+from kace_web.rendering.markup import to_inline_html
+from solver.engine.mathtext import segments
+
+Word = tuple[str, bool]  # its source, and whether it is a formula
+
+
+def word_diff(old: str, new: str) -> str:
+    before, after = _words(old), _words(new)
+    parts: list[str] = []
+    removed: list[Word] = []
+    added: list[Word] = []
+
+    def flush() -> None:
+        shared: list[Word] = []
+        while removed and added and removed[-1] == added[-1]:
+            shared.insert(0, removed.pop())
+            added.pop()
+        parts.extend(
+            f"<{tag}>{_html(words)}</{tag}>" for tag, words in (("del", removed), ("ins", added)) if words
+        )
+        parts.append(_html(shared))
+        removed.clear()
+        added.clear()
+
+    steps = Indel.opcodes(before, after).as_list()
+    for index, (kind, start, end, new_start, new_end) in enumerate(steps):
+        words = before[start:end]
+        # A space or a short word between two changes would cut one rewritten phrase into confetti.
+        incidental = 0 < index < len(steps) - 1 and len("".join(text for text, _ in words).strip()) < 4
+        if kind == "equal" and not incidental:
+            flush()
+            parts.append(_html(words))
+        else:
+            removed += words
+            added += after[new_start:new_end]
+    flush()
+    return "".join(parts)
+
+
+def _words(text: str) -> list[Word]:
+    words: list[Word] = []
+    for segment in segments(text):
+        if segment.kind == "math":
+            words.append((segment.source, True))
+        else:
+            words += [(word, False) for word in re.findall(r"\w+|\s+|.", segment.source)]
+    return words
+
+
+def _html(words: list[Word]) -> str:
+    return "".join(to_inline_html(text) if is_formula else escape(text) for text, is_formula in words)

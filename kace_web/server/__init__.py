@@ -1,0 +1,1 @@
+"""The web process, its child worker, the data folder and static files."""

@@ -1,0 +1,64 @@
+"""Sets up the data folder and keeps its database migrated."""
+
+import os
+import secrets
+import sqlite3
+import sys
+from contextlib import closing
+from datetime import UTC, datetime
+
+import django
+from django.core.management import call_command, get_commands
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from kace_web.server.home import data_home, secret_key_file
+from solver.errors import InvalidInput
+
+
+def prepare(command: str) -> None:
+    home = data_home()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(home / "setup.lock"):
+            _create_secret_key()
+            django.setup()
+            if command not in get_commands():
+                raise InvalidInput(f'There is no command "{command}". `kace --help` lists them.')
+            _migrate_if_needed(command)
+    except OSError as error:
+        raise InvalidInput(f"Cannot use the data folder {home}: {error}. KACE_HOME moves it.") from error
+    except DatabaseError as error:
+        raise InvalidInput(f"Cannot use the database: {error}") from error
+
+
+def _create_secret_key() -> None:
+    if not os.environ.get("KACE_SECRET_KEY") and not secret_key_file().exists():
+        draft = secret_key_file().with_suffix(".new")
+        draft.touch(mode=0o600)
+        draft.write_text(secrets.token_urlsafe(50))
+        draft.replace(secret_key_file())
+
+
+def _migrate_if_needed(command: str) -> None:
+    executor = MigrationExecutor(connection)
+    known, applied = executor.loader.graph.nodes, executor.loader.applied_migrations
+    if any(migration not in known for migration in applied):
+        raise InvalidInput("This database was written by a newer KACE. Upgrade KACE to open it.")
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        return
+    # A shared database may still be in use by older workers, so nobody migrates it in passing.
+    if os.environ.get("DATABASE_URL") and command not in ("serve", "migrate"):
+        raise InvalidInput("The database needs migrating. Run `kace migrate` first.")
+    if applied and connection.vendor == "sqlite":
+        _back_up()
+    if command != "migrate":
+        call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def _back_up() -> None:
+    path = data_home() / f"backup-{datetime.now(UTC):%Y%m%d-%H%M%S}.sqlite3"
+    with closing(sqlite3.connect(path)) as copy:
+        connection.connection.backup(copy)
+    print(f"Upgrading the database. The old one is kept at {path}", file=sys.stderr)

@@ -1,0 +1,133 @@
+"""Chat completions as OpenAI's clients send and expect them."""
+
+import json
+import time
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
+
+from solver.engine.result import Result
+from solver.errors import InvalidInput
+
+
+class Refusal(InvalidInput):
+    def __init__(
+        self, message: str, status: int = 400, code: str | None = None, param: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.code, self.param = status, code, param
+
+    @property
+    def body(self) -> dict[str, Any]:
+        kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+        kind = "server_error" if self.status >= 500 else kinds.get(self.status, "invalid_request_error")
+        return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
+
+
+@dataclass(frozen=True)
+class Question:
+    model: str
+    problem: str
+    stream: bool
+    stream_usage: bool
+
+
+def read_question(body: bytes) -> Question:
+    """The problem is the last user message. Instructions are the tree's, sampling the endpoint's."""
+    try:
+        fields = json.loads(body)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise Refusal("The request's body must be a JSON object.")
+    if not isinstance(fields.get("model"), str) or len(fields["model"]) > 400:
+        raise Refusal('Name the model, as "tree@version" or "tree@label".', param="model")
+    if not isinstance(fields.get("stream"), bool | None):
+        raise Refusal("stream must be true or false.", param="stream")
+    harmless = {
+        "n": (1,),
+        "response_format": ({"type": "text"},),
+        "tool_choice": ("auto", "none"),
+        "logprobs": (False,),
+    }
+    for name, values in harmless.items():
+        if fields.get(name) not in (None, *values):
+            raise Refusal(
+                f"A tree gives one answer, as text: leave out {name}.", 400, "unsupported_parameter", name
+            )
+    options = fields.get("stream_options")
+    usage = isinstance(options, dict) and bool(options.get("include_usage"))
+    return Question(fields["model"], _problem(fields.get("messages")), bool(fields.get("stream")), usage)
+
+
+def _problem(messages: Any) -> str:
+    if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
+        raise Refusal("messages must be a list of objects.", param="messages")
+    content = next((each.get("content") for each in reversed(messages) if each.get("role") == "user"), None)
+    parts = content if isinstance(content, list) else [{"text": content}]
+    texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
+    if not all(isinstance(text, str) for text in texts):
+        raise Refusal("Send the problem as the last user message, in text alone.", param="messages")
+    return "\n".join(map(str, texts))
+
+
+@dataclass(frozen=True)
+class ChatResponse:
+    """`model` is the version that answers, whichever label was asked for."""
+
+    model: str
+    tree_hash: str
+    endpoint: str
+    id: str = field(default_factory=lambda: f"chatcmpl-{uuid4().hex}")
+    created: int = field(default_factory=lambda: int(time.time()))
+
+    def whole(self, result: Result) -> dict[str, Any]:
+        message = {"role": "assistant", "content": result.text, "refusal": None}
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish(result)}
+        return self._envelope("chat.completion", [choice], usage=_usage(result), kace=self._details(result))
+
+    def opening(self) -> str:
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def closing(self, result: Result, *, with_usage: bool) -> str:
+        events = [
+            self._chunk({"content": result.text}),
+            self._chunk({}, _finish(result), kace=self._details(result)),
+        ]
+        if with_usage:
+            events.append(event(self._envelope("chat.completion.chunk", [], usage=_usage(result))))
+        return "".join(events) + "data: [DONE]\n\n"
+
+    def _chunk(self, delta: dict[str, str], finish: str | None = None, **more: Any) -> str:
+        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
+        return event(self._envelope("chat.completion.chunk", [choice], **more))
+
+    def _envelope(self, kind: str, choices: list[dict[str, Any]], **more: Any) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "object": kind,
+            "created": self.created,
+            "model": self.model,
+            "choices": choices,
+            **more,
+        }
+
+    def _details(self, result: Result) -> dict[str, Any]:
+        return {**result.as_dict(), "hash": self.tree_hash, "endpoint": self.endpoint}
+
+
+def event(data: dict[str, Any]) -> str:
+    return f"data: {json.dumps(data)}\n\n"
+
+
+def _finish(result: Result) -> str:
+    ending = result.attempts[-1].finish if result.answer is None else "stop"
+    return "content_filter" if ending == "refused" else ending
+
+
+def _usage(result: Result) -> dict[str, int]:
+    return {
+        "prompt_tokens": result.input_tokens,
+        "completion_tokens": result.output_tokens,
+        "total_tokens": result.input_tokens + result.output_tokens,
+    }

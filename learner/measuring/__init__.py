@@ -1,0 +1,1 @@
+"""Evaluations, comparisons and trials, with their statistics and reports."""

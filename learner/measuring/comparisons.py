@@ -1,0 +1,161 @@
+"""Compares arms on the same problems, each against the first."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from cards import versions
+from learner.measuring import evaluations, reports
+from learner.measuring.arms import Arm
+from learner.models import Comparison
+from learner.plans import RoleEndpoints, Selection
+from solver.engine.policy import method_named
+from solver.engine.text import digest
+from solver.engine.tree import Tree
+from solver.errors import InvalidInput
+from solver.jobs import lifecycle
+from solver.jobs.caps import NO_CAPS, Caps
+from solver.models import Job, Run, Snapshot, Trace
+from solver.worker.script import Script
+
+MAX_ARMS = 16
+FLIPS_KEPT = 25
+
+
+def launch(
+    selection: Selection,
+    arms: Sequence[Arm],
+    models: RoleEndpoints,
+    actor: str,
+    caps: Caps = NO_CAPS,
+    fresh: bool = False,
+) -> Job:
+    check_arms(arms)
+    evaluations.check_models(arms, models)
+    title = f"{' vs '.join(arm.label for arm in arms)} on {evaluations.describe(selection)}"
+    arguments = {"selection": asdict(selection), "arms": [asdict(arm) for arm in arms]}
+    return lifecycle.launch(
+        "comparison", title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
+    )
+
+
+def check_arms(arms: Sequence[Arm]) -> None:
+    if not 2 <= len(set(arms)) == len(arms) <= MAX_ARMS:
+        raise InvalidInput(f"A comparison needs from 2 to {MAX_ARMS} different arms.")
+
+
+async def script(script: Script) -> None:
+    selection = Selection(**script.job.arguments["selection"])
+    # One after another, so that each arm finds stored what it shares with those before.
+    for index, arm in enumerate(script.job.arguments["arms"]):
+        await evaluations.measure(script, f"arm-{index}", selection, Arm(**arm))
+    await script.read(result, script.job)
+
+
+def result(job: Job) -> list[dict[str, Any]]:
+    """For each arm so far its report, and from the second on its `difference` from the first."""
+    runs = list(job.runs.filter(step__startswith="arm-").select_related("evaluation", "job").order_by("pk"))
+    rows = [{"arm": run.evaluation.arm, **reports.report(run), "difference": None} for run in runs]
+    complete = [run for run in runs if run.complete]
+    if len(complete) > 1 and runs[0].complete:
+        graded = digest([reports.statistics_of(run)["stamp"] for run in complete])
+        kept = Comparison.objects.filter(job=job, graded=graded).values_list("result", flat=True).first()
+        if kept is None:
+            base = reports.outcomes(complete[0])
+            kept = {str(run.pk): _difference(complete[0], base, run) for run in complete[1:]}
+            Comparison.objects.update_or_create(job=job, defaults={"graded": graded, "result": kept})
+        for row in rows:
+            row["difference"] = kept.get(str(row["run"]))
+    return rows
+
+
+def _difference(base_run: Run, base: dict[tuple[int, int], bool], run: Run) -> dict[str, Any]:
+    from learner.measuring import statistics  # SciPy takes half a second to import
+
+    pairs = reports.paired(base, reports.outcomes(run))
+    rates = {problem: tuple(sum(arm) / len(arm) for arm in arms) for problem, arms in pairs.items()}
+    difference = statistics.compare(
+        [pair[0] for pair in rates.values()], [pair[1] for pair in rates.values()]
+    )
+    gain = {problem: after - before for problem, (before, after) in rates.items()}
+    gained = sorted((problem for problem in gain if gain[problem] > 0), key=lambda problem: -gain[problem])
+    lost = sorted((problem for problem in gain if gain[problem] < 0), key=lambda problem: gain[problem])
+    changed = _changed_cards(base_run, run)
+    failed = Trace.objects.filter(run__in=[base_run, run], state=Trace.State.FAILED)
+    return {
+        **asdict(difference),
+        "paired_problems": len(rates),
+        "dropped_pairs": failed.values("problem", "repeat").distinct().count(),
+        "gained_count": len(gained),
+        "lost_count": len(lost),
+        "gained": _flips(base_run, run, gained[:FLIPS_KEPT], rates, changed),
+        "lost": _flips(base_run, run, lost[:FLIPS_KEPT], rates, changed),
+        "cards": list(changed.values()),
+    }
+
+
+def _changed_cards(base_run: Run, run: Run) -> dict[int, dict[str, Any]]:
+    read = (
+        Snapshot.load(each.snapshot_id) if method_named(each.method).reading else Tree()
+        for each in (base_run, run)
+    )
+    diff = versions.diff(*read)
+    kinds = (("added", diff.added), ("removed", diff.removed), ("changed", [new for _, new in diff.changed]))
+    return {
+        card.number: {"number": card.number, "title": card.title, "change": change}
+        for change, cards in kinds
+        for card in cards
+    }
+
+
+def _flips(
+    base_run: Run, run: Run, problems: list[int], rates: dict[int, tuple[float, ...]], changed: dict[int, Any]
+) -> list[dict[str, Any]]:
+    flips: dict[int, dict[str, Any]] = {
+        problem: {"problem": problem, "before": rates[problem][0], "after": rates[problem][1], "cards": []}
+        for problem in problems
+    }
+    traces = Trace.objects.filter(run__in=[base_run, run], problem__in=problems, state=Trace.State.SOLVED)
+    for trace in traces.select_related("problem").order_by("pk"):
+        flip, side = flips[trace.problem_id], "trace_before" if trace.run_id == base_run.pk else "trace_after"
+        # Of several repeats, show one that goes the way the problem went.
+        telling = trace.correct == ((flip["after"] > flip["before"]) == (side == "trace_after"))
+        if telling or side not in flip:
+            flip[side] = trace.pk
+        flip["cards"] = sorted({*flip["cards"], *(trace.card_numbers & changed.keys())})
+        flip["text"] = trace.problem.text[:400]
+    return list(flips.values())
+
+
+def verdict_text(difference: dict[str, Any]) -> str:
+    needed = difference["problems_needed"]
+    return difference["verdict"] + (f": it would take about {needed:,} problems" if needed else "")
+
+
+def table(rows: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
+    """The header and cells that the command prints and the page offers as Markdown and CSV."""
+    with_paper = any("paper_difference" in row for row in rows)
+    header = ["Arm", "Accuracy %", "95% interval", "Difference", "95% interval of it", "Verdict"]
+    header += ["Paper's difference"] * with_paper + ["Calls", "Output tokens", "Cost", "Failed"]
+    return header, [_cells(row, with_paper) for row in rows]
+
+
+def _cells(row: dict[str, Any], with_paper: bool) -> list[str]:
+    if not row["complete"]:
+        solved = f"unfinished: {row['traces']:,} of {row['problems'] * row['repeats']:,} solved"
+        return [row["arm"], "", "", "", "", solved, *[""] * (3 + with_paper), str(row["failed"])]
+    each, difference = row["for_each_problem"], row["difference"]
+    cells = [
+        row["arm"],
+        "" if row["accuracy"] is None else f"{100 * row['accuracy']:.1f}",
+        "{:.1f} to {:.1f}".format(*(100 * end for end in row["interval"])) if row["interval"] else "",
+    ]
+    if difference:
+        value, low, high = (100 * difference[name] for name in ("value", "low", "high"))
+        cells += [f"{value:+.1f}", f"{low:+.1f} to {high:+.1f}", verdict_text(difference)]
+    else:
+        cells += ["", "", ""]
+    if with_paper:
+        cells.append("" if row.get("paper_difference") is None else f"{row['paper_difference']:+.1f}")
+    cost = "" if each["cost"] is None else f"{each['cost']:.4f}"
+    return [*cells, f"{each['calls']:.2f}", f"{each['output_tokens']:.0f}", cost, str(row["failed"])]

@@ -1,0 +1,197 @@
+"""Tries one change: its block is run with and without it, both arms drawn afresh."""
+
+import random
+from dataclasses import asdict
+from typing import Any
+
+from cards import trees
+from cards.checks import flagging
+from cards.models import Batch, Card, Proposal, TreeRun
+from learner.measuring import reports
+from learner.measuring.changes import Change
+from learner.models import Trial
+from learner.plans import RoleEndpoints
+from solver import endpoints
+from solver.engine.text import digest
+from solver.errors import InvalidInput
+from solver.jobs import lifecycle, runs
+from solver.jobs.caps import NO_CAPS, Caps
+from solver.jobs.tallies import Tally
+from solver.models import Dataset, Job, Problem, Run
+from solver.worker.script import Script
+
+DEFAULT_CALLS = 200
+FEWEST_CALLS = 20
+MOST_CALLS = 20_000
+SCOUTED = 60
+GROUPS = {"sources": "its source problems", "others": "other problems that reach its block"}
+_FEWEST_REPEATS = {"sources": 5, "others": 2}
+_MOST_REPEATS = 25
+
+
+def launch(
+    subject: Card | Proposal,
+    models: RoleEndpoints,
+    actor: str,
+    caps: Caps = NO_CAPS,
+    *,
+    calls: int = DEFAULT_CALLS,
+    dataset: Dataset | None = None,
+) -> Job:
+    """With a `dataset`, some of its train problems are solved first, to find those that reach the block."""
+    if not FEWEST_CALLS <= calls <= MOST_CALLS:
+        raise InvalidInput(f"A trial takes from {FEWEST_CALLS} to {MOST_CALLS:,} calls.")
+    if isinstance(subject, Proposal) and not subject.pending:
+        raise InvalidInput("That proposal is decided. Try its card instead.")
+    if dataset and not dataset.problems.teachable().exists():
+        raise InvalidInput(f'"{dataset}" has no train problems, and a trial uses no others.')
+    if not any(Change.of(subject).problems().values()) and dataset is None:
+        raise InvalidInput(
+            "No train problem is known to reach this block yet. Choose a dataset to find some in."
+        )
+    about = {"card" if isinstance(subject, Card) else "proposal": subject.pk}
+    title = f"Trial of “{subject.latest.title if isinstance(subject, Card) else subject.title}”"
+    arguments = {"about": about, "calls": calls, "dataset": dataset and dataset.pk}
+    job = lifecycle.launch(
+        "trial", title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=True
+    )
+    Trial.objects.get_or_create(
+        job=job, **{f"{kind}_id": pk for kind, pk in about.items()}, defaults={"plan": {}}
+    )
+    return job
+
+
+async def script(script: Script) -> None:
+    arguments = script.job.arguments
+    about = {f"{kind}_id": pk for kind, pk in arguments["about"].items()}
+    trial, _ = await script.write(Trial.objects.get_or_create, job=script.job, **about, defaults={"plan": {}})
+    if arguments["dataset"]:
+        await script.announce("Finding problems that reach the block")
+        await script.write(_scout, trial, arguments["dataset"])
+        await script.runs_finished()
+    await _carry_out(script, [trial], arguments["calls"], script.job.seed)
+
+
+async def try_batch(script: Script, batch: Batch, most_calls: int) -> None:
+    """Shares `most_calls` among the batch's pending proposals. If it is too few, the first are tried."""
+    trials = await script.write(_trials_of, script.job, batch, most_calls // FEWEST_CALLS)
+    if trials:
+        seed = int(digest(["trial", script.job.seed, batch.pk])[:12], 16)
+        await _carry_out(script, trials, min(most_calls // len(trials), 2 * DEFAULT_CALLS), seed)
+
+
+async def _carry_out(script: Script, trials: list[Trial], calls: int, seed: int) -> None:
+    await script.announce(f"Trying {len(trials)} change{'s' * (len(trials) != 1)}")
+    for trial in trials:
+        await script.write(_start, trial, calls, seed)
+    await script.runs_finished()
+    for trial in trials:
+        found = await script.read(_result, trial)
+        await script.write(_conclude, trial, found)
+
+
+def _trials_of(job: Job, batch: Batch, most: int) -> list[Trial]:
+    trials = job.trials.filter(proposal__batch=batch).order_by("pk")
+    if not trials.exists():
+        pending = batch.proposals.filter(state=Proposal.State.PENDING).order_by("pk")[:most]
+        Trial.objects.bulk_create(Trial(job=job, proposal=proposal, plan={}) for proposal in pending)
+    return list(trials)
+
+
+def _subject(trial: Trial) -> Card | Proposal:
+    subject = trial.proposal or trial.card
+    assert subject is not None
+    return subject
+
+
+def _scout(trial: Trial, dataset: int) -> None:
+    tree = _subject(trial).tree
+    problem_ids = runs.sample(Problem.objects.teachable().filter(dataset=dataset), SCOUTED)
+    content = trees.working_tree(tree)
+    options = {"classify": ["escalated"]}
+    plan = runs.RunPlan(
+        "Finding problems for a trial", content, content.policy.method, problem_ids, 1, 0, options
+    )
+    TreeRun.objects.get_or_create(run=runs.start(trial.job, "scouting", plan), tree=tree)
+
+
+def _start(trial: Trial, calls: int, seed: int) -> None:
+    trial.refresh_from_db()  # its proposal may have been decided meanwhile
+    if trial.plan:
+        return
+    subject = _subject(trial)
+    if isinstance(subject, Proposal) and subject.action == Proposal.Action.ADD and subject.card:
+        subject = subject.card  # accepted, so the working tree holds it already
+    change = Change.of(subject)
+    groups = {name: found for name, found in change.problems().items() if found}
+    started = {}
+    for name, found in groups.items():
+        draws = calls // 2 // len(groups)
+        count = min(len(found), max(1, draws // _FEWEST_REPEATS[name]))
+        chosen = sorted(random.Random(seed).sample(sorted(found), count))
+        options = {"blocks": {str(problem): list(found[problem]) for problem in chosen}}
+        repeats = min(draws // count, _MOST_REPEATS)
+        started[name] = [
+            runs.start(
+                trial.job,
+                f"trial-{trial.pk}-{name}-{arm}",
+                runs.RunPlan(
+                    f"Trial {arm} the change, on {GROUPS[name]}",
+                    content,
+                    "single",
+                    chosen,
+                    repeats,
+                    seed,
+                    options,
+                ),
+            ).pk
+            for arm, content in (("without", change.without), ("with", change.with_it))
+        ]
+    trial.plan = {"runs": started}
+    trial.save(update_fields=["plan"])
+
+
+def _result(trial: Trial) -> dict[str, Any]:
+    arms = {name: [Run.objects.get(pk=pk) for pk in pks] for name, pks in trial.plan["runs"].items()}
+    sums = [Tally.of(run).total for pair in arms.values() for run in pair]
+    priced = endpoints.is_priced(lifecycle.endpoint_for(trial.job, "solver"))
+    return {
+        "groups": [{"name": name, "label": GROUPS[name], **_effect(*pair)} for name, pair in arms.items()],
+        "calls": sum(each.calls for each in sums),
+        "tokens": sum(each.input_tokens + each.output_tokens for each in sums),
+        "cost": sum(each.cost for each in sums) if priced else None,
+    }
+
+
+def _effect(without: Run, with_it: Run) -> dict[str, Any]:
+    from learner.measuring import statistics  # SciPy takes half a second to import
+
+    paired = reports.paired(reports.outcomes(without), reports.outcomes(with_it))
+    old, new = ([arms[side] for arms in paired.values()] for side in (0, 1))
+    # A problem counts as solved in an arm when most of its draws are right.
+    solved = [(2 * sum(a) > len(a), 2 * sum(b) > len(b)) for a, b in zip(old, new, strict=True)]
+    return {
+        **asdict(statistics.trial(old, new)),
+        "problems": len(paired),
+        "draws": sum(map(len, old)),
+        "right_without": sum(map(sum, old)),
+        "right_with": sum(map(sum, new)),
+        "fixed": solved.count((False, True)),
+        "broken": solved.count((True, False)),
+        "dropped_pairs": without.total - sum(map(len, old)),
+        "run_without": without.pk,
+        "run_with": with_it.pk,
+    }
+
+
+def _conclude(trial: Trial, found: dict[str, Any]) -> None:
+    trial.result = found
+    trial.save(update_fields=["result"])
+    if trial.proposal and found["groups"]:
+        harms = [
+            f"On {group['label']}, {group['right_with']} of {group['draws']} attempts were right with it, "
+            f"against {group['right_without']} without."
+            for group in found["groups"]
+            if group["verdict"] == "worse"
+        ]
+        flagging.record_harm(trial.proposal, " ".join(harms))

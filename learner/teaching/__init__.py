@@ -1,0 +1,1 @@
+"""Rounds, and the models that propose and check cards."""

@@ -1,0 +1,181 @@
+"""A round: solve the training problems, ADD, solve them again, REFINE."""
+
+from dataclasses import asdict
+
+from django.db import transaction
+from django.db.models import Max
+
+from cards import proposals, trees
+from cards.actors import Actor
+from cards.history import locked, log
+from cards.models import Batch, Proposal, Tree, TreeRun
+from learner.measuring import evaluations, trials
+from learner.measuring.arms import Arm
+from learner.models import Learning, Round
+from learner.plans import TEACHINGS, LearningPlan, RoleEndpoints
+from learner.teaching import curator, opinions, teacher
+from solver.engine.llm.calls import Halted
+from solver.errors import Conflict, InvalidInput
+from solver.jobs import lifecycle, runs
+from solver.jobs.caps import NO_CAPS, Caps
+from solver.models import Dataset, Job, Run, Snapshot, Trace
+from solver.worker.script import Script
+
+Phase = Round.Phase
+_REVIEWED = {Phase.REVIEW_ADD: Batch.Kind.ADD, Phase.REVIEW_REFINE: Batch.Kind.REFINE}
+
+
+def launch(
+    plan: LearningPlan, models: RoleEndpoints, actor: str, caps: Caps = NO_CAPS, fresh: bool = False
+) -> Job:
+    plan.check()
+    with locked(plan.tree) as tree:
+        rounds = "a round" if plan.rounds == 1 else f"{plan.rounds} rounds"
+        title = f"{tree} learns from {Dataset.objects.get(pk=plan.dataset)} in {rounds}"
+        job = lifecycle.launch(
+            "learning", title, asdict(plan), endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
+        )
+        occupy(tree, job)
+    return job
+
+
+def occupy(tree: Tree, job: Job) -> None:
+    """A tree learns in one job at a time, since each round builds on the last."""
+    current = Learning.objects.filter(tree=tree).select_related("job").first()
+    if current and current.job_id == job.pk:
+        return
+    if current and current.job.unfinished:
+        other = current.job
+        raise Conflict(
+            f"{tree} is already learning, in job {other.pk} ({other.state}). Finish or cancel that first."
+        )
+    Learning.objects.update_or_create(tree=tree, defaults={"job": job})
+    log(tree, Actor(job.created_by), "round", f"launched job {job.pk}: {job.title}")
+
+
+def waiting_round(tree: Tree) -> Round | None:
+    return tree.rounds.filter(phase__in=_REVIEWED, job__state=Job.State.WAITING).select_related("job").first()
+
+
+def continue_round(round_: Round, actor: str) -> None:
+    """Ends the review. Proposals left undecided stay pending: the solver does not read them."""
+    with transaction.atomic():
+        if round_.phase not in _REVIEWED or not lifecycle.end_waiting(round_.job) or not _advance(round_):
+            raise Conflict(f"{round_} is not waiting for that review any more.")
+        log(round_.tree, Actor(actor), "round", f"continued round {round_.number}")
+
+
+async def script(script: Script) -> None:
+    await learn(script, LearningPlan(**script.job.arguments))
+
+
+async def learn(script: Script, plan: LearningPlan, label: str = "") -> None:
+    for index in range(plan.rounds):
+        while (round_ := await script.write(_open, script.job, plan, index)).phase != Phase.DONE:
+            await script.announce(f"{label}{round_}: {round_.get_phase_display()}")
+            await _carry_out(script, round_, plan)
+            await script.write(_advance, round_)
+
+
+async def _carry_out(script: Script, round_: Round, plan: LearningPlan) -> None:
+    first, second, batch = round_.first_pass, round_.second_pass, None
+    match round_.phase:
+        case Phase.FIRST_PASS | Phase.SECOND_PASS:
+            run = await script.write(_start_pass, round_, plan)
+            await script.runs_finished()
+            await script.read(_require_outcomes, run)
+        case Phase.ADD if first:
+            batch = await teacher.add(script, round_, first, plan)
+        case Phase.REFINE if first and second and not TEACHINGS[plan.teaching].raw:
+            batch = await curator.refine(script, round_, first, second, plan.prompt_limit)
+        case Phase.REVIEW_ADD | Phase.REVIEW_REFINE:
+            if await script.write(_review, round_, plan):
+                raise Halted
+        case Phase.VALIDATION:
+            await script.write(_close, round_, plan)
+            await script.runs_finished()
+    if batch and plan.opinions:
+        await opinions.ask_about(script, batch, limit=plan.prompt_limit)
+    if batch and plan.trial_calls:
+        await trials.try_batch(script, batch, plan.trial_calls)
+
+
+def _open(job: Job, plan: LearningPlan, index: int) -> Round:
+    with locked(plan.tree) as tree:
+        rounds = tree.rounds.select_related("tree", "job", "first_pass", "second_pass")
+        last = tree.rounds.aggregate(last=Max("number"))["last"] or 0
+        return rounds.get_or_create(job=job, index=index, defaults={"tree": tree, "number": last + 1})[0]
+
+
+def _advance(round_: Round) -> bool:
+    phases = list(Phase)
+    following = phases[phases.index(Phase(round_.phase)) + 1]
+    return bool(Round.objects.filter(pk=round_.pk, phase=round_.phase).update(phase=following))
+
+
+def _start_pass(round_: Round, plan: LearningPlan) -> Run:
+    round_ = Round.objects.get(pk=round_.pk)  # a write that is rolled back and run again must start afresh
+    name = "first_pass" if round_.phase == Phase.FIRST_PASS else "second_pass"
+    if run := getattr(round_, name):
+        return run
+    if round_.first_pass:
+        problem_ids = runs.problem_ids(round_.first_pass)
+    else:
+        problem_ids = runs.sample(
+            plan.problems(), plan.limit, batch=round_.number - 1 if plan.new_batches else 0
+        )
+    content = trees.working_tree(round_.tree)
+    reading = teacher.reading_of(content)
+    es_failures = name == "first_pass" and (plan.learn_from_es or not reading.by_tier)
+    classify = ["escalated", *["ES failures"] * es_failures] if reading.by_domain else []
+    options = {"training": True, "classify": classify}
+    title = f"{round_.tree}, round {round_.number}, {round_.get_phase_display().lower()}"
+    run_plan = runs.RunPlan(title, content, content.policy.method, problem_ids, options=options)
+    run = runs.start(round_.job, f"round-{round_.pk}-{name}", run_plan)
+    TreeRun.objects.get_or_create(run=run, tree=round_.tree, training=True)
+    setattr(round_, name, run)
+    round_.save(update_fields=[name])
+    return run
+
+
+def _require_outcomes(run: Run) -> None:
+    run.refresh_from_db()
+    if failed := not run.solved and run.traces.filter(state=Trace.State.FAILED).first():
+        raise InvalidInput(
+            f"The endpoint failed on every problem. {failed.error} Then retry the failed problems."
+        )
+
+
+def _review(round_: Round, plan: LearningPlan) -> bool:
+    """Whether the round now waits for a person."""
+    kind = _REVIEWED[Phase(round_.phase)]
+    batch = Batch.objects.filter(tree=round_.tree, round_number=round_.number, kind=kind).first()
+    if batch and plan.autopilot:
+        proposals.autopilot(batch)
+    elif batch and (pending := batch.proposals.filter(state=Proposal.State.PENDING).count()):
+        notice = (
+            f"{kind.label} made {pending:,} proposal{'s' * (pending != 1)}. Review, then continue the round."
+        )
+        return lifecycle.wait_for_review(round_.job, notice)
+    return False
+
+
+def _close(round_: Round, plan: LearningPlan) -> None:
+    round_ = Round.objects.get(pk=round_.pk)
+    if round_.snapshot_id:
+        return
+    tree, content = round_.tree, trees.working_tree(round_.tree)
+    round_.snapshot_id = Snapshot.store(content)
+    if (selection := plan.validation_problems()) and selection.problems().exists() and round_.first_pass:
+        step, method = f"round-{round_.pk}", content.policy.method
+        earlier = tree.rounds.filter(
+            validation__evaluation__dataset=selection.dataset, snapshot=round_.first_pass.snapshot_id
+        )
+        if not earlier.exists():
+            before = Arm(
+                f"{tree} before round {round_.number}", method, round_.first_pass.snapshot_id, tree.pk
+            )
+            round_.baseline = evaluations.start(round_.job, f"{step}-baseline", selection, before)
+        after = Arm(f"{tree} after round {round_.number}", method, round_.snapshot_id, tree.pk)
+        round_.validation = evaluations.start(round_.job, f"{step}-validation", selection, after)
+    round_.save(update_fields=["snapshot", "baseline", "validation"])

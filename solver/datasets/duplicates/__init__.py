@@ -1,0 +1,1 @@
+"""Finds problems that are the same or nearly so."""

@@ -1,0 +1,1 @@
+"""Turns tables into problems: sources, options, columns and cells."""

@@ -1,0 +1,115 @@
+"""JSON Lines, and the ways in which one JSON value holds a table."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from solver.datasets.imports import options as limits
+from solver.datasets.imports.columns import header_score
+from solver.datasets.imports.options import Options, check_rows
+from solver.datasets.readers.delimited import lines
+from solver.datasets.readers.tables import Row, grid_rows
+from solver.errors import InvalidInput
+
+# Numbers keep every digit, and a line break inside a string is taken as meant.
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=str, strict=False)
+_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
+_BLANK = re.compile(r"\s*")
+_UNREADABLE = (ValueError, ArithmeticError, RecursionError)
+
+
+def looks_like_json(text: str, name: str) -> bool:
+    named = name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+    return bool(_START.match(text)) or (named and "{" in text[:1000] and '":' in text[:1000])
+
+
+def json_rows(text: str, options: Options) -> Iterator[Row]:
+    top = list(islice((line for line in lines(text) if line.strip()), 5))
+    if len(top) > 1 and any(line.startswith("{") and isinstance(_line(line), dict) for line in top):
+        in_array = top[0].lstrip().startswith("[")
+        if not in_array:
+            return _line_rows(text)
+    values = list(_values(text))
+    return _value_rows(values[0], options) if len(values) == 1 else _record_rows(values)
+
+
+def _line_rows(text: str) -> Iterator[Row]:
+    if text.count("\n") >= limits.MAX_ROWS:
+        check_rows(sum(1 for _ in islice(filter(str.strip, lines(text)), limits.MAX_ROWS + 1)))
+    return ((number, _line(line)) for number, line in enumerate(lines(text), 1) if not line.isspace())
+
+
+def _line(line: str) -> dict[str, Any] | str:
+    try:
+        return _record(_DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(",")))
+    except _UNREADABLE as error:
+        return f"it is not valid JSON ({_cause(error)})"
+
+
+def _values(text: str) -> Iterator[Any]:
+    position = 0
+    while (position := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, position = _DECODER.raw_decode(text, position)
+        except _UNREADABLE as error:
+            line = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+            raise InvalidInput(f"It is not valid JSON{line}: {_cause(error)}.") from error
+        yield value
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return "it is nested too deeply, or holds a number out of range"
+    hint = "; LaTeX needs its backslashes doubled" if "escape" in error.msg else ""
+    return f"{error.msg.removesuffix(' at')} at column {error.colno}{hint}"
+
+
+def _value_rows(value: Any, options: Options) -> Iterator[Row]:
+    if isinstance(value, list):
+        check_rows(len(value))
+        is_grid = all(isinstance(each, list) for each in value)
+        return grid_rows(value, options) if is_grid else _record_rows(value)
+    if not isinstance(value, dict):
+        raise InvalidInput("The JSON holds no list of problems.")
+    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+        return _value_rows([value["columns"], *value["data"]], options)
+    if score := header_score(list(value), options):
+        return _record_rows((score == 2 and _transposed(value)) or [value])
+    lists = {key: each for key, each in value.items() if each and isinstance(each, list)}
+    lists = {key: each for key, each in lists.items() if _is_record(each[0])}
+    if options.sheet in lists or len(lists) == 1:
+        return _value_rows(lists.get(options.sheet) or next(iter(lists.values())), options)
+    if lists:
+        raise InvalidInput(f"It holds several lists: {', '.join(lists)}. Name one as the sheet.")
+    if value and all(isinstance(each, dict) for each in value.values()):
+        return _record_rows({"id": key, **each} for key, each in value.items())
+    return _record_rows([value])
+
+
+def _transposed(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """The records of a table stored by column, as pandas and datasets write it."""
+    indexed = {
+        name: dict(enumerate(each)) if isinstance(each, list) else each for name, each in columns.items()
+    }
+    if not all(isinstance(each, dict) for each in indexed.values()):
+        return []
+    first, *others = indexed.values()
+    if any(each.keys() != first.keys() for each in others):
+        return []
+    return [{name: each[key] for name, each in indexed.items()} for key in first]
+
+
+def _record_rows(values: Iterable[Any]) -> Iterator[Row]:
+    return enumerate(map(_record, values), 1)
+
+
+def _is_record(value: Any) -> bool:
+    """Not a message of a chat, which is a cell of its row."""
+    return isinstance(value, dict) and not ({"role", "content"} <= value.keys() or "from" in value)
+
+
+def _record(value: Any) -> dict[str, Any] | str:
+    return value if isinstance(value, dict) else "it is not a JSON object"

@@ -1,0 +1,217 @@
+"""Finding the final answer in a reply."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from solver.engine.answers.mathematics.notation import FUNCTIONS, closing_brace
+from solver.engine.answers.mathematics.units import KEPT_WORDS
+
+MAX_ANSWER = 1000
+# Without a box, only the end of a reply is read. An answer is stated last, and this bounds the work.
+_TAIL = 4000
+
+_LONG_WORKING = 2000
+_CONCLUDED = re.compile(
+    r"(?:[.!。]\W{0,3}|\\\]|\$\$|\n[-\d./]+|\b(?:So|Thus|Therefore|Hence)\b[^\n=]*=?[^\n=]*\d\$?)\Z"
+)
+
+_THINKING_TAGS = (("<think>", "</think>"), ("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]"))
+_BOX_ARGUMENT = re.compile(r"\s*(?:(\{)|(-?\d+(?:\.\d+)?(?=[\s$]|\.?$)|(?<= )[^\s$]+(?=\$)))")
+_FILLER = r"(?:[\s$]|\\[()\[\], ;]|\\q?quad|\\text\w*\{|\})*+"
+_BETWEEN_BOXES = re.compile(
+    rf"{_FILLER}(?:(?:,|and|or){_FILLER})+(?:[a-zA-Z](?:_\{{?\w+\}}?)?\s*=\s*)?{_FILLER}"
+)
+_MARKER = re.compile(
+    r"\banswers?\b[* ]*(?:(?:to|for) [\w ]{1,30}? )?(?:is|are|would be|should be|will be)\b[* ]*:?"
+    r"|\banswer[* ]*[:=]"
+    r"|\bfinal answer\W{0,4}$|<answer>|答案[是为]?[:：]?"
+    r"|####(?=\s*\\?\$?-?\.?\d[^\s]*(?<!\.)(?: [a-z]+)?\.?\s*$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MARKUP = re.compile(r"<\|\w+\|>.*|</answer>|</s>|(?<![\w)])\*\*|\*\*(?![\w(])")
+_SIGNS = {
+    " times ": "*", " over ": "/", " divided by ": "/", " plus ": "+", " minus ": "-", "negative ": "-",
+    "minus ": "-", "square root of ": "√", "at least ": "≥", "at most ": "≤", "greater than ": ">",
+    "more than ": ">", "less than ": "<",
+}  # fmt: skip
+_SPOKEN = re.compile(
+    "|".join(rf"{words}(?<=\d{words})(?=\d)" if words[0] == " " else rf"{words}(?=\d)" for words in _SIGNS)
+)
+_SHORT_WORDS = frozenset(
+    "a i am an as at be by do if in is it of on or so to we and are but for get its not the".split()  # noqa: SIM905
+)
+_OPERATOR_BEFORE = re.compile(r"(?:[+*/^]|[\w)] ?=|[\d)]-|\b[a-z]-|\w - ) ?$")
+_OPERATOR_AFTER = re.compile(r" ?[+*/^=]|-[\d(]|-[a-z]\b| - ")
+_MATH = (
+    r"\$\$(?s:.+?)\$\$|\\\[(?s:.+?)\\\]|\\begin\{(?P<kind>\w+)\}(?s:.+?)\\end\{(?P=kind)\}"
+    r"|\\\(.+?\\\)|(?<!\\)\$(?:\\.|[^$\n\\])+\$(?!\d)"
+)
+_PIECE = re.compile(
+    rf"(?P<math>{_MATH})|\\(?:text|math|mbox|operatorname)[a-z]*\s*\{{[^{{}}]*\}}|\\[a-zA-Z]+"
+    r"|(?P<stop>\n|[.!?](?=\**(?:\s|$))(?<!\d!)|。)"
+    r"|(?P<word>(?<![a-zA-Z\d^_{])(?:[a-zA-Z]+['’][a-z]+|[a-zA-Zà-ÿ]{2,}(?![\w^])|[aAI](?= [a-z]{2}|\.\.))"
+    r"|[\u0400-\u04ff\u3040-\u9fff\uac00-\ud7af]+|:(?!\d))"
+)
+_LINE = re.compile(rf"(?:[^\n$\\]+|{_MATH}|.)++")
+_EDGES = re.compile(r"^(?:[\s,;:=≈*`\"”)]|(?:and|or)\b)+|(?:[\s,;:*`\"“(]|\b(?:and|or))+$")
+_DELIMITED = re.compile(r"\$+([^$]+)\$+|\\[(\[]((?:(?!\\[)\]]).)+)\\[)\]]", re.DOTALL)
+_DOUBT = re.compile(r"(?i)\b(?:cannot|can['’]t|unable|sorry)\b|\?\s*$")
+# A formula that is opened and never closed, or an operator with nothing after it. "$5" is money.
+_BROKEN_OFF = re.compile(
+    r"(?<![\\\d])(?<!\d )\$(?!\d[\d,.]*(?:\s[a-z+=]|[.,]?$))|\\[(\[]|\{[^}]*$|[-+=/^(,\\]\s*$"
+)
+_NO_ANSWER = re.compile(
+    r"(?i)[\s.?!…$*<_-]*+(?:\\text\{)?+"
+    r"(?:(?:your |final )*answer(?: here)?|unknown|unclear|sorry|error|n/a|\\[lc]?dots|\\[,; ]|)"
+    r"[\s.?!…$*>}]*+"
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    guessed: bool = False
+
+
+def split_thinking(text: str) -> tuple[str, str, bool]:
+    """Thinking, visible text, and whether the thinking ended. The opening tag may be missing."""
+    for opening, closing in _THINKING_TAGS:
+        thinking, closed, visible = text.rpartition(closing)
+        visible, reopened, unfinished = visible.partition(opening)
+        if closed or reopened:
+            thinking = (thinking + unfinished).replace(opening, "").replace(closing, "")
+            return thinking.strip(), visible.strip(), not reopened
+    return "", text, True
+
+
+def last_boxed(text: str) -> str | None:
+    return next((content for _, _, content in _boxes_from_last(text)), None)
+
+
+def extract(reply: str) -> Answer | None:
+    """The answer of a finished reply. A reply that was cut off has none, whatever it mentions."""
+    _, visible, closed = split_thinking(reply)
+    if not closed:
+        return None
+    if boxed := _final_boxes(visible):
+        answer: Answer | None = Answer(boxed)
+    else:
+        tail = _SPOKEN.sub(lambda words: _SIGNS[words[0]], _MARKUP.sub("", visible[-_TAIL:])).strip()
+        answer = _stated(tail) or (len(visible) <= MAX_ANSWER and _bare(tail)) or _closing(tail)
+    if not answer or len(answer.text) > MAX_ANSWER or _NO_ANSWER.fullmatch(answer.text):
+        return None
+    # A box that is still in the text was empty or unclosed.
+    return None if "\\boxed" in answer.text else answer
+
+
+def _boxes_from_last(text: str) -> Iterator[tuple[int, int, str]]:
+    command = "\\boxed" if "\\boxed" in text else "\\fbox"
+    limit = len(text)
+    # Each search stops where the next box begins, so a reply full of unclosed boxes is read once.
+    while (start := text.rfind(command, 0, limit)) >= 0:
+        if argument := _BOX_ARGUMENT.match(text, start + len(command), limit):
+            if argument[2]:
+                yield start, argument.end(), argument[2]
+            elif (end := closing_brace(text, argument.start(1), limit)) is not None:
+                content = text[argument.end() : end].strip()
+                if len(content) > MAX_ANSWER or not _NO_ANSWER.fullmatch(content):
+                    yield start, end + 1, content
+        limit = start
+
+
+def _final_boxes(text: str) -> str:
+    """The last box, with those that "and", "or" or a comma join to it: they are one list."""
+    contents: list[str] = []
+    following = 0
+    for start, end, content in _boxes_from_last(text):
+        if contents and not (following - end < 80 and _BETWEEN_BOXES.fullmatch(text, end, following)):
+            break
+        contents.append(content)
+        following = start
+    return ", ".join(dict.fromkeys(reversed(contents)))
+
+
+def _sentences(text: str) -> Iterator[list[str]]:
+    """Each sentence as prose and mathematics in turn: the even items are what lies between its words."""
+    parts: list[str] = []
+    start = 0
+    for piece in _PIECE.finditer(text):
+        word = piece["word"]
+        if piece["stop"] or (word and not _belongs_to_value(piece, start)):
+            parts += [text[start : piece.start()], word or ""]
+            start = piece.end()
+        if piece["stop"]:
+            yield parts[:-1]
+            parts = []
+    yield [*parts, text[start:]]
+
+
+def _belongs_to_value(piece: re.Match[str], start: int) -> bool:
+    """A function, a unit, the "and" of a list, or a product such as the "xy" of "xy + 1"."""
+    word, before = piece[0], piece.string[max(start, piece.start() - 20) : piece.start()]
+    if word in ("and", "or") or word.lower() in KEPT_WORDS:
+        return bool(_EDGES.sub("", before))
+    if len(word) <= 3 and word.isalpha() and word.lower() not in _SHORT_WORDS | FUNCTIONS:
+        return bool(_OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(piece.string, piece.end()))
+    return word in FUNCTIONS
+
+
+def _trim(fragment: str) -> str:
+    fragment = _EDGES.sub("", fragment[-2 * MAX_ANSWER :])
+    if fragment.count(")") > fragment.count("(") + fragment.count("["):
+        fragment = fragment.removesuffix(")")
+    delimited = _DELIMITED.fullmatch(fragment)
+    return (delimited[1] or delimited[2]).strip() if delimited else fragment
+
+
+def _values(sentence: list[str]) -> list[str]:
+    """Fragments with a number come before those without, so "12 for every $n$" closes on 12."""
+    after_words = zip(["", *sentence[1::2]], sentence[::2], strict=True)
+    fragments = [fragment for word, fragment in after_words if word != "not"]
+    numeric = [fragment for fragment in fragments if re.search(r"\d|\\pi|\\infty|π", fragment)]
+    return [_trim(fragment) for fragment in numeric or filter(re.compile(_MATH).search, fragments)]
+
+
+def _stated(text: str) -> Answer | None:
+    for marker in reversed(list(_MARKER.finditer(text))[-5:]):
+        sentence = next(_sentences(text[marker.end() :].lstrip("*: \t\r\n")))
+        words = [word.lower() for word in sentence[1::2]]
+        if opening := _trim(sentence[0]):
+            return Answer(opening)
+        if "not" in words[:2]:
+            continue
+        if values := _values(sentence):
+            return Answer(values[-1], guessed=len(values) > 1)
+        if _is_phrase(words):
+            return Answer(_trim("".join(sentence)))
+    return None
+
+
+def _is_phrase(words: list[str]) -> bool:
+    """ "Evelyn" and "no solution" are answers. "The answer is correct" and "as follows" give none."""
+    remarks = {"correct", "right", "wrong", "incorrect", "follows", "below", "above", "verified", ":"}
+    return remarks.isdisjoint(words) and (len(words) == 1 or (len(words) == 2 and words[0] in ("no", "a")))
+
+
+def _bare(text: str) -> Answer | None:
+    sentence, *others = _sentences(text)
+    if any(_trim("".join(other)) for other in others):
+        return None
+    whole = _trim("".join(sentence))
+    return Answer(whole) if len(sentence) == 1 or (whole.isalpha() and whole.isascii()) else None
+
+
+def _closing(text: str) -> Answer | None:
+    """The last value on the last line, or on the line before a farewell. A displayed formula is one line."""
+    # Long working that just stops was cut off, whatever the server says: its last value is a step.
+    if len(text) > _LONG_WORKING and not _CONCLUDED.search(text[-200:]):
+        return None
+    for line in reversed([found[0] for found in _LINE.finditer(text) if found[0].strip()][-2:]):
+        if _DOUBT.search(line) or _BROKEN_OFF.search(re.sub(_MATH, "0", line)):
+            break
+        if values := [value for sentence in _sentences(line) for value in _values(sentence)]:
+            return Answer(values[-1], guessed=True)
+        if not line.endswith((".", "!")):
+            break
+    return None

@@ -1,0 +1,63 @@
+"""Verdicts: in this process when the rules suffice, and else in a child that knows algebra."""
+
+import re
+from functools import lru_cache
+
+from solver.engine.answers.mathematics import symbolic
+from solver.engine.answers.mathematics.equality import Rules, Verdict, some
+from solver.engine.answers.mathematics.extraction import MAX_ANSWER, extract
+
+_WITHOUT_ALGEBRA = Rules(algebra=lambda answer, gold: Verdict.UNDECIDED)
+_INTEGER = re.compile(r"-?[0-9]{1,100}")
+_WORKED_SOLUTION = re.compile(r"\\boxed|\\fbox|####|[Aa]nswer(?: is|:)")
+_ALTERNATIVES = re.compile(r"(.+ or .+?) *\([^()]*accepted\)\.?")
+_QUOTED_LIST = re.compile(r"""\[ *(["']).*\1 *\]""")
+
+
+def grade(answer: str, gold: str) -> Verdict:
+    """`answer` is already extracted. `gold` is as a dataset has it."""
+    verdict, open_pairs = _in_process(answer, gold)
+    return some(Verdict(symbolic.compare(*pair)) for pair in open_pairs) if open_pairs else verdict
+
+
+async def grade_async(answer: str, gold: str) -> Verdict:
+    verdict, open_pairs = _in_process(answer, gold)
+    return (
+        some([Verdict(await symbolic.compare_async(*pair)) for pair in open_pairs]) if open_pairs else verdict
+    )
+
+
+async def same(a: str, b: str) -> bool:
+    """Grading is lenient in one direction, so a vote needs both."""
+    return await grade_async(a, b) is Verdict.EQUAL and await grade_async(b, a) is Verdict.EQUAL
+
+
+def _in_process(answer: str, gold: str) -> tuple[Verdict, list[tuple[str, str]]]:
+    """The verdict so far, and the pairs that only algebra can settle."""
+    if _INTEGER.fullmatch(answer) and _INTEGER.fullmatch(gold):
+        return Verdict.of(int(answer) == int(gold)), []
+    if answer.strip() and answer.strip() == gold.strip():
+        return Verdict.EQUAL, []
+    accepted = _accepted(gold)
+    if max(map(len, (answer, *accepted))) > MAX_ANSWER:
+        return Verdict.UNDECIDED, []
+    verdicts = {one: _by_rules(answer, one) for one in accepted}
+    if Verdict.EQUAL in verdicts.values():
+        return Verdict.EQUAL, []
+    return some(verdicts.values()), [(answer, one) for one in verdicts if verdicts[one] is Verdict.UNDECIDED]
+
+
+def _accepted(gold: str) -> list[str]:
+    gold = gold.strip()
+    if _WORKED_SOLUTION.search(gold) and (stated := extract(gold)):
+        return [stated.text]
+    if len(gold) > MAX_ANSWER:
+        return [gold]
+    if alternatives := _ALTERNATIVES.fullmatch(gold):
+        return alternatives[1].split(" or ")
+    if _QUOTED_LIST.fullmatch(gold):
+        return [re.sub(r"""["'] *, *["']""", ", ", gold[1:-1].strip()[1:-1])]
+    return [gold]
+
+
+_by_rules = lru_cache(maxsize=50_000)(_WITHOUT_ALGEBRA.compare)

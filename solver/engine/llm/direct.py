@@ -1,0 +1,24 @@
+"""Asks a model with retries but no storage, for exported trees, the playground and connection tests."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from solver.engine.llm.calls import Ask, Connection
+from solver.engine.llm.client import Client
+from solver.engine.llm.rate_limiter import Lane, Throttle
+from solver.engine.llm.retries import Caller
+
+# Somebody is waiting for this very answer, so an outage is reported sooner than in a run.
+PATIENCE = 10
+
+
+@asynccontextmanager
+async def connect(
+    connection: Connection, *, concurrency: int = 8, refused: Iterable[str] = (), patience: float = PATIENCE
+) -> AsyncIterator[Ask]:
+    client = Client(connection, refused)
+    try:
+        yield partial(Caller(client.send, Throttle(concurrency), patience).call, lane=Lane())
+    finally:
+        await client.close()

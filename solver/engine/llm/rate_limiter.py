@@ -1,0 +1,87 @@
+"""Shares an endpoint's slots among jobs, and gives some up while the endpoint says 429."""
+
+import asyncio
+from collections import deque
+
+from solver.engine.llm.calls import Halted
+
+# One refusal costs a slot and ten replies earn it back, so the limit settles at what the server takes.
+_RECOVERY = 0.1
+
+
+class Lane:
+    """One job's calls: they queue together and halt together."""
+
+    def __init__(self) -> None:
+        self.halted = asyncio.Event()
+        self.retrying = 0
+        self.last_error = ""
+
+    def check(self) -> None:
+        if self.halted.is_set():
+            raise Halted
+
+    async def sleep(self, seconds: float) -> None:
+        try:
+            async with asyncio.timeout(seconds):
+                await self.halted.wait()
+        except TimeoutError:
+            return
+        raise Halted
+
+
+class Throttle:
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
+        self.active = 0
+        self._tolerated = float("inf")
+        self._queues: dict[Lane, deque[asyncio.Future[None]]] = {}
+
+    @property
+    def limit(self) -> int:
+        return int(min(self.slots, self._tolerated))
+
+    def resize(self, slots: int) -> None:
+        self.slots = slots
+        self._admit()
+
+    def slow_down(self) -> None:
+        self._tolerated = max(1, min(self._tolerated, self.slots) - 1)
+
+    def speed_up(self) -> None:
+        self._tolerated += _RECOVERY
+
+    async def acquire(self, lane: Lane) -> None:
+        lane.check()
+        if not self._queues and self.active < self.limit:
+            self.active += 1
+            return
+        turn = asyncio.get_running_loop().create_future()
+        self._queues.setdefault(lane, deque()).append(turn)
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled() and turn.exception() is None:
+                self.release()
+            raise
+
+    def release(self) -> None:
+        self.active -= 1
+        self._admit()
+
+    def turn_away(self, lane: Lane) -> None:
+        for turn in self._queues.pop(lane, ()):
+            if not turn.done():
+                turn.set_exception(Halted())
+
+    def _admit(self) -> None:
+        """Lanes take turns, so a short job is not stuck behind a long one."""
+        while self._queues and self.active < self.limit:
+            lane = next(iter(self._queues))
+            queue = self._queues.pop(lane)
+            turn = queue.popleft()
+            if queue:
+                self._queues[lane] = queue
+            if not turn.done():
+                self.active += 1
+                turn.set_result(None)

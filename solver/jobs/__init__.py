@@ -1,0 +1,1 @@
+"""Jobs and their runs: life cycle, caps, estimates, progress and stored replies."""

@@ -1,0 +1,149 @@
+"""Launches jobs and changes their state. Workers notice a change within a quarter of a second."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from solver import endpoints as endpoint_settings
+from solver.engine.text import digest
+from solver.errors import Conflict, InvalidInput
+from solver.jobs.caps import NO_CAPS, Caps, caps_of
+from solver.models import Endpoint, Job, Trace
+
+
+def launch(
+    kind: str,
+    title: str,
+    arguments: dict[str, Any],
+    *,
+    endpoints: Mapping[str, Endpoint],
+    actor: str,
+    caps: Caps = NO_CAPS,
+    fresh: bool = False,
+) -> Job:
+    """Creates a job, or takes up the unfinished one with the same arguments."""
+    key = digest([kind, arguments, {role: endpoint.pk for role, endpoint in endpoints.items()}, fresh])
+    created = {
+        "kind": kind,
+        "title": title,
+        "arguments": arguments,
+        "seed": secrets.randbits(48) + 1 if fresh else 0,
+        "endpoints": {role: endpoint_settings.launch_settings(used) for role, used in endpoints.items()},
+        "created_by": actor,
+    }
+    with transaction.atomic():
+        job, _ = Job.objects.get_or_create(arguments_key=key, state__in=Job.UNFINISHED, defaults=created)
+        if caps:
+            set_caps(job, caps.over(caps_of(job)))
+        if job.state == Job.State.PAUSED:
+            resume(job)
+    return job
+
+
+def role_playing(job: Job, role: str) -> str:
+    """The solver plays the roles that were given no endpoint of their own."""
+    return next(name for name in (role, "solver", *job.endpoints) if name in job.endpoints)
+
+
+def endpoint_for(job: Job, role: str) -> dict[str, Any]:
+    return job.endpoints[role_playing(job, role)]
+
+
+def set_caps(job: Job, caps: Caps) -> None:
+    unpriced = [used["name"] for used in job.endpoints.values() if not endpoint_settings.is_priced(used)]
+    if caps.cost is not None and unpriced:
+        raise InvalidInput(f'A cap on money needs prices, and "{unpriced[0]}" has none. Cap calls or tokens.')
+    job.max_calls, job.max_tokens, job.max_cost = astuple(caps)
+    job.save(update_fields=["max_calls", "max_tokens", "max_cost"])
+
+
+def pause(job: Job, notice: str) -> bool:
+    """Sends nothing more. Calls in flight are paid for already, so their replies are still stored."""
+    return _move(job, [Job.State.RUNNING], Job.State.PAUSED, notice=notice)
+
+
+def wait_for_review(job: Job, notice: str) -> bool:
+    return _move(job, [Job.State.RUNNING], Job.State.WAITING, notice=notice)
+
+
+def end_waiting(job: Job) -> bool:
+    return _restart(job, [Job.State.WAITING])
+
+
+def finish(job: Job) -> bool:
+    return _move(job, [Job.State.RUNNING], Job.State.DONE, phase="", finished=timezone.now())
+
+
+def cancel(job: Job, actor: str) -> None:
+    notice = f"Cancelled by {actor}. Its replies are kept, and a new launch reuses them."
+    if not _move(job, Job.UNFINISHED, Job.State.CANCELLED, notice=notice, finished=timezone.now()):
+        raise Conflict("That job has already ended.")
+
+
+@transaction.atomic
+def resume(job: Job, caps: Caps | None = None) -> None:
+    """Goes on with a paused job, under new caps if given. A running job only takes the caps."""
+    if not job.unfinished:
+        raise Conflict("That job has ended, so it cannot be resumed.")
+    if caps is not None:
+        set_caps(job, caps)
+    if job.state == Job.State.PAUSED:
+        _take_up_corrections(job)
+        _restart(job, [Job.State.PAUSED])
+
+
+def retry_failed(job: Job) -> int:
+    """Queues again the traces that the endpoint let down."""
+    try:
+        with transaction.atomic():
+            job.refresh_from_db(from_queryset=Job.objects.select_for_update(no_key=True))
+            if job.state == Job.State.CANCELLED:
+                raise Conflict("That job was cancelled. Launch it again: its replies will be reused.")
+            retried = 0
+            for run in job.runs.filter(failed__gt=0).select_for_update(no_key=True):
+                count = run.traces.filter(state=Trace.State.FAILED).update(
+                    state=Trace.State.PENDING, error=""
+                )
+                run.failed, run.report = run.failed - count, None
+                run.save(update_fields=["failed", "report"])
+                retried += count
+            if retried:
+                _take_up_corrections(job)
+                _restart(job, [Job.State.PAUSED, Job.State.WAITING, Job.State.DONE])
+    except IntegrityError:
+        raise Conflict("A newer job with the same arguments is under way, and will try them again.") from None
+    return retried
+
+
+def _take_up_corrections(job: Job) -> None:
+    """Lets a corrected endpoint take effect, except where it would mix two solvers in one result."""
+    measured = job.runs.filter(solved__gt=0).exists()
+    for role, launched in job.endpoints.items():
+        endpoint = Endpoint.objects.filter(pk=launched["id"]).first()
+        if endpoint is None:
+            raise Conflict(f'The endpoint "{launched["name"]}" was deleted.')
+        if not (measured and role == "solver"):
+            job.endpoints[role] = endpoint_settings.launch_settings(endpoint)
+        elif endpoint.epoch != launched["epoch"]:
+            raise Conflict(
+                f'The model behind "{endpoint.name}" changed after job {job.pk} began, and one result cannot '
+                f"mix two models. Cancel the job (`kace job cancel {job.pk}`) and launch it again."
+            )
+    job.save(update_fields=["endpoints"])
+
+
+def _restart(job: Job, states: list[Job.State]) -> bool:
+    since = F("calls_paid")
+    return _move(job, states, Job.State.RUNNING, resumed=timezone.now(), calls_at_resume=since, finished=None)
+
+
+def _move(job: Job, states: Iterable[Job.State], state: Job.State, notice: str = "", **fields: Any) -> bool:
+    jobs = Job.objects.filter(pk=job.pk, state__in=states)
+    moved = jobs.update(state=state, notice=notice, retrying="", **fields)
+    job.refresh_from_db()
+    return bool(moved)

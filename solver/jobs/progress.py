@@ -1,0 +1,67 @@
+"""How a job is getting on, in the one form that pages, the API and commands show."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import F
+from django.utils import timezone
+
+from solver import endpoints
+from solver.jobs.tallies import Tally
+from solver.models import Job, Run
+from solver.worker.leases import live_workers
+
+RATE_SPAN = timedelta(seconds=20)
+RATE_CALLS = 100
+
+
+def current_runs(job: Job) -> list[Run]:
+    """Those being solved, or else the last one."""
+    runs = job.runs.defer("card_reads", "report", "options").order_by("pk")
+    return list(runs.filter(total__gt=F("solved") + F("failed"))) or list(runs.reverse()[:1])
+
+
+def calls_used(job: Job) -> int:
+    """Those of its runs, stored or not, and those that it paid for between runs, such as the teacher's."""
+    runs = list(job.runs.only("job", "tally", "calls_paid"))
+    return job.calls_paid + sum(Tally.of(run).total.calls - run.calls_paid for run in runs)
+
+
+def follow_recent_rate(job: Job) -> None:
+    """Forgets the older half of the span that the rate is measured over, once enough is left."""
+    span, calls = timezone.now() - job.resumed, job.calls_paid - job.calls_at_resume
+    if span > RATE_SPAN and calls >= RATE_CALLS:
+        same_span = Job.objects.filter(pk=job.pk, resumed=job.resumed)
+        same_span.update(resumed=job.resumed + span / 2, calls_at_resume=job.calls_at_resume + calls // 2)
+
+
+def progress(job: Job) -> dict[str, Any]:
+    runs, now = current_runs(job), timezone.now()
+    done, total = sum(run.done for run in runs), sum(run.total for run in runs)
+    tallies = [Tally.of(run) for run in runs]
+    running = job.state == Job.State.RUNNING
+    elapsed = max((now - job.resumed).total_seconds(), 0.5)
+    rate = (job.calls_paid - job.calls_at_resume) / elapsed if running else None
+    # In calls rather than time so far, which would count the pauses.
+    left = (
+        sum(run.calls_paid for run in runs) / done * (total - done) / rate
+        if rate and 0 < done < total
+        else None
+    )
+    return {
+        "state": job.state,
+        "phase": job.phase,
+        "notice": job.notice,
+        "retrying": job.retrying if running else "",
+        "no_worker": running and elapsed > 3 and not live_workers().exists(),
+        "done": done,
+        "total": total,
+        "failed": sum(job.runs.filter(failed__gt=0).values_list("failed", flat=True)),
+        "exits": {tier: sum(tally.by_tier()[tier].traces for tally in tallies) for tier in Tally().by_tier()},
+        "calls_paid": job.calls_paid,
+        "tokens_paid": job.tokens_paid,
+        "cost_paid": job.cost_paid if any(map(endpoints.is_priced, job.endpoints.values())) else None,
+        "calls_a_second": rate,
+        "seconds_left": left,
+        "warnings": [warning for tally in tallies[-1:] for warning in tally.warnings()],
+    }

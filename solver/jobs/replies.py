@@ -1,0 +1,78 @@
+"""Never pay twice: every reply is stored under a key, and looked up before any call."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from solver.bulk import chunks, insert_rows
+from solver.engine.llm.calls import Completion, Request
+from solver.engine.text import digest
+from solver.jobs import caps
+from solver.models import Job, Reply, Run
+
+_FIELDS = ("text", "finish", "thinking", "model", "input_tokens", "output_tokens", "key")
+_CHAT_SETTINGS = ("id", "epoch", "temperature", "max_tokens", "reasoning_effort", "extra_body")
+_EMBEDDING_SETTINGS = ("id", "epoch", "embedding_model")
+# These are facts about a text rather than draws, so all repeats and seeds share them.
+_ASKED_ONCE = ("classify", "route", "embed")
+_LOOKUP_SIZE = 900
+
+
+def reply_key(launched: dict[str, Any], request: Request, repeat: int, seed: int) -> str:
+    names = _EMBEDDING_SETTINGS if request.purpose == "embed" else _CHAT_SETTINGS
+    draw = (0, 0) if request.purpose in _ASKED_ONCE else (repeat, seed)
+    settings = [launched[name] for name in names]
+    return digest([settings, request.purpose, request.messages, request.attempt, draw])[:32]
+
+
+def stored(keys: Iterable[str]) -> dict[str, Completion]:
+    parts = chunks(list(keys), _LOOKUP_SIZE)
+    rows = (row for part in parts for row in Reply.objects.filter(key__in=part).values_list(*_FIELDS))
+    return {row[-1]: Completion(*row) for row in rows}
+
+
+def look_up(keys: Sequence[str]) -> list[Completion | None]:
+    found = stored(keys)
+    return [found.get(key) for key in keys]
+
+
+@dataclass(frozen=True, slots=True)
+class Purchase:
+    completion: Completion
+    job_id: int
+    run_id: int | None
+    spent: caps.Amount
+    reserved: caps.Amount | None
+
+
+@transaction.atomic
+def store(worker: str, purchases: Sequence[Purchase]) -> list[Completion]:
+    """Stores replies with what they cost. Where another worker got there first, its reply is returned."""
+    now = timezone.now()
+    stamp = connection.ops.adapt_datetimefield_value(now)
+    completions = [purchase.completion for purchase in purchases]
+    # In key order, so that two workers inserting the same keys cannot deadlock.
+    ordered = sorted(completions, key=lambda completion: completion.key)
+    rows = [[*(getattr(completion, name) for name in _FIELDS), stamp] for completion in ordered]
+    added = insert_rows(Reply, (*_FIELDS, "created"), rows, "ON CONFLICT DO NOTHING")
+    earlier = stored(completion.key for completion in completions) if added < len(rows) else {}
+
+    for job_id in sorted({purchase.job_id for purchase in purchases}):
+        own = [purchase for purchase in purchases if purchase.job_id == job_id]
+        spent = caps.total(purchase.spent for purchase in own)
+        Job.objects.filter(pk=job_id).update(
+            calls_paid=F("calls_paid") + spent.calls,
+            tokens_paid=F("tokens_paid") + spent.tokens,
+            cost_paid=F("cost_paid") + spent.cost,
+        )
+        caps.release(worker, job_id, caps.total(purchase.reserved for purchase in own if purchase.reserved))
+    for run_id, calls in sorted(
+        Counter(purchase.run_id for purchase in purchases if purchase.run_id).items()
+    ):
+        Run.objects.filter(pk=run_id).update(calls_paid=F("calls_paid") + calls)
+    return [earlier.get(completion.key, completion) for completion in completions]

@@ -1,0 +1,60 @@
+import pytest
+
+from solver import endpoints
+from solver.models import Endpoint
+from tests.endpoint import error
+from tests.kace_web.pages.conftest import words
+
+KEY = "sk-a-secret-that-no-page-may-hold"
+
+
+@pytest.fixture
+def admin(client_for):
+    return client_for("admin")
+
+
+@pytest.fixture
+def fields(model):
+    return {"name": "mine", "base_url": model.url, "model": "simulated", "concurrency": 4, "timeout": 60}
+
+
+def test_only_admins_set_up_endpoints(client_for, fields):
+    reviewer, pk = client_for("reviewer"), endpoints.save(Endpoint(**fields)).pk
+    assert "mine" in words(reviewer.get("/endpoints/"))
+    for address in ("/endpoints/new/", f"/endpoints/{pk}/", f"/endpoints/{pk}/delete/"):
+        assert reviewer.get(address).status_code == reviewer.post(address, fields).status_code == 403
+
+
+def test_the_key_is_sent_to_the_model_and_never_to_a_page(admin, model, fields):
+    tested = admin.post("/endpoints/new/", {**fields, "api_key": KEY, "action": "test"})
+    assert "Connected." in words(tested) and not Endpoint.objects.exists()
+    refused = admin.post("/endpoints/new/", {**fields, "api_key": KEY, "extra_body": '{"n": 2}'})
+    assert "may not set n" in words(refused) and model.url in refused.text
+    admin.post("/endpoints/new/", {**fields, "api_key": KEY})
+    address = f"/endpoints/{Endpoint.objects.get().pk}/"
+    model.script = lambda *_: error(401, f"Incorrect API key: {KEY}")
+    failed = admin.post(address, {**fields, "action": "test"})
+    assert "The call failed." in words(failed)
+    assert model.headers[-1]["Authorization"] == f"Bearer {KEY}"
+    assert not any(KEY in each.text for each in (tested, refused, failed, admin.get(address)))
+    admin.post(address, {**fields, "remove_key": "on"})
+    assert not Endpoint.objects.get().has_key
+
+
+def test_the_environment_is_offered_and_its_key_goes_only_to_its_url(admin, model, fields, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    offered = admin.get("/endpoints/new/")
+    assert f'value="{model.url}"' in offered.text and KEY not in offered.text
+    admin.post("/endpoints/new/", {**fields, "use_environment": "on"})
+    admin.post(
+        "/endpoints/new/", {**fields, "use_environment": "on", "name": "b", "base_url": f"{model.url}2"}
+    )
+    assert [endpoints.connection(each).api_key for each in Endpoint.objects.order_by("pk")] == [KEY, ""]
+
+
+def test_an_admin_says_whether_the_model_changed(admin, fields):
+    address = f"/endpoints/{endpoints.save(Endpoint(**fields)).pk}/"
+    for name, identity, epoch in (("b", "same", 1), ("b", "auto", 1), ("b", "changed", 2), ("c", "auto", 3)):
+        admin.post(address, {**fields, "model": name, "identity": identity})
+        assert Endpoint.objects.get().epoch == epoch

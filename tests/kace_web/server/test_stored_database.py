@@ -1,0 +1,62 @@
+"""A database as version 0.1.0 left it. Every later version must open it whole, so never make it anew."""
+
+import gzip
+import json
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.conftest import PASSWORD, ROOT, run_kace
+
+TREE_HASH = "855c54db377c1df5fe57d09e3efbd966d83b937f8f51b9901a9ca900cc08bb74"
+WAITING_JOB = 4
+SECRETS = f"""
+from kace_web.accounts.credentials import user_for_token
+from solver.endpoints import connection
+user = user_for_token("kace_rwWZOgqo7TY5W0ACfuMKJqwQ9Fr_MTJfU39nx5Q7J_A")
+print(user.role, user.check_password("{PASSWORD}"), connection(Endpoint.objects.get()).api_key)
+"""
+
+
+@pytest.fixture
+def database(tmp_path):
+    path = tmp_path / "kace.sqlite3"
+    path.write_bytes(gzip.decompress((ROOT / "tests/fixtures/database-0.1.0.sqlite3.gz").read_bytes()))
+    return path
+
+
+def kace(database, *arguments):
+    environment = {name: value for name, value in os.environ.items() if name != "DATABASE_URL"}
+    return run_kace(*arguments, env={**environment, "KACE_HOME": str(database.parent)})
+
+
+def execute(database, statement):
+    with closing(sqlite3.connect(database)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def test_its_versions_replies_secrets_and_waiting_round_all_work(database):
+    assert json.loads(kace(database, "tree", "export", "tree@prod").stdout)["hash"] == TREE_HASH
+    assert kace(database, "shell", "-v0", "-c", SECRETS).stdout.split() == ["admin", "True", "sk-fixture"]
+    # Nothing listens at the endpoint's address, so these can only finish on the stored replies.
+    again = json.loads(
+        kace(database, "eval", "demo", "--solver", "model", "--tree", "tree@1", "--json").stdout
+    )
+    assert (again["state"], again["traces"], again["calls_paid"]) == ("done", 5, 0)
+    assert kace(database, "job", "resume", WAITING_JOB).returncode == 0
+
+
+def test_a_backup_is_made_before_migrating(database):
+    execute(database, "DROP TABLE django_session")
+    execute(database, "DELETE FROM django_migrations WHERE app = 'sessions'")
+    assert kace(database, "job", "list").returncode == 0
+    (backup,) = database.parent.glob("backup-*.sqlite3")
+    assert execute(backup, "SELECT count(*) FROM solver_problem") == [(18,)]
+    assert execute(database, "SELECT count(*) FROM django_session") == [(0,)]
+
+
+def test_a_database_from_a_newer_version_is_refused(database):
+    execute(database, "INSERT INTO django_migrations VALUES (999, 'cards', '9999_future', '2099-01-01')")
+    assert "newer KACE" in kace(database, "job", "list").stderr

@@ -1,0 +1,61 @@
+import pytest
+
+from solver.datasets.browsing import split_sizes
+from solver.datasets.duplicates import families
+from solver.datasets.imports.importing import InputFile, import_files
+from solver.datasets.imports.options import Options
+from solver.datasets.splitting import split_at_random
+from solver.datasets.store import NewProblem, add_problems, find
+from solver.errors import InvalidInput, NotFound
+from solver.models import Dataset, Problem
+
+RECORDS = [{"problem": f"What is {n} + 1?", "answer": n + 1} for n in range(6)]
+
+
+def test_a_test_file_joins_a_train_file(imported):
+    imported(RECORDS[:4])
+    dataset = imported(RECORDS[3:], split="test").added.dataset
+    assert split_sizes(dataset) == {"train": 4, "validation": 0, "test": 3}
+    assert dataset.problems.teachable().count() == 3
+
+
+def test_importing_again_adds_only_what_is_missing(imported):
+    imported(RECORDS[:4])
+    again = imported(RECORDS)
+    assert again.summary == "Added 2 problems to set. Already there, so not added again: 4."
+    split_at_random(again.added.dataset, test="3")
+    assert imported(RECORDS).added.problem_ids == []
+
+
+def test_a_file_named_twice_counts_once(db, saved):
+    source = InputFile(saved(RECORDS), "a")
+    assert len(import_files("set", [source, source], Options(), actor="ada").added.problem_ids) == 6
+
+
+def test_one_bad_file_stops_them_all(db, saved):
+    sources = [InputFile(saved(RECORDS, "good"), "good"), InputFile(saved("a,b\n1,2\n", "bad"), "bad")]
+    with pytest.raises(InvalidInput, match=r"^bad: No column"):
+        import_files("set", sources, Options(), actor="ada")
+    assert not Dataset.objects.exists()
+
+
+def test_an_unknown_name_lists_the_known_ones(sums):
+    sums(1)
+    with pytest.raises(NotFound, match="The datasets are: sums"):
+        find("sum")
+
+
+def test_problems_that_arrive_during_the_matching_are_matched_too(db, monkeypatch):
+    text = "Find the sum of all integer bases b > 11 for which 25 in base b divides 77 in base b."
+    match = families.match
+
+    def overtaken(*arguments):
+        matching = match(*arguments)
+        monkeypatch.undo()
+        add_problems("test", [NewProblem(text, "70")], split="test", actor="bob")
+        return matching
+
+    monkeypatch.setattr(families, "match", overtaken)
+    add_problems("train", [NewProblem(text.replace("Find", "Compute"), "70")], actor="ada")
+    assert Problem.objects.count() == 2
+    assert not Problem.objects.teachable().exists()

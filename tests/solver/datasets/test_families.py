@@ -1,0 +1,93 @@
+import pytest
+
+from solver.datasets.duplicates import families
+from solver.datasets.editing import delete_dataset, set_excluded
+from solver.datasets.store import NewProblem, add_problems
+from solver.models import Problem
+
+TEXT = (
+    "A rectangular garden has sides of $\\frac{1}{2}$ and $1000$ metres. A path of width $w \\le 7$ runs "
+    "along its edge, and the rest is planted with beans. Find the largest possible area of the path."
+)
+FIGURE = "[asy] draw((0,0)--(9,0)--(9,4)--cycle); [/asy]"
+
+
+def add(name, text, answer="42", split="train"):
+    return add_problems(name, [NewProblem(text, answer)], split=split, actor="ada").dataset
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        (TEXT.replace(" ", "\n ").upper(), "42"),
+        (TEXT.replace("\\frac{1}{2}", "\\dfrac12").replace("1000", "1{,}000").replace("\\le", "≤"), "042"),
+        (f"{TEXT} Let's think step by step and output the final answer within \\boxed{{}}.", "42.0"),
+        (f"Solve the following math problem. Put your result on a line of its own.\n\n{TEXT}", "42"),
+        (f"Problem 13. {TEXT}", "42"),
+        (f"{TEXT} {FIGURE}", "42"),
+        (TEXT.replace("Find the largest", "What is the greatest").replace("runs along", "follows"), "42"),
+        ("Find the largest possible area of the path. " + TEXT.rpartition(" Find")[0], "42"),
+        (TEXT, "41"),
+    ],
+)
+def test_a_twin_of_a_test_problem_is_not_teachable(db, text, answer):
+    add("train", text, answer)
+    assert Problem.objects.teachable().count() == 1
+    add("test", TEXT, split="test")
+    assert not Problem.objects.teachable().exists()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ((TEXT, "42"), (TEXT.replace("1000", "2000"), "84")),
+        ((TEXT, "42"), (TEXT.replace("1000", "2000"), "42")),
+        ((TEXT, "42"), (TEXT.replace("largest", "smallest"), "0")),
+        (("What is 17 + 1?", "18"), ("What is 17 - 1?", "16")),
+        (("What is 1.5 + 1?", "2.5"), ("What is 15 + 1?", "16")),
+        (("What is 2 + 2?", "4"), ("What is 2 * 2?", "4")),
+        ((f"{TEXT} {FIGURE}", "42"), (f"{TEXT} {FIGURE.replace('9', '8')}", "40")),
+        (("Find the final answer: x + x, for x one.", "2"), ("Find the final answer: x x, for x one.", "1")),
+        (
+            ("Give the final answer for a cube. How many faces?", "6"),
+            ("Give the final answer for a prism. How many faces?", "5"),
+        ),
+    ],
+)
+def test_different_problems_stay_apart(db, one, other):
+    add("train", *one)
+    add("test", *other, split="test")
+    assert Problem.objects.teachable().count() == 1
+
+
+def test_a_new_problem_can_show_two_families_to_be_one(db):
+    add("train", f"{TEXT} {FIGURE}", "41")
+    add("test", TEXT, split="test")
+    assert Problem.objects.teachable().count() == 1
+    add("bridge", f"{TEXT} {FIGURE}")
+    assert not Problem.objects.teachable().exists()
+
+
+def test_a_twin_is_found_among_problems_of_one_template_without_reading_them(db, monkeypatch):
+    def template(n):
+        return (
+            f"A bag holds {n} red marbles and {n + 3} blue marbles. Is the number of marbles in the bag odd?"
+        )
+
+    compared = []
+    same_problem = families.same_problem
+    monkeypatch.setattr(families, "same_problem", lambda *pair: compared.append(1) or same_problem(*pair))
+    add_problems("train", [NewProblem(template(n), "yes") for n in range(3000)], actor="ada")
+    add("test", template(1717).replace("holds", "contains"), "yes", split="test")
+    assert [problem.text for problem in Problem.objects.held_out().filter(split="train")] == [template(1717)]
+    assert len(compared) < 3000
+
+
+def test_a_test_problem_guards_its_twins_until_its_dataset_is_deleted(db):
+    add("train", TEXT)
+    test = add("test", TEXT, split="test")
+    set_excluded(test.problems.get(), True, actor="ada")
+    assert not Problem.objects.teachable().exists()
+    delete_dataset(test)
+    add("more", TEXT)
+    assert Problem.objects.teachable().count() == 2
