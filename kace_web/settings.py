@@ -79,9 +79,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
     "kace_web.accounts.roles.RoleMiddleware",
-    "kace_web.rendering.refusals.InvalidInputMiddleware",
+    "kace_web.rendering.errors.InvalidInputMiddleware",
 ]
 ROOT_URLCONF = "kace_web.urls"
 TEMPLATES = [
@@ -100,13 +99,13 @@ TEMPLATES = [
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
                 "kace_web.templatetags.formats",
-                "kace_web.templatetags.shell",
+                "kace_web.templatetags.layout",
             ],
         },
     }
 ]
 FORM_RENDERER = "kace_web.rendering.forms.Renderer"
-CSRF_FAILURE_VIEW = "kace_web.rendering.refusals.csrf_failure"
+CSRF_FAILURE_VIEW = "kace_web.rendering.errors.csrf_failure"
 # A bulk action sends a field for each row that is ticked.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 25_000
 

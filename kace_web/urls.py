@@ -6,7 +6,7 @@ urlpatterns = [
     path("", include("kace_web.pages.urls")),
 ]
 
-handler400 = "kace_web.rendering.refusals.bad_request"
-handler403 = "kace_web.rendering.refusals.forbidden"
-handler404 = "kace_web.rendering.refusals.not_found"
-handler500 = "kace_web.rendering.refusals.server_error"
+handler400 = "kace_web.rendering.errors.bad_request"
+handler403 = "kace_web.rendering.errors.forbidden"
+handler404 = "kace_web.rendering.errors.not_found"
+handler500 = "kace_web.rendering.errors.server_error"

@@ -11,7 +11,7 @@ from cards import proposals, trees, versions
 from cards.actors import Actor
 from cards.checks.similarity import BITS, fingerprint
 from cards.models import Batch, Event, Proposal, Revision, TreeRun
-from kace_web.accounts import credentials
+from kace_web.accounts import tokens, users
 from kace_web.demo.workspace import SPLITS, generated_problems
 from learner.measuring import comparisons, curves, evaluations, reports, trials
 from learner.measuring.arms import arm_of, working_arm
@@ -34,7 +34,7 @@ def build(size):
     if connection.vendor == "postgresql" and not connection.in_atomic_block:
         # Checking a million foreign keys, one at a time, would double the time.
         connection.cursor().execute("SET session_replication_role = replica; SET synchronous_commit = off")
-    credentials.create_token(credentials.create_user(ADA.name, "admin"))
+    tokens.create_token(users.create_user(ADA.name, "admin"))
     add_problems("demo", generated_problems(SPLITS), actor=ADA.name)
     dataset = add_problems(NAME, prose.problems(size.problems), actor=ADA.name).dataset
     _update_statistics()

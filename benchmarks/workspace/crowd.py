@@ -14,7 +14,7 @@ from benchmarks.workspace.actions import HTMX
 from benchmarks.workspace.building import ADA
 from benchmarks.workspace.timing import START, Timing
 from cards.models import Proposal
-from kace_web.accounts import credentials
+from kace_web.accounts import users
 from learner.measuring import evaluations
 from learner.measuring.arms import arm_of
 from learner.plans import RoleEndpoints, Selection
@@ -79,7 +79,7 @@ def _review(url, known):
 
 def _logged_in(name):
     client = Client()
-    client.force_login(credentials.create_user(name, "reviewer"))
+    client.force_login(users.create_user(name, "reviewer"))
     session = client.cookies[settings.SESSION_COOKIE_NAME]
     cookie = f"{session.key}={session.value}; {settings.CSRF_COOKIE_NAME}={_CSRF}"
     return {"Cookie": cookie, "X-CSRFToken": _CSRF, **HTMX}

@@ -12,7 +12,7 @@ from benchmarks.workspace.building import ADA, NAME
 from benchmarks.workspace.prose import COMMON_WORD, RARE_WORD, Prose
 from benchmarks.workspace.timing import begin
 from cards.models import Tree
-from kace_web.accounts import credentials
+from kace_web.accounts import links, tokens, users
 from learner.models import Consultation, Trial
 from solver.datasets.imports import uploads
 from solver.models import Dataset, Endpoint, Job
@@ -56,8 +56,8 @@ _ARGUMENT = re.compile(r"([\w-]+)/<[^>]+>")
 
 
 def admin_client():
-    user = credentials.find_user(ADA.name)
-    headers = {"Host": "localhost", "Authorization": f"Bearer {credentials.create_token(user)}"}
+    user = users.find_user(ADA.name)
+    headers = {"Host": "localhost", "Authorization": f"Bearer {tokens.create_token(user)}"}
     client = Client(raise_request_exception=False, headers=headers)
     client.force_login(user)
     return client
@@ -68,7 +68,7 @@ def samples():
     tree, dataset, user = (
         Tree.objects.get(name=NAME),
         Dataset.objects.get(name=NAME),
-        credentials.find_user(ADA.name),
+        users.find_user(ADA.name),
     )
     jobs = dict(Job.objects.order_by("-pk").values_list("kind", "pk"))
     run, round_ = Job.objects.get(pk=jobs["evaluation"]).runs.get(), tree.rounds.latest("number")
@@ -106,8 +106,8 @@ def samples():
         "labels": "prod",
         "models": f"{NAME}@prod",
         "import": uploads.stage_files([ContentFile(rows.encode(), "problems.jsonl")]).token,
-        "login": credentials.login_path(user).split("/")[-2],
-        "password": credentials.password_path(user).split("/")[-2],
+        "login": links.login_path(user).split("/")[-2],
+        "password": links.password_path(user).split("/")[-2],
         "last_round": round_.number,
         "last_version": version.number,
         "common": COMMON_WORD,

@@ -11,7 +11,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
 from kace_web.models import Role, User
-from kace_web.rendering.refusals import is_for_programs, is_htmx, previous_page
+from kace_web.rendering.errors import is_for_programs, is_htmx, previous_page
 
 __all__ = ["Role", "RoleMiddleware", "abilities", "check_role", "public", "requires", "user_of"]
 

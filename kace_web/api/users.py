@@ -6,10 +6,10 @@ from django.db.models import QuerySet
 from rest_framework import serializers as s
 from rest_framework.request import Request
 
-from kace_web.accounts import credentials
+from kace_web.accounts import links, tokens, users
 from kace_web.accounts.roles import user_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Paging, Row, find, text
+from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, text
 from kace_web.models import Role, Token, User
 from solver.engine.text import MAX_NAME, digest
 
@@ -55,14 +55,14 @@ def list_tokens(request: Request) -> QuerySet[Token]:
 @routes.post("tokens/", body=NewToken, gives=IssuedToken, status=201, role=Role.VIEWER)
 def create_token(request: Request, body: Data) -> Data:
     """Make a token, which always has your current role."""
-    token = credentials.create_token(user_of(request), body["name"])
+    token = tokens.create_token(user_of(request), body["name"])
     return {"id": Token.objects.get(hash=digest(token)).pk, "token": token}
 
 
 @routes.post("tokens/<int:pk>/revoke/", gives=TokenSerializer, role=Role.VIEWER)
 def revoke_token(request: Request, pk: int) -> Token:
     """Revoke one of your tokens."""
-    credentials.revoke_token(user_of(request), pk)
+    tokens.revoke_token(user_of(request), pk)
     return find(Token, pk)
 
 
@@ -83,9 +83,7 @@ class UserChange(Input):
 
 class Invitation(s.Serializer):
     user = UserSerializer()
-    link = s.CharField(
-        help_text=f"Where the user chooses a password: once, within {credentials.LINK_DAYS} days."
-    )
+    link = s.CharField(help_text=f"Where the user chooses a password: once, within {links.LINK_DAYS} days.")
 
 
 def _invitation(request: Request, user: User, path: str) -> Data:
@@ -101,7 +99,7 @@ def list_users(request: Request, query: Data) -> QuerySet[User]:
 @routes.post("users/", body=NewUser, gives=Invitation, status=201, role=Role.ADMIN)
 def invite_user(request: Request, body: Data) -> Data:
     """Invite a user."""
-    return _invitation(request, *credentials.invite(**body))
+    return _invitation(request, *links.invite(**body))
 
 
 @routes.get("users/<int:pk>/", gives=UserSerializer, role=Role.ADMIN)
@@ -116,9 +114,9 @@ def change_user(request: Request, pk: int, body: Data) -> User:
     """Change a user's role, or deactivate them."""
     user = find(User, pk)
     if "role" in body:
-        credentials.set_role(user, body["role"])
+        users.set_role(user, body["role"])
     if "active" in body:
-        credentials.set_active(user, body["active"])
+        users.set_active(user, body["active"])
     return user
 
 
@@ -126,4 +124,4 @@ def change_user(request: Request, pk: int, body: Data) -> User:
 def renew_link(request: Request, pk: int) -> Data:
     """Make a new link at which the user chooses a password."""
     user = find(User, pk)
-    return _invitation(request, user, credentials.password_path(user))
+    return _invitation(request, user, links.password_path(user))

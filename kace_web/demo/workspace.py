@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from cards import trees
 from cards.actors import Actor
-from kace_web.accounts import credentials
+from kace_web.accounts import users
 from kace_web.demo.simulator import server, topics
 from kace_web.models import Role, User
 from learner.plans import LearningPlan, RoleEndpoints
@@ -46,4 +46,4 @@ def furnish(url: str) -> User:
     ).dataset
     tree = trees.create(NAME, Actor(NAME), description="Learns from the simulated model's mistakes.")
     rounds.launch(LearningPlan(tree.pk, dataset.pk, validation=dataset.pk), RoleEndpoints(endpoint), NAME)
-    return credentials.create_user(NAME, Role.ADMIN)
+    return users.create_user(NAME, Role.ADMIN)

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
 from kace_web.accounts.roles import Role, requires
-from kace_web.rendering.refusals import form_errors, is_htmx
+from kace_web.rendering.errors import form_errors, is_htmx
 from solver import endpoints
 from solver.engine.llm.addresses import check_url, environment_key, environment_url
 from solver.errors import InvalidInput

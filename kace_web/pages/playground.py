@@ -14,8 +14,8 @@ from django.views.decorators.http import require_POST, require_safe
 from cards import trees, versions
 from cards.models import Card, Label, Tree, Version
 from kace_web.accounts.roles import user_of
-from kace_web.rendering.refusals import form_errors
-from kace_web.v1.solves import RETRY_AFTER, Busy, LiveSolve, default_endpoint, streamed
+from kace_web.rendering.errors import form_errors
+from kace_web.v1.live_solve import RETRY_AFTER, Busy, LiveSolve, default_endpoint, streamed
 from solver.datasets import store
 from solver.engine.llm.calls import EndpointError
 from solver.engine.result import checked_problem

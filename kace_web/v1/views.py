@@ -14,10 +14,10 @@ from django.views.decorators.csrf import csrf_exempt
 
 from cards import versions
 from cards.models import Label, Version
-from kace_web.accounts import credentials
+from kace_web.accounts import tokens
 from kace_web.models import Role
-from kace_web.v1.solves import RETRY_AFTER, Busy, LiveSolve, endpoint_for, streamed
-from kace_web.v1.wire import ChatResponse, Refusal, event, read_question
+from kace_web.v1.chat_format import ChatResponse, Refusal, event, read_question
+from kace_web.v1.live_solve import RETRY_AFTER, Busy, LiveSolve, endpoint_for, streamed
 from solver import endpoints
 from solver.engine.llm.calls import EndpointError, Fault
 from solver.engine.result import Result
@@ -113,7 +113,7 @@ def _model(name: str, created: datetime) -> dict[str, Any]:
 
 def _check_token(request: HttpRequest, role: str) -> None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    user = credentials.user_for_token(token.strip()) if scheme.lower() == "bearer" else None
+    user = tokens.user_for_token(token.strip()) if scheme.lower() == "bearer" else None
     if user is None:
         message = (
             "Give a KACE token as the API key. Make one on your account page, or with `kace user token`."

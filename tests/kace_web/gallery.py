@@ -7,8 +7,8 @@ from django.template import RequestContext, Template
 from django.urls import path
 
 from kace_web import urls
-from kace_web.accounts.credentials import create_token
 from kace_web.accounts.roles import user_of
+from kace_web.accounts.tokens import create_token
 from kace_web.rendering.downloads import download
 from kace_web.urls import handler400, handler403, handler404, handler500  # noqa: F401
 from solver import errors

@@ -17,7 +17,7 @@ from cards.proposals.drafts import MAX_CARD
 from cards.search import matching
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Paging, Reference, Row, find, text, whole
+from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
 from kace_web.api.trees.trees import EventSerializer
 from solver.engine.text import MAX_NAME
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES

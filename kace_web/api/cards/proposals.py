@@ -17,7 +17,7 @@ from cards.proposals.decisions import BulkDecision, result_of
 from kace_web.api.cards import cards
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Reference, Row, find, numbers, text, whole
+from kace_web.api.framework.serializers import Data, Input, Reference, Row, find, numbers, text, whole
 from solver.engine.text import MAX_NAME
 from solver.engine.tree import CARD_TIERS
 from solver.errors import InvalidInput

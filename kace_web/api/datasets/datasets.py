@@ -9,7 +9,7 @@ from rest_framework import serializers as s
 from rest_framework.request import Request
 
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Row, find, text, texts, whole
+from kace_web.api.framework.serializers import Data, Input, Row, find, text, texts, whole
 from kace_web.api.trees.trees import NameFilter
 from kace_web.rendering.downloads import download
 from solver.datasets import browsing, editing, splitting

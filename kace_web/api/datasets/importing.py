@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from kace_web.api.datasets.datasets import DatasetDetail
 from kace_web.api.framework.access import name_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, text, texts
+from kace_web.api.framework.serializers import Data, Input, text, texts
 from solver.datasets import browsing
 from solver.datasets.imports import hub, importing, uploads
 from solver.datasets.imports.options import DECIMAL_MARKS, MAX_FILES, NO_COLUMN, ROLES, Options

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from kace_web.api.datasets.datasets import ProblemChoice
 from kace_web.api.framework.access import name_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Paging, Row, find, numbers, text
+from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, text
 from solver.datasets import browsing, editing, store, suspects
 from solver.datasets.browsing import MAX_MATCHES
 from solver.engine.text import MAX_NAME

@@ -8,7 +8,7 @@ from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from cards.actors import Actor
-from kace_web.accounts import credentials
+from kace_web.accounts import tokens
 from kace_web.accounts.roles import check_role, user_of
 from kace_web.models import Role, User
 
@@ -21,7 +21,7 @@ class BearerAuthentication(BaseAuthentication):
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        if user := credentials.user_for_token(token.strip()):
+        if user := tokens.user_for_token(token.strip()):
             return user, None
         raise AuthenticationFailed("That token is unknown or revoked.")
 

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from rest_framework.settings import api_settings
 from rest_framework.views import exception_handler
 
-from kace_web.rendering.refusals import refuse
+from kace_web.rendering.errors import refuse
 from solver.engine.text import clean
 
 _FAULTS_NAMED = 10

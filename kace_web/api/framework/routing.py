@@ -20,7 +20,7 @@ from rest_framework.views import APIView
 
 from kace_web.accounts.roles import requires
 from kace_web.api.framework.access import default_role
-from kace_web.api.framework.shapes import PAGE_SIZE, Data, Input, Paging, Row
+from kace_web.api.framework.serializers import PAGE_SIZE, Data, Input, Paging, Row
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -9,7 +9,7 @@ from rest_framework import serializers as s
 from rest_framework.request import Request
 
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, find, numbers
+from kace_web.api.framework.serializers import Data, Input, find, numbers
 from kace_web.api.jobs.jobs import JobSerializer, StateFilter
 from kace_web.api.jobs.runs import Report
 from kace_web.rendering.downloads import download

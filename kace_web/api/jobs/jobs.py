@@ -10,7 +10,7 @@ from rest_framework.request import Request
 
 from kace_web.api.framework.access import name_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Paging, Row, find, numbers, texts, whole
+from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, texts, whole
 from solver.errors import Conflict
 from solver.jobs import lifecycle
 from solver.jobs.caps import MAX_CAP, Caps, caps_of

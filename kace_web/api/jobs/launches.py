@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from cards.models import Card, Proposal, Tree
 from kace_web.api.framework.access import name_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Reference, bounds, numbers, whole
+from kace_web.api.framework.serializers import Data, Input, Reference, bounds, numbers, whole
 from kace_web.api.jobs.jobs import CapsSerializer, JobDetail, caps_in
 from learner import estimates
 from learner.measuring import comparisons, evaluations, trials

@@ -12,7 +12,7 @@ from cards.models import Tree, Version
 from cards.proposals.undoing import RoundUndone
 from kace_web.api.framework.access import actor_of, name_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Paging, Row, find, numbers, whole
+from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, whole
 from kace_web.api.trees.versions import VersionSerializer
 from learner.measuring import curves
 from learner.models import Consultation, Round

@@ -8,7 +8,7 @@ from rest_framework import serializers as s
 from rest_framework.request import Request
 
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Paging, Row, bounds, find, numbers, texts, whole
+from kace_web.api.framework.serializers import Data, Paging, Row, bounds, find, numbers, texts, whole
 from learner.measuring import reports
 from solver.jobs.tallies import Tally
 from solver.models import Run, Split

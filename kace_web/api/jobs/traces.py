@@ -9,7 +9,7 @@ from rest_framework import serializers as s
 from rest_framework.request import Request
 
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Paging, Row, find, numbers, text, whole
+from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, text, whole
 from kace_web.rendering.downloads import download
 from kace_web.rendering.evidence import evidence_of
 from learner.measuring import trace_exports

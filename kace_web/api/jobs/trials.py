@@ -5,7 +5,7 @@ from rest_framework import serializers as s
 from rest_framework.request import Request
 
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Paging, Row, find, whole
+from kace_web.api.framework.serializers import Data, Paging, Row, find, whole
 from kace_web.api.jobs.comparisons import Effect
 from learner.measuring.trials import GROUPS
 from learner.models import Trial

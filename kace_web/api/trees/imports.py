@@ -7,7 +7,7 @@ from cards.exchange import imports, playbooks
 from cards.models import Batch, Tree
 from kace_web.api.framework.access import actor_of, name_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Reference, find, text, texts
+from kace_web.api.framework.serializers import Data, Input, Reference, find, text, texts
 from kace_web.api.jobs.jobs import CapsSerializer, JobDetail, caps_in
 from kace_web.api.trees.trees import CardText
 from kace_web.api.trees.versions import VersionSerializer

@@ -13,7 +13,7 @@ from cards.history import MAX_NOTE, locked
 from cards.models import Card, Domain, Event, Proposal, Tree, Version
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Paging, Reference, Row, find, text, whole
+from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
 from solver.engine.policy import READINGS
 from solver.engine.reading import Reading, solver_messages
 from solver.engine.text import MAX_NAME

@@ -13,7 +13,7 @@ from cards.history import MAX_NOTE
 from cards.models import Label, Tree, Version
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.shapes import Data, Input, Paging, Reference, Row, find, text, whole
+from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
 from kace_web.api.trees.trees import CardsChanged, CardText, Name
 from kace_web.rendering.downloads import download
 from solver.engine import tree as engine

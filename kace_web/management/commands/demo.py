@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 from django.conf import settings
 
-from kace_web.accounts import credentials
+from kace_web.accounts import links
 from kace_web.demo.simulator.server import SimulatedEndpoint
 from kace_web.demo.workspace import furnish, last_port
 from kace_web.management.base import KaceCommand
@@ -17,7 +17,7 @@ class Command(KaceCommand):
         with SimulatedEndpoint(latency=0.15, port=last_port()) as model:
 
             def greet(url: str) -> None:
-                link = url + credentials.login_path(furnish(model.url))
+                link = url + links.login_path(furnish(model.url))
                 print(f"The demo's data is in {settings.KACE_HOME}; delete that folder to start afresh.")
                 print(f"Its model is simulated, at {model.url}, and its scores are not results.")
                 print(f"\nOpen the demo with this one-time link (each start prints a new one):\n{link}\n")

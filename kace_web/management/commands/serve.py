@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 from django.conf import settings
 
-from kace_web.accounts import credentials
+from kace_web.accounts import links
 from kace_web.management.base import KaceCommand
 from kace_web.server.supervisor import DEFAULT_PORT, serve
 
@@ -21,5 +21,5 @@ class Command(KaceCommand):
     @staticmethod
     def _greet(url: str) -> None:
         print(f"KACE is at {url}/, with its data in {settings.KACE_HOME}. Ctrl-C stops it.")
-        if path := credentials.setup_path():
+        if path := links.setup_path():
             print(f"\nCreate the admin with this one-time link:\n{url}{path}\n")

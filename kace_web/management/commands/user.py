@@ -6,7 +6,8 @@ import typer
 from django.conf import settings
 from django_typer.management import command
 
-from kace_web.accounts import credentials
+from kace_web.accounts import links, tokens
+from kace_web.accounts.users import create_user, find_user, set_password
 from kace_web.management.base import KaceCommand
 from kace_web.models import User
 
@@ -26,7 +27,7 @@ class Command(KaceCommand):
     ) -> None:
         """Add a user. With no password, print an invitation link."""
         password = _read_password(password_stdin)
-        user = credentials.create_user(name, role, password)
+        user = create_user(name, role, password)
         print(f"Added {user.username} as {user.role}.")
         if password is None:
             _print_link(user)
@@ -34,12 +35,12 @@ class Command(KaceCommand):
     @command()
     def password(self, name: Name, password_stdin: FromStdin = False) -> None:
         """Set a user's password. With none, print a link at which they choose one."""
-        user = credentials.find_user(name)
+        user = find_user(name)
         password = _read_password(password_stdin)
         if password is None:
             _print_link(user)
         else:
-            credentials.set_password(user, password)
+            set_password(user, password)
             print(f"Changed the password of {user.username}.")
 
     @command()
@@ -47,7 +48,7 @@ class Command(KaceCommand):
         self, name: Name, label: Annotated[str, typer.Option(help="What the token is for.")] = "Command line"
     ) -> None:
         """Print a new API token, to be sent as "Authorization: Bearer TOKEN"."""
-        print(credentials.create_token(credentials.find_user(name), label))
+        print(tokens.create_token(find_user(name), label))
 
     @command(name="list")
     def list_users(
@@ -77,5 +78,5 @@ def _read_password(from_stdin: bool) -> str | None:
 
 
 def _print_link(user: User) -> None:
-    link = (settings.KACE_PUBLIC_URL or "http://127.0.0.1:8000") + credentials.password_path(user)
-    print(f"This link sets the password once, within {credentials.LINK_DAYS} days:\n{link}")
+    link = (settings.KACE_PUBLIC_URL or "http://127.0.0.1:8000") + links.password_path(user)
+    print(f"This link sets the password once, within {links.LINK_DAYS} days:\n{link}")

@@ -14,10 +14,10 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
-from kace_web.accounts import credentials, handover, passwords
+from kace_web.accounts import links, passwords, secret_cookie, tokens, users
 from kace_web.accounts.roles import public, requires, user_of
 from kace_web.models import Link, Role, User
-from kace_web.rendering.refusals import form_errors
+from kace_web.rendering.errors import form_errors
 from solver.engine.text import MAX_NAME
 from solver.errors import NotFound
 
@@ -114,7 +114,7 @@ def login(request: HttpRequest) -> HttpResponse:
             status = 429
     context = {
         "form": form,
-        "needs_setup": credentials.needs_setup(),
+        "needs_setup": users.needs_setup(),
         "has_users": User.objects.exists(),
         "was_logged_in": BROWSER_COOKIE in request.COOKIES,
     }
@@ -131,23 +131,23 @@ def logout(request: HttpRequest) -> HttpResponse:
 @public
 @never_cache
 def setup(request: HttpRequest, secret: str) -> HttpResponse:
-    credentials.find_link(Link.Purpose.SETUP, secret)
+    links.find_link(Link.Purpose.SETUP, secret)
     form = SetupForm(_posted(request))
     if form.is_valid():
         with form_errors(form):
             name, password = form.cleaned_data["username"], form.cleaned_data["password"]
-            return _enter(request, credentials.use_setup_link(secret, name, password))
+            return _enter(request, links.use_setup_link(secret, name, password))
     return render(request, "accounts/setup.html", {"form": form})
 
 
 @public
 @never_cache
 def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
-    link = credentials.find_link(Link.Purpose.PASSWORD, secret)
+    link = links.find_link(Link.Purpose.PASSWORD, secret)
     form = NewPasswordForm(_posted(request))
     if form.is_valid():
         with form_errors(form, "password"):
-            return _enter(request, credentials.use_password_link(secret, form.cleaned_data["password"]))
+            return _enter(request, links.use_password_link(secret, form.cleaned_data["password"]))
     return render(request, "accounts/choose_password.html", {"form": form, "person": link.user})
 
 
@@ -156,7 +156,7 @@ def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
 @require_GET
 def login_by_link(request: HttpRequest, secret: str) -> HttpResponse:
     try:
-        return _enter(request, credentials.use_login_link(secret))
+        return _enter(request, links.use_login_link(secret))
     except NotFound:
         if request.user.is_authenticated:
             return redirect(_next_page(request))
@@ -182,12 +182,12 @@ def account(request: HttpRequest) -> HttpResponse:
                 form.add_error("current", "That is not your current password.")
     if form.is_valid():
         with form_errors(form, "password"):
-            credentials.set_password(user, form.cleaned_data["password"])
+            users.set_password(user, form.cleaned_data["password"])
             auth.update_session_auth_hash(request, user)
             messages.success(request, "Your password is changed, and your other browsers are logged out.")
             return redirect("account")
-    response = _account_page(request, password_form=form, new_token=handover.received(request))
-    response.delete_cookie(handover.COOKIE, path=request.path)
+    response = _account_page(request, password_form=form, new_token=secret_cookie.read(request))
+    response.delete_cookie(secret_cookie.COOKIE, path=request.path)
     return response
 
 
@@ -199,15 +199,15 @@ def token_new(request: HttpRequest) -> HttpResponse:
     form = TokenForm(request.POST)
     if form.is_valid():
         with form_errors(form, "name"):
-            token = credentials.create_token(user_of(request), form.cleaned_data["name"])
-            return handover.redirect_with(request, "account", token)
+            token = tokens.create_token(user_of(request), form.cleaned_data["name"])
+            return secret_cookie.redirect_with(request, "account", token)
     return _account_page(request, token_form=form)
 
 
 @requires(Role.VIEWER)
 @require_POST
 def token_revoke(request: HttpRequest, pk: int) -> HttpResponse:
-    credentials.revoke_token(user_of(request), pk)
+    tokens.revoke_token(user_of(request), pk)
     messages.success(request, "The token is revoked.")
     return redirect("account")
 

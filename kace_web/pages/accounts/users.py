@@ -14,10 +14,10 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from kace_web.accounts import credentials, handover
+from kace_web.accounts import links, secret_cookie, users
 from kace_web.accounts.roles import requires
 from kace_web.models import Link, Role, User
-from kace_web.rendering.refusals import form_errors
+from kace_web.rendering.errors import form_errors
 from solver.engine.text import MAX_NAME
 from solver.errors import NotFound
 
@@ -37,15 +37,15 @@ class InvitationForm(forms.Form):
 
 def _new_link(request: HttpRequest) -> dict[str, Any]:
     """The link that this browser has just made, until it is used or replaced."""
-    if not (link_path := handover.received(request)):
+    if not (link_path := secret_cookie.read(request)):
         return {}
     try:
-        found = credentials.find_link(Link.Purpose.PASSWORD, PurePosixPath(link_path).name)
+        found = links.find_link(Link.Purpose.PASSWORD, PurePosixPath(link_path).name)
     except NotFound:
         return {}
     public_url = settings.KACE_PUBLIC_URL
     link = public_url + link_path if public_url else request.build_absolute_uri(link_path)
-    return {"invited": found.user, "link": link, "link_days": credentials.LINK_DAYS}
+    return {"invited": found.user, "link": link, "link_days": links.LINK_DAYS}
 
 
 @requires(Role.ADMIN)
@@ -54,8 +54,8 @@ def user_list(request: HttpRequest) -> HttpResponse:
     form = InvitationForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         with form_errors(form, "name"):
-            _, link_path = credentials.invite(form.cleaned_data["name"], form.cleaned_data["role"])
-            return handover.redirect_with(request, "user_list", link_path)
+            _, link_path = links.invite(form.cleaned_data["name"], form.cleaned_data["role"])
+            return secret_cookie.redirect_with(request, "user_list", link_path)
     people = User.objects.order_by("-is_active", Lower("username"))
     page = Paginator(people, 50).get_page(request.GET.get("page"))
     context = {"page": page, "roles": Role, "form": form, **_new_link(request)}
@@ -68,14 +68,14 @@ def user_link(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method != "POST":
         return redirect("user_list")
     person = get_object_or_404(User, pk=pk)
-    return handover.redirect_with(request, "user_list", credentials.password_path(person))
+    return secret_cookie.redirect_with(request, "user_list", links.password_path(person))
 
 
 @requires(Role.ADMIN)
 @require_POST
 def user_role(request: HttpRequest, pk: int) -> HttpResponse:
     person = get_object_or_404(User, pk=pk)
-    credentials.set_role(person, request.POST.get("role", ""))
+    users.set_role(person, request.POST.get("role", ""))
     messages.success(request, f"{person.username} now has the {person.role} role.")
     return redirect("account" if person == request.user and person.role != Role.ADMIN else "user_list")
 
@@ -84,7 +84,7 @@ def user_role(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def user_active(request: HttpRequest, pk: int, active: bool) -> HttpResponse:
     person = get_object_or_404(User, pk=pk)
-    credentials.set_active(person, active)
+    users.set_active(person, active)
     messages.success(request, f"{person.username} is {'active again' if active else 'deactivated'}.")
     return redirect("user_list")
 

@@ -17,7 +17,7 @@ from cards.proposals import Draft
 from cards.search import matching
 from kace_web.pages.cards.forms import actor_of, number_in, place_in, revision_in
 from kace_web.pages.review.screen import place_grid
-from kace_web.rendering.refusals import previous_page
+from kace_web.rendering.errors import previous_page
 from solver.engine.text import clean
 from solver.engine.tree import ANY_DOMAIN, CARD_TYPES
 from solver.errors import InvalidInput

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from kace_web.accounts.roles import Role, requires
 from kace_web.rendering.downloads import download
-from kace_web.rendering.refusals import form_errors
+from kace_web.rendering.errors import form_errors
 from solver.datasets import browsing, editing, splitting, suspects
 from solver.datasets.browsing import MAX_MATCHES
 from solver.datasets.exporting import MEDIA_TYPES, export_lines

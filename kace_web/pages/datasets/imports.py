@@ -11,7 +11,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from kace_web.accounts.roles import Role, requires, user_of
-from kace_web.rendering.refusals import form_errors
+from kace_web.rendering.errors import form_errors
 from solver.datasets import browsing
 from solver.datasets.imports import hub, importing, uploads
 from solver.datasets.imports.options import DECIMAL_MARKS, MAX_BYTES, MAX_ROWS, NO_COLUMN, ROLES, Options

@@ -9,7 +9,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from kace_web.accounts.roles import Role, requires, user_of
-from kace_web.rendering.refusals import form_errors, previous_page
+from kace_web.rendering.errors import form_errors, previous_page
 from solver.datasets import browsing, editing
 from solver.datasets.store import NewProblem
 from solver.models import Dataset, Problem, Split

@@ -15,7 +15,7 @@ from kace_web.pages.jobs import comparisons, rounds, runs
 from kace_web.pages.jobs.progress import panel
 from kace_web.pages.launch.forms import CapsForm
 from kace_web.pages.launch.views import after_pilot
-from kace_web.rendering.refusals import form_errors, previous_page
+from kace_web.rendering.errors import form_errors, previous_page
 from solver.errors import InvalidInput
 from solver.jobs import lifecycle
 from solver.jobs.progress import calls_used

@@ -11,7 +11,7 @@ from kace_web.accounts.roles import Role, requires, user_of
 from kace_web.pages.launch.arms import ComparisonForm, EvaluationForm
 from kace_web.pages.launch.forms import LaunchForm
 from kace_web.pages.launch.rounds import RoundForm
-from kace_web.rendering.refusals import form_errors, is_htmx
+from kace_web.rendering.errors import form_errors, is_htmx
 from learner.measuring.comparisons import MAX_ARMS
 from solver.models import Job
 

@@ -19,8 +19,8 @@ from cards.models import Card, Proposal, Revision, Tree
 from cards.proposals.decisions import result_of
 from kace_web.pages.cards.forms import CardForm, actor_of, number_in, place_in, revision_in
 from kace_web.pages.review.screen import Queue, screen_context
+from kace_web.rendering.errors import is_htmx
 from kace_web.rendering.evidence import reply_text
-from kace_web.rendering.refusals import is_htmx
 from learner.models import Round
 from learner.teaching import rounds
 from solver.engine.reading import Block

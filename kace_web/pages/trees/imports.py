@@ -13,7 +13,7 @@ from cards.actors import Actor
 from cards.exchange import imports, playbooks
 from cards.models import Tree
 from kace_web.accounts.roles import Role, requires, user_of
-from kace_web.rendering.refusals import form_errors, is_htmx
+from kace_web.rendering.errors import form_errors, is_htmx
 from learner.teaching import filing
 from solver.engine import files
 from solver.engine.text import MAX_NAME

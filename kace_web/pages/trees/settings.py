@@ -15,7 +15,7 @@ from cards import domains, proposals, trees
 from cards.models import Card, Domain, Proposal, Tree, Version
 from kace_web.accounts.roles import Role, requires
 from kace_web.pages.cards.forms import actor_of, number_in
-from kace_web.rendering.refusals import form_errors
+from kace_web.rendering.errors import form_errors
 from solver.engine.text import clean
 from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
 

@@ -14,7 +14,7 @@ from cards import provenance, trees, versions
 from cards.models import Tree, Version
 from kace_web.accounts.roles import Role, requires
 from kace_web.pages.cards.forms import actor_of, number_in
-from kace_web.rendering.refusals import form_errors
+from kace_web.rendering.errors import form_errors
 from solver.engine import tree as engine
 
 CARDS_ON_A_PAGE = 20

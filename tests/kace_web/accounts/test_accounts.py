@@ -5,7 +5,8 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from kace_web.accounts import credentials
+from kace_web.accounts import links, tokens
+from kace_web.accounts.users import create_user, find_user, set_active, set_role
 from kace_web.models import Link, User
 from solver.errors import InvalidInput, NotFound
 from tests.conftest import PASSWORD
@@ -20,14 +21,14 @@ def logged_in(client):
 
 def test_only_the_printed_link_creates_the_first_admin_and_only_once(client):
     assert "kace serve" in client.get("/login/").text
-    first, second = credentials.setup_path(), credentials.setup_path()
+    first, second = links.setup_path(), links.setup_path()
     assert client.post("/welcome/setup/guess/", {"username": "eve", **NEW}).status_code == 404
     assert "too short" in client.post(first, {"username": "ada", "password": "x", "again": "x"}).text
     client.post(first, {"username": "ada", **NEW})
     assert logged_in(client)
     assert Client().post(second, {"username": "eve", **NEW}).status_code == 404
     assert list(User.objects.values_list("username", "role")) == [("ada", "admin")]
-    assert credentials.setup_path() is None
+    assert links.setup_path() is None
 
 
 def test_an_invitation_works_once(client, client_for):
@@ -36,16 +37,16 @@ def test_an_invitation_works_once(client, client_for):
     assert link in admin.get("/users/").text
     client.post(link, NEW)
     assert logged_in(client)
-    assert credentials.find_user("emmy").role == "reviewer"
+    assert find_user("emmy").role == "reviewer"
     assert Client().get(link).status_code == 404
     assert link not in admin.get("/users/").text
 
 
 def test_one_who_logged_in_by_link_is_not_invited_and_is_told_when_the_login_ends(client, users, settings):
-    person, _ = credentials.invite("emmy", "viewer")
+    person, _ = links.invite("emmy", "viewer")
     assert "login has ended" not in client.get("/trees/", follow=True).text
-    client.get(credentials.login_path(person))
-    assert credentials.find_user("emmy").state == "active"
+    client.get(links.login_path(person))
+    assert find_user("emmy").state == "active"
     del client.cookies[settings.SESSION_COOKIE_NAME]
     assert "login has ended" in client.get("/trees/", follow=True).text
 
@@ -62,34 +63,34 @@ def test_a_reset_replaces_older_links_and_ends_old_logins(client, client_for, us
 
 
 def test_a_login_link_works_once_and_expires(client, users):
-    link = credentials.login_path(users["viewer"])
+    link = links.login_path(users["viewer"])
     client.get(link)
     assert logged_in(client)
     assert Client().get(link).status_code == 404
-    link = credentials.login_path(users["viewer"])
+    link = links.login_path(users["viewer"])
     Link.objects.update(expires=timezone.now() - timedelta(seconds=1))
     assert Client().get(link).status_code == 404
 
 
 def test_deactivating_closes_every_way_in(client_for, users):
     user, viewer = users["viewer"], client_for("viewer")
-    token, link = credentials.create_token(user, "ci"), credentials.password_path(user)
+    token, link = tokens.create_token(user, "ci"), links.password_path(user)
     client_for("admin").post(f"/users/{user.pk}/deactivate/")
     assert not logged_in(viewer)
-    assert credentials.user_for_token(token) is None
+    assert tokens.user_for_token(token) is None
     assert Client().get(link).status_code == 404
     assert "do not match" in Client().post("/login/", {"username": "viewer", "password": PASSWORD}).text
 
 
 def test_the_last_admin_who_can_log_in_stays(users):
-    credentials.invite("invited", "admin")
+    links.invite("invited", "admin")
     with pytest.raises(InvalidInput, match="last admin"):
-        credentials.set_role(users["admin"], "viewer")
+        set_role(users["admin"], "viewer")
     with pytest.raises(InvalidInput, match="last admin"):
-        credentials.set_active(users["admin"], False)
-    credentials.set_role(users["viewer"], "admin")
-    credentials.set_role(users["admin"], "viewer")
-    assert credentials.find_user("admin").role == "viewer"
+        set_active(users["admin"], False)
+    set_role(users["viewer"], "admin")
+    set_role(users["admin"], "viewer")
+    assert find_user("admin").role == "viewer"
 
 
 @pytest.mark.parametrize(
@@ -104,14 +105,14 @@ def test_the_last_admin_who_can_log_in_stays(users):
 )
 def test_a_bad_user_is_refused(users, name, role, password, cause):
     with pytest.raises(InvalidInput, match=cause):
-        credentials.create_user(name, role, password)
+        create_user(name, role, password)
 
 
 def test_a_viewer_changes_their_password(client_for):
     viewer = client_for("viewer")
     assert "not your current password" in viewer.post("/account/", {"current": "wrong", **NEW}).text
     viewer.post("/account/", {"current": PASSWORD, **NEW})
-    assert credentials.find_user("viewer").check_password(NEW["password"])
+    assert find_user("viewer").check_password(NEW["password"])
     assert logged_in(viewer)
 
 
@@ -121,17 +122,17 @@ def test_a_token_is_shown_once_and_revoked_by_its_owner_alone(client_for, users)
     token = users["viewer"].tokens.get()
     assert raw not in viewer.get("/account/").text + token.hash
     with pytest.raises(NotFound):
-        credentials.revoke_token(users["reviewer"], token.pk)
-    assert credentials.user_for_token(raw) == users["viewer"]
-    credentials.create_token(users["viewer"], "another")
+        tokens.revoke_token(users["reviewer"], token.pk)
+    assert tokens.user_for_token(raw) == users["viewer"]
+    tokens.create_token(users["viewer"], "another")
     viewer.post(f"/account/tokens/{token.pk}/revoke/")
-    assert credentials.user_for_token(raw) is None
+    assert tokens.user_for_token(raw) is None
 
 
 @pytest.mark.django_db(transaction=True)
 def test_the_user_command(kace, client):
     kace("user", "add", "ada", "--role", "admin", "--password-stdin", stdin=f"{PASSWORD}\n")
-    assert credentials.user_for_token(kace("user", "token", "ada").stdout.strip()).username == "ada"
+    assert tokens.user_for_token(kace("user", "token", "ada").stdout.strip()).username == "ada"
     link = kace("user", "add", "emmy", "--role", "viewer", stdin="").stdout.split()[-1]
     assert "emmy" in client.get(link).text
     listed = json.loads(kace("user", "list", "--json").stdout)

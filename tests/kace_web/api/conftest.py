@@ -1,12 +1,12 @@
 import pytest
 
-from kace_web.accounts import credentials
+from kace_web.accounts import tokens
 from tests.kace_web.api.caller import CARD, Caller
 
 
 @pytest.fixture
 def caller_for(users):
-    return lambda role: Caller(credentials.create_token(users[role]))
+    return lambda role: Caller(tokens.create_token(users[role]))
 
 
 @pytest.fixture

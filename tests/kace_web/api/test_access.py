@@ -5,7 +5,8 @@ import re
 import pytest
 from django.test import Client
 
-from kace_web.accounts import credentials
+from kace_web.accounts import tokens
+from kace_web.accounts.users import find_user
 from tests.kace_web.api.caller import Caller, operations
 
 
@@ -61,7 +62,7 @@ def test_an_admin_invites_promotes_and_deactivates(api, users, client):
     invited = api.post("users/", name="ada", role="viewer")
     address, ada = (
         f"users/{invited['user']['id']}/",
-        Caller(credentials.create_token(credentials.find_user("ada"))),
+        Caller(tokens.create_token(find_user("ada"))),
     )
     renewed = api.post(f"{address}link/")
     assert [client.get(each["link"]).status_code for each in (invited, renewed)] == [404, 200]

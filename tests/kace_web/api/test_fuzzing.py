@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from kace_web.accounts import credentials
+from kace_web.accounts import tokens
 from tests.kace_web.api import fuzzing
 from tests.kace_web.api.caller import schema
 from tests.kace_web.api.loop import prepare, review_until_done, settled
@@ -31,7 +31,7 @@ def test_generated_requests_meet_no_server_error_and_no_mismatch(api, users, mod
 
     described = schemathesis.openapi.from_dict(schema())
     described.app = get_wsgi_application()
-    headers = {"Authorization": f"Bearer {credentials.create_token(users['admin'])}", "Host": "localhost"}
+    headers = {"Authorization": f"Bearer {tokens.create_token(users['admin'])}", "Host": "localhost"}
     operations = [each.ok() for each in described.get_all_operations()]
     statuses = []
 

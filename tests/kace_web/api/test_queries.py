@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from cards import proposals, trees, versions
 from cards.history import comment
 from cards.models import Card, Tree
-from kace_web.accounts import credentials
+from kace_web.accounts import users
 from learner.models import Round, Trial
 from solver.models import Dataset, Endpoint, Job, Run
 from tests.cards import build
@@ -28,7 +28,7 @@ def grow(name):
     Trial.objects.create(job=run.job, card=card, plan={})
     Dataset.objects.create(name=name)
     Endpoint.objects.create(name=name)
-    credentials.create_user(name, "viewer")
+    users.create_user(name, "viewer")
 
 
 def queries_of_lists(api):

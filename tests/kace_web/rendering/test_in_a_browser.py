@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from kace_web.accounts import credentials
+from kace_web.accounts import links, tokens
 from kace_web.models import Token
 from tests.kace_web.axe import serious_violations
 
@@ -92,7 +92,7 @@ def test_double_clicks_failures_and_an_expired_session(page_for):
 
 
 def test_the_first_admin_sets_up_invites_and_picks_a_theme(page, live_server):
-    page.goto(f"{live_server.url}{credentials.setup_path()}?next=/users/")
+    page.goto(f"{live_server.url}{links.setup_path()}?next=/users/")
     page.get_by_label("User name").fill("ada")
     page.get_by_label("New password", exact=True).fill("a fine password")
     page.get_by_label("New password again").fill("a fine password")
@@ -109,5 +109,5 @@ def test_the_first_admin_sets_up_invites_and_picks_a_theme(page, live_server):
 
     page.goto(f"{live_server.url}/account/")
     page.get_by_role("button", name="Create a token").click()
-    assert credentials.user_for_token(page.locator("#secret").input_value()).username == "ada"
+    assert tokens.user_for_token(page.locator("#secret").input_value()).username == "ada"
     assert serious_violations(page) == []

@@ -13,7 +13,7 @@ from tests.conftest import PASSWORD, ROOT, run_kace
 TREE_HASH = "855c54db377c1df5fe57d09e3efbd966d83b937f8f51b9901a9ca900cc08bb74"
 WAITING_JOB = 4
 SECRETS = f"""
-from kace_web.accounts.credentials import user_for_token
+from kace_web.accounts.tokens import user_for_token
 from solver.endpoints import connection
 user = user_for_token("kace_rwWZOgqo7TY5W0ACfuMKJqwQ9Fr_MTJfU39nx5Q7J_A")
 print(user.role, user.check_password("{PASSWORD}"), connection(Endpoint.objects.get()).api_key)

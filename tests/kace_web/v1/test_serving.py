@@ -7,7 +7,7 @@ import pytest
 
 from cards import proposals, versions
 from cards.models import TreeRun
-from kace_web.accounts import credentials
+from kace_web.accounts import tokens
 from kace_web.v1 import solves
 from solver import endpoints
 from solver.jobs import lifecycle
@@ -19,7 +19,7 @@ from tests.exported_tree import ADA, EXPORT, HARD, until
 @pytest.fixture
 def client(server, users, version, solver_endpoint):
     with openai.OpenAI(
-        base_url=f"{server}/v1", api_key=credentials.create_token(users["reviewer"]), max_retries=0
+        base_url=f"{server}/v1", api_key=tokens.create_token(users["reviewer"]), max_retries=0
     ) as client:
         yield client
 
@@ -83,7 +83,7 @@ def test_the_endpoint_is_the_one_named_or_else_the_one_learned_with(client, vers
 
 
 def test_refusals_have_openai_s_shape_and_cost_nothing(client, users, upstream):
-    viewer = client.with_options(api_key=credentials.create_token(users["viewer"]))
+    viewer = client.with_options(api_key=tokens.create_token(users["viewer"]))
     for status, call in [
         (401, lambda: ask(client.with_options(api_key="wrong"))),
         (403, lambda: ask(viewer)),

@@ -32,5 +32,5 @@ def redirect_with(request: HttpRequest, page: str, secret: str) -> HttpResponse:
     return response
 
 
-def received(request: HttpRequest) -> str | None:
+def read(request: HttpRequest) -> str | None:
     return request.get_signed_cookie(COOKIE, default=None, salt=_salt(request, request.path), max_age=_KEPT)

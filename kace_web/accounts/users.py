@@ -1,0 +1,102 @@
+"""Creates users, and changes their passwords, roles and active state."""
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from kace_web.models import Role, User
+from solver.engine.text import clean, clean_name
+from solver.errors import InvalidInput, NotFound
+
+
+def find_user(name: str) -> User:
+    user = User.objects.filter(username=User.normalize_username(clean(name))).first()
+    if not user:
+        raise NotFound(f'There is no user "{clean(name)}".')
+    return user
+
+
+def create_user(name: str, role: str, password: str | None = None) -> User:
+    """Without a password, the user cannot log in before following a `password_path`."""
+    name = User.normalize_username(clean_name(name, "user"))
+    if not User.username_validator.regex.match(name):  # type: ignore[union-attr]
+        raise InvalidInput("A user name may hold only letters, digits and @ . + - _")
+    user = User(username=name, role=_checked_role(role))
+    _validate_and_set_password(user, password)
+    taken = InvalidInput(f'There is already a user "{name}".')
+    try:
+        with transaction.atomic():
+            if User.objects.filter(username__iexact=name).exists():
+                raise taken
+            user.save()
+    except IntegrityError as error:
+        raise taken from error
+    return user
+
+
+def set_password(user: User, password: str) -> None:
+    """Ends the user's logins and unused links. API tokens stay."""
+    _validate_and_set_password(user, password)
+    with transaction.atomic():
+        user.save(update_fields=["password"])
+        user.links.all().delete()
+
+
+@transaction.atomic
+def set_role(user: User, role: str) -> None:
+    if _checked_role(role) != Role.ADMIN:
+        _check_not_last_admin(user)
+    user.role = role
+    user.save(update_fields=["role"])
+
+
+@transaction.atomic
+def set_active(user: User, active: bool) -> None:
+    """A deactivated user keeps their place in the history, but no way in."""
+    if not active:
+        _check_not_last_admin(user)
+        user.links.all().delete()
+        user.tokens.filter(revoked=None).update(revoked=timezone.now())
+    user.is_active = active
+    user.save(update_fields=["is_active"])
+
+
+def needs_setup() -> bool:
+    return not _active_admins().exists()
+
+
+def check_active(user: User) -> None:
+    if not user.is_active:
+        raise InvalidInput(f"{user.username} is deactivated. Reactivate the account first.")
+
+
+def _checked_role(role: str) -> str:
+    if role not in Role.values:
+        raise InvalidInput(f"The role must be one of: {', '.join(Role.values)}.")
+    return role
+
+
+def _validate_and_set_password(user: User, password: str | None) -> None:
+    if password is not None:
+        if clean(password) != password:
+            raise InvalidInput("The password holds a character that cannot be typed.")
+        try:
+            validate_password(password, user)
+        except ValidationError as error:
+            raise InvalidInput(" ".join(error.messages)) from error
+    user.set_password(password)
+
+
+def _active_admins() -> QuerySet[User]:
+    return User.objects.filter(role=Role.ADMIN, is_active=True)
+
+
+def _check_not_last_admin(user: User) -> None:
+    # Locked, so that two admins cannot demote each other at the same moment.
+    admins = list(_active_admins().select_for_update().order_by("pk"))
+    if user in admins and not any(admin != user and admin.has_usable_password() for admin in admins):
+        raise InvalidInput(
+            f"{user.username} is the last admin who can log in. Make someone else an admin first."
+        )
