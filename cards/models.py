@@ -4,7 +4,7 @@ from solver.engine.reading import Block
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES, DEFAULT_BUDGET, card_text
 from solver.models import Problem, Run, Snapshot, Trace
 
-# People are recorded by user name: accounts live in kace_web, and foreign keys only point down.
+# People are recorded by user name: accounts live in kace_web, which this app must not depend on.
 
 
 class AuthorKind(models.TextChoices):
@@ -23,9 +23,13 @@ class Tree(models.Model):
     trust_labels = models.BooleanField(default=False)
     prompts = models.JSONField()
     origin = models.ForeignKey(
-        "Version", models.PROTECT, null=True, related_name="forks", help_text="What it was forked from."
+        "Version",
+        models.PROTECT,
+        null=True,
+        related_name="forks",
+        help_text="The version that it was forked from.",
     )
-    changes = models.BigIntegerField(default=0, help_text="Tells a reader that a write came in between.")
+    changes = models.BigIntegerField(default=0, help_text="Counts writes, so readers can detect one.")
     created = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -36,7 +40,7 @@ class Domain(models.Model):
     tree = models.ForeignKey(Tree, models.CASCADE, related_name="domains")
     name = models.CharField(max_length=100)
     position = models.PositiveIntegerField()
-    retired = models.BooleanField(default=False, help_text="Merged away; old revisions still name it.")
+    retired = models.BooleanField(default=False, help_text="Merged or renamed. Kept for old revisions.")
     successor = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
 
     class Meta:
@@ -52,7 +56,7 @@ class Domain(models.Model):
 
 
 class CardFields(models.Model):
-    """A card's text and place, as a revision holds them and a proposal asks for them."""
+    """A card's text and place, shared by revisions and proposals."""
 
     title = models.TextField()
     use_when = models.TextField(blank=True)
@@ -60,9 +64,9 @@ class CardFields(models.Model):
     type = models.CharField(max_length=20, choices=[(name, name) for name in CARD_TYPES])
     tier = models.CharField(max_length=10, choices=[(name, name) for name in CARD_TIERS])
     domain = models.ForeignKey(Domain, models.PROTECT, null=True, related_name="+", help_text="Null: any.")
-    size = models.PositiveIntegerField(default=0, help_text="Characters that it takes of a block's budget.")
-    fingerprint = models.BinaryField(default=b"", help_text="A bit for each word, to find similar texts.")
-    family = models.BigIntegerField(default=0, help_text="Shared by texts that are the same or nearly so.")
+    size = models.PositiveIntegerField(default=0, help_text="Characters counted against the budget.")
+    word_bits = models.BinaryField(default=b"", help_text="Its words hashed to bits, to compare texts.")
+    similarity_group = models.BigIntegerField(default=0, help_text="Shared by near-duplicate texts.")
 
     class Meta:
         abstract = True
@@ -97,7 +101,7 @@ class Card(models.Model):
 
     @property
     def latest(self) -> "Revision":
-        """`current` is empty only inside the transaction that creates the card."""
+        """The current revision. `current` is null only inside the transaction that creates the card."""
         assert self.current
         return self.current
 
@@ -112,15 +116,15 @@ class Revision(CardFields):
     accepted_by = models.CharField(max_length=200, blank=True)
     accepter_kind = models.CharField(max_length=10, choices=AuthorKind, blank=True)
     approved_by = models.CharField(
-        max_length=200, blank=True, help_text="Who accepted it, or the earlier revision that it brings back."
+        max_length=200, blank=True, help_text="Who accepted it, or approved the revision that it restores."
     )
     approved_by_person = models.BooleanField(default=False)
-    amended = models.BooleanField(default=False, help_text="Whoever accepted the proposal changed it first.")
+    amended = models.BooleanField(default=False, help_text="The reviewer edited it before accepting.")
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["card", "number"], name="one_revision_each")]
-        indexes = [models.Index(fields=["family"])]
+        indexes = [models.Index(fields=["similarity_group"])]
 
 
 class Batch(models.Model):
@@ -135,7 +139,9 @@ class Batch(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     round_number = models.PositiveIntegerField(null=True)
     source = models.TextField(blank=True, help_text="The file imported, or the model that proposed.")
-    learned_on = models.ManyToManyField(Problem, related_name="+", help_text="Where an import comes from.")
+    learned_on = models.ManyToManyField(
+        Problem, related_name="+", help_text="Problems that an import was learned on."
+    )
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -165,7 +171,7 @@ class Proposal(CardFields):
     tree = models.ForeignKey(Tree, models.CASCADE, related_name="proposals")
     batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="proposals")
     origin_key = models.CharField(
-        max_length=64, null=True, unique=True, help_text="Keeps a step that runs again from doubling it."
+        max_length=64, null=True, unique=True, help_text="Idempotency key: a retry creates no duplicate."
     )
     action = models.CharField(max_length=10, choices=Action)
     card = models.ForeignKey(Card, models.PROTECT, null=True, related_name="proposals")
@@ -177,17 +183,17 @@ class Proposal(CardFields):
     direct = models.BooleanField(default=False, help_text="Made and accepted in one step: never queued.")
 
     faults = models.JSONField(
-        default=dict, help_text="Reasons of the checks that later changes cannot alter."
+        default=dict, help_text="The message of each stored check that it failed, by check name."
     )
-    opinion = models.JSONField(null=True, help_text="What a model said of it. Null until one is asked.")
+    opinion = models.JSONField(null=True, help_text="A model's second opinion. Null until one is asked.")
     same_card = models.ForeignKey(Card, models.SET_NULL, null=True, related_name="+")
-    group = models.BigIntegerField(null=True, help_text="The first of the proposals that say the same.")
+    group = models.BigIntegerField(null=True, help_text="The first proposal that a model says is the same.")
 
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     decided_by = models.CharField(max_length=200, blank=True)
     decider_kind = models.CharField(max_length=10, choices=AuthorKind, blank=True)
     decided = models.DateTimeField(null=True)
-    decision = models.UUIDField(null=True, help_text="Shared by all that one step decided, and undone whole.")
+    decision = models.UUIDField(null=True, help_text="Shared by proposals decided, and undone, together.")
     reopened = models.BooleanField(default=False, help_text="A decision on it was undone.")
     rejection = models.TextField(blank=True)
     created = models.DateTimeField(auto_now_add=True)
@@ -197,7 +203,7 @@ class Proposal(CardFields):
             models.Index(fields=["tree", "state", "id"]),
             models.Index(fields=["tree", "state", "batch", "tier", "domain"]),
             models.Index(fields=["tree", "decided_by", "decided"]),
-            models.Index(fields=["family", "state"]),
+            models.Index(fields=["similarity_group", "state"]),
             models.Index(fields=["group"]),
             models.Index(fields=["decision"]),
         ]
@@ -237,12 +243,12 @@ class Label(models.Model):
 
 
 class TreeRun(models.Model):
-    """Says that a run read this tree. The run cannot say so itself, as keys only point down."""
+    """Links a run to the tree that it read. It lives here because solver's models cannot refer to cards'."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="tree_run")
     tree = models.ForeignKey(Tree, models.CASCADE, related_name="runs")
     version = models.ForeignKey(Version, models.PROTECT, null=True, related_name="runs")
-    training = models.BooleanField(default=False, help_text="A pass of a round: the tree learned from it.")
+    training = models.BooleanField(default=False, help_text="The run is a training pass of a round.")
 
 
 class Event(models.Model):

@@ -14,7 +14,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore")
 
 
-class Source(Record):
+class ProblemReference(Record):
     dataset: str = ""
     source_id: str = ""
     pk: int | None = None
@@ -28,7 +28,7 @@ class RoundRecord(Record):
 
 class ImportRecord(Record):
     source: str = ""
-    learned_on: list[Source] = []
+    learned_on: list[ProblemReference] = []
 
 
 class CardRecord(Record):
@@ -38,7 +38,7 @@ class CardRecord(Record):
     approved_by: str = ""
     approved_by_person: bool = False
     edited_by_person: bool = False
-    sources: list[Source] = []
+    sources: list[ProblemReference] = []
     imports: list[int] = []
     """Places in `Provenance.imports`, whose problems are sources of this card too."""
     unknown_origin: bool = False
@@ -155,7 +155,7 @@ def record(tree: Tree, revision_ids: Collection[int]) -> Provenance:
     batches = sorted({batch for origin in found.values() for batch in origin.imports})
     problems = Problem.objects.filter(pk__in=problems_behind(found.values(), imports))
     sources = {
-        pk: Source(dataset=dataset, source_id=source_id, pk=pk)
+        pk: ProblemReference(dataset=dataset, source_id=source_id, pk=pk)
         for pk, dataset, source_id in problems.values_list("pk", "dataset__name", "source_id")
     }
     held_out = set(problems.held_out().values_list("pk", flat=True))
@@ -206,7 +206,9 @@ def _solver_models(tree: Tree) -> list[str]:
     return sorted({roles["solver"]["model"] for roles in launches if "solver" in roles})
 
 
-def local_problems(sources: Iterable[Source], *, same_workspace: bool) -> dict[Source, int]:
+def local_problems(
+    sources: Iterable[ProblemReference], *, same_workspace: bool
+) -> dict[ProblemReference, int]:
     """Keys mean nothing in another workspace, where a problem is known by its dataset and source id."""
     sources = set(sources)
     if same_workspace:

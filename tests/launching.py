@@ -2,7 +2,7 @@
 
 from cards import proposals, trees
 from cards.actors import Actor
-from cards.checks.budget import Usage
+from cards.checks.budget import BudgetUsage
 from cards.checks.flagging import flags
 from cards.models import Proposal
 from cards.proposals import Draft
@@ -56,4 +56,4 @@ def add_card(tree, title, tier, domain, body=None):
 
 
 def flags_of(proposal):
-    return flags(Proposal.objects.filter(pk=proposal.pk), Usage.of(proposal.tree)).get(proposal.pk, [])
+    return flags(Proposal.objects.filter(pk=proposal.pk), BudgetUsage.of(proposal.tree)).get(proposal.pk, [])

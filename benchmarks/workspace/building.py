@@ -9,7 +9,7 @@ from benchmarks.workspace.prose import DOMAINS, Prose
 from benchmarks.workspace.solving import Solving
 from cards import proposals, trees, versions
 from cards.actors import Actor
-from cards.checks.similarity import BITS, fingerprint
+from cards.checks.similarity import BITS, word_bits
 from cards.models import Batch, Event, Proposal, Revision, TreeRun
 from kace_web.accounts import tokens, users
 from kace_web.demo.workspace import SPLITS, generated_problems
@@ -107,24 +107,26 @@ class Builder:
         """Rejects all but the first `spared`. If it rejects none, one in ten is an edit. Returns the rest."""
         batch = self.tree.batches.create(kind=Batch.Kind.ADD, round_number=round_.number, source="simulated")
         edited = list(Revision.objects.filter(current_of__tree=self.tree).values_list("card", "pk"))
-        rows, family = [], 0
+        rows, similarity_group = [], 0
         for place in range(self.size.proposals // self.size.rounds):
             draft = self.prose.card()
-            family = family if place % 20 == 19 else self.prose.getrandbits(56)
+            similarity_group = similarity_group if place % 20 == 19 else self.prose.getrandbits(56)
             edits = spared is None and place % 10 == 9
             change = (
                 ("edit", "curator", *self.prose.choice(edited)) if edits else ("add", "teacher", None, None)
             )
             text = (getattr(draft, name) for name in _CARD_FIELDS)
-            filing = (
+            computed = (
                 self.domains[draft.domain],
                 len(draft.text),
-                fingerprint(draft).to_bytes(BITS // 8),
-                family,
+                word_bits(draft).to_bytes(BITS // 8),
+                similarity_group,
             )
-            rows.append((self.tree.pk, batch.pk, "simulated", self.prose.words(20), *change, *text, *filing))
+            rows.append(
+                (self.tree.pk, batch.pk, "simulated", self.prose.words(20), *change, *text, *computed)
+            )
         names = ("tree_id", "batch_id", "author", "reason", "action", "author_kind", "card_id", "base_id")
-        _insert(Proposal, (*names, *_CARD_FIELDS, "domain_id", "size", "fingerprint", "family"), rows)
+        _insert(Proposal, (*names, *_CARD_FIELDS, "domain_id", "size", "word_bits", "similarity_group"), rows)
         ids = list(batch.proposals.order_by("pk").values_list("pk", flat=True))
         wrong = list(
             round_.first_pass.traces.order_by("correct", "-attempt_count").values_list("pk", flat=True)

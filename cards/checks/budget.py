@@ -24,7 +24,7 @@ class OverBudget(InvalidInput):
 
 
 @dataclass(frozen=True)
-class Effect:
+class SizeChange:
     block: Block
     before: int
     after: int
@@ -42,7 +42,7 @@ class Effect:
         return f"{self.block} would show {self.after:,} characters, {self.excess:,} over its budget."
 
 
-class Usage:
+class BudgetUsage:
     """The characters that each block shows."""
 
     def __init__(self, domains: Iterable[str], budget: int | None, filed: Growth) -> None:
@@ -67,10 +67,10 @@ class Usage:
             self._showing[place] = [block for block in self.blocks if block.shows(*place)]
         return self._showing[place]
 
-    def effects(self, growth: Growth) -> list[Effect]:
+    def effects(self, growth: Growth) -> list[SizeChange]:
         """What a change does to each block that it touches, the fullest first."""
         effects = [
-            Effect(block, self.shown[block], self.shown[block] + change, self.budget)
+            SizeChange(block, self.shown[block], self.shown[block] + change, self.budget)
             for block, change in self._spread(growth).items()
         ]
         return sorted(effects, key=lambda effect: (-effect.excess, -effect.after))
@@ -81,7 +81,7 @@ class Usage:
         budget = self.budget or math.inf
         return any(change > 0 and self.shown[block] + change > budget for block, change in changes)
 
-    def overflow(self, growth: Growth) -> Effect | None:
+    def overflow(self, growth: Growth) -> SizeChange | None:
         return self.effects(growth)[0] if self.exceeded(growth) else None
 
     def check(self, growth: Growth) -> None:
@@ -107,4 +107,6 @@ def room(content: engine.Tree, block: Block) -> int | None:
     if content.policy.budget is None:
         return None
     filed = [(Block(card.tier, card.domain), len(card.text)) for card in content.cards]
-    return max(content.policy.budget - Usage(content.domains, content.policy.budget, filed).fullest(block), 0)
+    return max(
+        content.policy.budget - BudgetUsage(content.domains, content.policy.budget, filed).fullest(block), 0
+    )

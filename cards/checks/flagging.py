@@ -8,7 +8,7 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from cards.checks import latex, leaks
-from cards.checks.budget import Growth, Usage
+from cards.checks.budget import BudgetUsage, Growth
 from cards.history import MAX_NOTE, locked
 from cards.models import Card, Proposal, Revision, Tree
 from solver.engine.reading import Block
@@ -57,7 +57,7 @@ class Flag:
         return self.check in (Check.COUNTEREXAMPLE, Check.SAME)
 
 
-def text_faults(card: Text, evidence: leaks.Sources, learned_on: leaks.Sources) -> dict[str, str]:
+def text_faults(card: Text, evidence: leaks.ProblemIndex, learned_on: leaks.ProblemIndex) -> dict[str, str]:
     """The checks that depend on the text alone, and so are made once."""
     length = ""
     if len(card.text) > LONG_CARD:
@@ -74,11 +74,15 @@ def text_faults(card: Text, evidence: leaks.Sources, learned_on: leaks.Sources) 
 
 def _twin_cards() -> QuerySet[Revision]:
     own_card = Coalesce(OuterRef("card_id"), 0, output_field=models.BigIntegerField())
-    return Revision.objects.filter(family=OuterRef("family"), card__current=F("pk")).exclude(card_id=own_card)
+    return Revision.objects.filter(
+        similarity_group=OuterRef("similarity_group"), card__current=F("pk")
+    ).exclude(card_id=own_card)
 
 
 def _rejected_twins() -> QuerySet[Proposal]:
-    return Proposal.objects.filter(family=OuterRef("family"), state=State.REJECTED, action=Action.ADD)
+    return Proposal.objects.filter(
+        similarity_group=OuterRef("similarity_group"), state=State.REJECTED, action=Action.ADD
+    )
 
 
 def _ahead_in_group() -> QuerySet[Proposal]:
@@ -108,7 +112,7 @@ def _over_budget(tree: Tree) -> Q:
     """A new card only needs room at its place, which the database can compare for thousands at once."""
     if not tree.budget:
         return Q(pk__in=[])
-    usage, domains = Usage.of(tree), [(None, ANY_DOMAIN), *tree.domains.values_list("pk", "name")]
+    usage, domains = BudgetUsage.of(tree), [(None, ANY_DOMAIN), *tree.domains.values_list("pk", "name")]
     rooms = [
         When(tier=tier, domain=pk, then=max(tree.budget - usage.fullest(Block(tier, name)), 0))
         for tier in CARD_TIERS
@@ -136,7 +140,7 @@ def failing(tree: Tree, check: str | None = None) -> Q:
     return Q(faults__has_key=check)
 
 
-def flags(proposals: QuerySet[Proposal], usage: Usage) -> dict[int, list[Flag]]:
+def flags(proposals: QuerySet[Proposal], usage: BudgetUsage) -> dict[int, list[Flag]]:
     """Every check that each pending proposal fails now, in a fixed number of queries."""
     pending = proposals.filter(state=State.PENDING)
     rows = list(
@@ -194,7 +198,9 @@ def same_proposals(proposal: Proposal) -> QuerySet[Proposal]:
     """The other pending cards that say the same, by a model's opinion or in nearly the same words."""
     if proposal.action != Action.ADD:
         return Proposal.objects.none()
-    alike = Q(family=proposal.family) | (Q(group=proposal.group) if proposal.group else Q())
+    alike = Q(similarity_group=proposal.similarity_group) | (
+        Q(group=proposal.group) if proposal.group else Q()
+    )
     others = Proposal.objects.filter(alike, state=State.PENDING, action=Action.ADD)
     return others.exclude(pk=proposal.pk).order_by("pk")
 

@@ -47,7 +47,7 @@ def _name(problem: Problem) -> str:
     return f"problem {problem.source_id or problem.pk}"
 
 
-class Sources:
+class ProblemIndex:
     """The problems that cards came from, indexed once for any number of cards."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
@@ -81,7 +81,7 @@ class Sources:
         return ""
 
 
-def leak(text: str, evidence: Sources, learned_on: Sources) -> str:
+def leak(text: str, evidence: ProblemIndex, learned_on: ProblemIndex) -> str:
     """Among the many problems of a whole import any number is some answer, so there a mention is no leak."""
     return (
         evidence.copied(text)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from cards.models import CardFields, Proposal, Revision, Tree
 
 if TYPE_CHECKING:
-    from cards.checks.fingerprints import Fingerprints
+    from cards.checks.word_index import WordIndex
 
 BITS = 1024
 NEAR_DUPLICATE = 0.75
@@ -26,7 +26,7 @@ _FILLER = frozenset(
 )
 
 
-def fingerprint(card: CardFields) -> int:
+def word_bits(card: CardFields) -> int:
     words = set(WORD.findall(f"{card.title} {card.use_when} {card.body}".casefold())) - _FILLER
     stems = (word.removesuffix("s") if len(word) > 3 else word for word in words)
     return sum({1 << zlib.crc32(stem.encode()) % BITS for stem in stems})
@@ -42,33 +42,35 @@ def likeness(bits: int, others: Mapping[int, int]) -> dict[int, float]:
     return {key: overlap(bits, other) for key, other in others.items()}
 
 
-class Families:
+class SimilarityGroups:
     """Sorts a tree's texts into families of near-duplicates, once, so that finding one later is a look-up."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
     @cached_property
-    def _known(self) -> "Fingerprints":
-        from cards.checks.fingerprints import (
-            Fingerprints,  # numpy is slow to load, and most decisions need none
+    def _known(self) -> "WordIndex":
+        from cards.checks.word_index import (
+            WordIndex,  # numpy is slow to load, and most decisions need none
         )
 
-        texts = Proposal.objects.filter(tree=self._tree).values_list("family", "fingerprint")
+        texts = Proposal.objects.filter(tree=self._tree).values_list("similarity_group", "word_bits")
         amended = Revision.objects.filter(card__tree=self._tree, amended=True)
-        return Fingerprints(list(texts.union(amended.values_list("family", "fingerprint"), all=True)), BITS)
+        return WordIndex(
+            list(texts.union(amended.values_list("similarity_group", "word_bits"), all=True)), BITS
+        )
 
     def assign(self, card: CardFields, relatives: Iterable[CardFields]) -> None:
-        """A text that is still close to one that it was made from joins its family, without a search."""
-        bits = fingerprint(card)
-        card.fingerprint = bits.to_bytes(BITS // 8)
+        """A text that is still close to one that it was made from joins its group, without a search."""
+        bits = word_bits(card)
+        card.word_bits = bits.to_bytes(BITS // 8)
         for relative in relatives:
-            if overlap(bits, int.from_bytes(relative.fingerprint)) >= NEAR_DUPLICATE:
-                card.family = relative.family
+            if overlap(bits, int.from_bytes(relative.word_bits)) >= NEAR_DUPLICATE:
+                card.similarity_group = relative.similarity_group
                 return
         own = int.from_bytes(hashlib.sha256(f"{self._tree.pk} {card.text}".encode()).digest()[:7])
-        card.family = self._known.nearest(card.fingerprint, NEAR_DUPLICATE) or own
-        self._known.add(card.family, card.fingerprint)
+        card.similarity_group = self._known.nearest(card.word_bits, NEAR_DUPLICATE) or own
+        self._known.add(card.similarity_group, card.word_bits)
 
 
 class Similar(NamedTuple):
@@ -78,8 +80,8 @@ class Similar(NamedTuple):
 
 def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, count: int = 3) -> list[Similar]:
     active = Revision.objects.filter(current_of__tree=tree, active=True).exclude(card=except_card or 0)
-    bits = int.from_bytes(text.fingerprint)
-    texts = active.values_list("pk", "fingerprint")
+    bits = int.from_bytes(text.word_bits)
+    texts = active.values_list("pk", "word_bits")
     scores = likeness(bits, {pk: int.from_bytes(other) for pk, other in texts})
     best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= WORTH_SHOWING]
     found = Revision.objects.select_related("card", "domain").in_bulk(best)

@@ -14,7 +14,7 @@ from cards.exchange import playbooks
 from cards.exchange.playbooks import Entry
 from cards.history import MAX_NOTE, locked, log
 from cards.models import AuthorKind, Batch, Proposal, Tree, Version
-from cards.proposals import Draft, Suggestion, propose_many
+from cards.proposals import Draft, ProposalInput, propose_many
 from cards.proposals.drafts import RowWriter
 from cards.provenance import Provenance
 from solver.datasets.store import checked_split
@@ -123,7 +123,7 @@ def import_cards(
         raise InvalidInput("The dataset that the cards were learned on has no problems in that split.")
     result = ImportedCards(playbook.format, warnings=list(playbook.skipped))
     placer = _Placer(tree, default)
-    wanted: dict[str, tuple[Suggestion, dict[str, str]]] = {}
+    wanted: dict[str, tuple[ProposalInput, dict[str, str]]] = {}
     for entry in playbook.entries:
         place, unfiled, remarks = placer.place(entry)
         try:
@@ -134,7 +134,7 @@ def import_cards(
         reason = " ".join([f"Imported from {filename}, {entry.where[0].lower()}{entry.where[1:]}.", *remarks])
         key = digest(["import", tree.pk, draft.text, entry.tier.casefold(), entry.domain.casefold()])
         result.already_there += key in wanted
-        wanted.setdefault(key, (Suggestion(draft, reason, key), unfiled))
+        wanted.setdefault(key, (ProposalInput(draft=draft, reason=reason, origin_key=key), unfiled))
     if not wanted:
         raise InvalidInput(" ".join(["The file holds no cards.", *result.warnings[:3], playbooks.HINT]))
     result.warnings += placer.warnings()
@@ -142,14 +142,15 @@ def import_cards(
     with locked(tree.pk) as tree:
         known = Proposal.objects.only("origin_key").in_bulk(list(wanted), field_name="origin_key")
         new = [each for key, each in wanted.items() if key not in known]
-        result.drafts = [suggestion.draft for suggestion, _ in new]
+        result.drafts = [item.draft for item, _ in new if item.draft]
         result.already_there += len(known)
         if new and not dry_run:
             result.batch = tree.batches.create(kind=Batch.Kind.IMPORT, source=filename)
             if learned_on is not None:
                 result.batch.learned_on.add(*learned_on.values_list("pk", flat=True))
             importer = Actor(actor.name, AuthorKind.IMPORT)
-            made = propose_many(tree, [suggestion for suggestion, _ in new], importer, batch=result.batch)
+            made = propose_many(tree, [item for item, _ in new], importer, batch=result.batch)
+            log(tree, importer, "propose", f"proposed {len(made):,} new card{'s' * (len(made) != 1)}")
             result.unfiled = {each.pk: left for each, (_, left) in zip(made, new, strict=True) if left}
     return result
 

@@ -3,12 +3,12 @@
 from cards.proposals.decisions import accept, accept_many, autopilot, reject, reject_many
 from cards.proposals.drafts import Draft
 from cards.proposals.edits import apply, merge, relocate, revert
-from cards.proposals.proposing import Suggestion, propose, propose_many, refile, refile_many
+from cards.proposals.proposing import ProposalInput, propose, propose_many, refile, refile_many
 from cards.proposals.undoing import last_decision, undo, undo_round
 
 __all__ = [
     "Draft",
-    "Suggestion",
+    "ProposalInput",
     "accept",
     "accept_many",
     "apply",

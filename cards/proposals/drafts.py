@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, fields, replace
 from typing import Self, TypeVar
 
-from cards.checks.similarity import Families
+from cards.checks.similarity import SimilarityGroups
 from cards.models import CardFields, Domain, Tree
 from solver.engine import tree as engine
 from solver.engine.text import clean
@@ -60,7 +60,7 @@ class RowWriter:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._domains = {domain.pk: domain for domain in tree.domains.all()}
-        self._families = Families(tree)
+        self._groups = SimilarityGroups(tree)
 
     def domain(self, name: str) -> Domain | None:
         """A domain that was merged away stands for the one that it was merged into."""
@@ -89,7 +89,7 @@ class RowWriter:
         self.place(row, tier=draft.tier, domain=draft.domain, type=draft.type)
         row.title, row.use_when, row.body, row.size = draft.title, draft.use_when, draft.body, len(draft.text)
         if same := next((other for other in like if other and other.text == draft.text), None):
-            row.fingerprint, row.family = same.fingerprint, same.family
+            row.word_bits, row.similarity_group = same.word_bits, same.similarity_group
         else:
-            self._families.assign(row, filter(None, like))
+            self._groups.assign(row, filter(None, like))
         return row

@@ -9,7 +9,7 @@ from django.db.models import Max, OuterRef, Subquery
 from django.utils import timezone
 
 from cards.actors import Actor
-from cards.checks.budget import Growth, Usage
+from cards.checks.budget import BudgetUsage, Growth
 from cards.history import event, locked
 from cards.models import AuthorKind, Card, Event, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft, RowWriter
@@ -37,7 +37,7 @@ class Ledger:
     def __init__(self, tree: Tree, actor: Actor) -> None:
         self.tree, self.actor = tree, actor
         self.filing = RowWriter(tree)
-        self.usage = Usage.of(tree)
+        self.usage = BudgetUsage.of(tree)
         self.decision: dict[str, object] = {
             "decided_by": actor.name,
             "decider_kind": actor.kind,

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from cards.actors import Actor
 from cards.checks import flagging
-from cards.checks.leaks import Sources
+from cards.checks.leaks import ProblemIndex
 from cards.history import MAX_NOTE, locked, log
 from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft, RowWriter
-from solver.bulk import insert_objects
+from solver.bulk import insert_objects, insert_rows
 from solver.engine.text import clean, shorten
 from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Problem, Trace
@@ -18,11 +18,19 @@ Action = Proposal.Action
 
 
 @dataclass(frozen=True)
-class Suggestion:
-    """One of many new cards."""
+class ProposalInput:
+    """A proposal that is not saved yet.
 
-    draft: Draft
+    A relocation uses only the draft's tier and domain. Deprecating and restoring need no draft.
+    `base` defaults to the card's current revision. A repeated `origin_key` returns the earlier proposal.
+    """
+
+    action: str = Action.ADD
+    draft: Draft | None = None
     reason: str = ""
+    trace_ids: Sequence[int] = ()
+    card: Card | None = None
+    base: Revision | None = None
     origin_key: str | None = None
 
 
@@ -39,51 +47,56 @@ def propose(
     batch: Batch | None = None,
     origin_key: str | None = None,
 ) -> Proposal:
-    """A relocation takes only the draft's tier and domain; deprecating and restoring need no draft."""
-    _check_author(tree, action, actor, batch)
-    with locked(tree.pk) as tree:
-        if origin_key and (known := Proposal.objects.filter(origin_key=origin_key).first()):
-            return known
-        proposal = new_proposal(tree, action, actor, reason, batch=batch, origin_key=origin_key)
-        if action != Action.ADD:
-            proposal.card, proposal.base = _target(tree, card, base)
-        RowWriter(tree).fill(proposal, _wanted(action, draft, proposal.base), proposal.base)
-        traces = dict(Trace.objects.filter(pk__in=(asked := set(trace_ids))).values_list("pk", "problem"))
-        if missing := asked - set(traces):
-            raise NotFound(f"There is no trace {min(missing)}.")
-        if action in (Action.ADD, Action.EDIT):
-            evidence = Sources(Problem.objects.filter(pk__in=traces.values()))
-            proposal.faults = flagging.text_faults(proposal, evidence, _learned_on(batch))
-        proposal.save()
-        proposal.traces.add(*traces)
-        return proposal
+    """Saves one pending proposal. See `ProposalInput` for the arguments."""
+    item = ProposalInput(action, draft, reason, tuple(trace_ids), card, base, origin_key)
+    return propose_many(tree, [item], actor, batch=batch)[0]
 
 
 def propose_many(
-    tree: Tree, suggestions: Iterable[Suggestion], actor: Actor, *, batch: Batch | None = None
+    tree: Tree, inputs: Sequence[ProposalInput], actor: Actor, *, batch: Batch | None = None
 ) -> list[Proposal]:
-    """All of the new cards, or none. Set the batch's `learned_on` first, so that leaks are found."""
-    _check_author(tree, Action.ADD, actor, batch)
-    cleaned = [replace(suggestion, draft=suggestion.draft.cleaned()) for suggestion in suggestions]
-    evidence, learned_on = Sources(()), _learned_on(batch)
+    """Saves all the proposals, or none. Set the batch's `learned_on` first, so that leaks are found."""
+    for item in inputs:
+        _check_author(tree, item.action, actor, batch)
+    learned_on = _learned_on(batch)
     with locked(tree.pk) as tree:
-        keys = [suggestion.origin_key for suggestion in cleaned if suggestion.origin_key]
+        keys = [item.origin_key for item in inputs if item.origin_key]
         known = Proposal.objects.in_bulk(keys, field_name="origin_key")
-        filing, proposals, new = RowWriter(tree), [], []
-        for suggestion in cleaned:
-            key = suggestion.origin_key
-            if not key or not (proposal := known.get(key)):
-                proposal = new_proposal(
-                    tree, Action.ADD, actor, suggestion.reason, batch=batch, origin_key=key
-                )
-                filing.fill(proposal, suggestion.draft)
-                proposal.faults = flagging.text_faults(proposal, evidence, learned_on)
-                new.append(known.setdefault(key, proposal) if key else proposal)
+        writer, proposals, new = RowWriter(tree), [], []
+        for item in inputs:
+            key = item.origin_key
+            if key in known:
+                proposals.append(known[key])
+                continue
+            proposal = new_proposal(tree, item.action, actor, item.reason, batch=batch, origin_key=key)
+            _fill(proposal, item, writer, learned_on)
+            if key:
+                known[key] = proposal
             proposals.append(proposal)
-        insert_objects(new)
-        if new:
-            log(tree, actor, "propose", f"proposed {len(new):,} new card{'s' * (len(new) != 1)}")
+            new.append((proposal, item))
+        insert_objects([proposal for proposal, _ in new])
+        links = [(proposal.pk, pk) for proposal, item in new for pk in dict.fromkeys(item.trace_ids)]
+        insert_rows(Proposal.traces.through, ("proposal_id", "trace_id"), links)
         return proposals
+
+
+def _fill(proposal: Proposal, item: ProposalInput, writer: RowWriter, learned_on: ProblemIndex) -> None:
+    """Validates the input, and sets the proposal's card, text, place and failed checks."""
+    if item.action != Action.ADD:
+        proposal.card, proposal.base = _target(writer.tree, item.card, item.base)
+    writer.fill(proposal, _wanted(item.action, item.draft, proposal.base), proposal.base)
+    evidence = _evidence_problems(item.trace_ids)
+    if item.action in (Action.ADD, Action.EDIT):
+        proposal.faults = flagging.text_faults(proposal, ProblemIndex(evidence), learned_on)
+
+
+def _evidence_problems(trace_ids: Sequence[int]) -> Iterable[Problem]:
+    if not trace_ids:
+        return ()
+    problem_ids = dict(Trace.objects.filter(pk__in=trace_ids).values_list("pk", "problem"))
+    if missing := set(trace_ids) - set(problem_ids):
+        raise NotFound(f"There is no trace {min(missing)}.")
+    return Problem.objects.filter(pk__in=problem_ids.values())
 
 
 def refile(proposal: Proposal, *, tier: str, domain: str, type: str) -> Proposal:
@@ -157,5 +170,5 @@ def _wanted(action: str, draft: Draft | None, base: Revision | None) -> Draft:
     return new
 
 
-def _learned_on(batch: Batch | None) -> Sources:
-    return Sources(batch.learned_on.only("text", "answer", "source_id") if batch else ())
+def _learned_on(batch: Batch | None) -> ProblemIndex:
+    return ProblemIndex(batch.learned_on.only("text", "answer", "source_id") if batch else ())

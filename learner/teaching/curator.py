@@ -159,7 +159,11 @@ def _next_question(passes: _Passes, block: Block, cards: list[Card], limit: int)
 
 def _card(passes: _Passes, card: Card, room: int) -> dict[str, object]:
     revision = passes.revisions[card.number]
-    alike = Q(family=revision.family) | Q(same_card=revision.card_id) | Q(group=revision.proposal.group or -1)
+    alike = (
+        Q(similarity_group=revision.similarity_group)
+        | Q(same_card=revision.card_id)
+        | Q(group=revision.proposal.group or -1)
+    )
     current = Q(batch__round_number=passes.round.number) | Q(state=Proposal.State.PENDING)
     wanted = passes.round.tree.proposals.filter(alike, current, action=Proposal.Action.ADD)
     places = {Block(proposal.tier, proposal.domain_name) for proposal in wanted.select_related("domain")}

@@ -45,7 +45,7 @@ def _proposals_and_known(batch: Batch) -> tuple[list[Proposal], list[tuple[int, 
     )
     known: list[Revision | Proposal] = [*cards, *pending.filter(action=Proposal.Action.ADD)]
     unasked = pending.filter(batch=batch, action__in=["add", "edit"], opinion__isnull=True)
-    return list(unasked), [(int.from_bytes(other.fingerprint), other) for other in known]
+    return list(unasked), [(int.from_bytes(other.word_bits), other) for other in known]
 
 
 def _question(
@@ -59,7 +59,7 @@ def _question(
         # An edit that merges two cards rightly says the same as the one that it replaces.
         if proposal.action == Proposal.Action.ADD and (isinstance(other, Revision) or other.pk < proposal.pk)
     }
-    own = int.from_bytes(proposal.fingerprint)
+    own = int.from_bytes(proposal.word_bits)
     nearest = heapq.nlargest(COMPARED_WITH, candidates, lambda index: overlap(own, candidates[index]))
     others = {number: known[index][1] for number, index in enumerate(nearest, 1)}
     lines = (

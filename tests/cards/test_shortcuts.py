@@ -6,25 +6,25 @@ import pytest
 
 from cards import trees, versions
 from cards.checks import flagging
-from cards.checks.budget import Usage
-from cards.checks.fingerprints import Fingerprints
+from cards.checks.budget import BudgetUsage
 from cards.checks.similarity import BITS, overlap
+from cards.checks.word_index import WordIndex
 from cards.exchange import exports
 from kace_web.rendering import evidence
 from solver.datasets.editing import correct_answer
 from tests.cards.build import ADA, card, suggest, trace
 
 
-def test_the_nearest_fingerprint_is_the_one_with_most_overlap():
+def test_the_nearest_text_is_the_one_with_most_overlap():
     rng = random.Random(0)
-    texts = {family: sum(1 << bit * 80 for bit in rng.sample(range(12), 5)) for family in range(1, 700)}
-    known, earlier = Fingerprints([], BITS), {}
-    for family, bits in texts.items():
+    texts = {group: sum(1 << bit * 80 for bit in rng.sample(range(12), 5)) for group in range(1, 700)}
+    known, earlier = WordIndex([], BITS), {}
+    for group, bits in texts.items():
         best = max(earlier, key=lambda other: overlap(bits, earlier[other]), default=None)
         expected = best if best and overlap(bits, earlier[best]) >= 0.6 else None
         assert known.nearest(bits.to_bytes(BITS // 8), 0.6) == expected
-        known.add(family, bits.to_bytes(BITS // 8))
-        earlier[family] = bits
+        known.add(group, bits.to_bytes(BITS // 8))
+        earlier[group] = bits
 
 
 def test_the_budget_filter_finds_the_proposals_that_are_flagged(db):
@@ -33,7 +33,7 @@ def test_the_budget_filter_finds_the_proposals_that_are_flagged(db):
     for tier, domain in (("MS", "algebra"), ("HS", "algebra"), ("universal", "any"), ("MS", "any")):
         for length in (10, 200, 400):
             suggest(tree, body="y" * length, tier=tier, domain=domain)
-    flags = flagging.flags(tree.proposals.all(), Usage.of(tree))
+    flags = flagging.flags(tree.proposals.all(), BudgetUsage.of(tree))
     flagged = {pk for pk, own in flags.items() if any(flag.check == "budget" for flag in own)}
     pending, failing = tree.proposals.filter(state="pending"), flagging.failing(tree, "budget")
     assert len(flagged) == 7

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 
 from cards import proposals
 from cards.checks import flagging
-from cards.checks.budget import Usage
+from cards.checks.budget import BudgetUsage
 from cards.history import MAX_NOTE
 from cards.models import AuthorKind, Card, Proposal, Tree
 from cards.proposals.decisions import BulkDecision, result_of
@@ -61,7 +61,11 @@ class ProposalSerializer(Row):
     def load(cls, ids: Sequence[int]) -> list[Any]:
         """All are of one tree."""
         found = super().load(ids)
-        flags = flagging.flags(Proposal.objects.filter(pk__in=ids), Usage.of(found[0].tree)) if found else {}
+        flags = (
+            flagging.flags(Proposal.objects.filter(pk__in=ids), BudgetUsage.of(found[0].tree))
+            if found
+            else {}
+        )
         for proposal in found:
             proposal.flags = flags.get(proposal.pk, [])
         return found

@@ -8,7 +8,7 @@ from rest_framework import serializers as s
 from rest_framework.request import Request
 
 from cards import domains, trees
-from cards.checks.budget import READING_TIERS, Usage
+from cards.checks.budget import READING_TIERS, BudgetUsage
 from cards.history import MAX_NOTE, locked
 from cards.models import Card, Domain, Event, Proposal, Tree, Version
 from kace_web.api.framework.access import actor_of
@@ -179,7 +179,7 @@ class BlockChoice(Input):
 @routes.get("trees/<int:pk>/blocks/", gives=BlockSize(many=True))
 def list_blocks(request: Request, pk: int) -> list[Data]:
     """See how full each block is."""
-    usage = Usage.of(find(Tree, pk))
+    usage = BudgetUsage.of(find(Tree, pk))
     return [
         {**block._asdict(), "characters": usage.shown[block], "budget": usage.budget}
         for block in usage.blocks

@@ -12,8 +12,8 @@ from django.views.decorators.http import require_POST
 
 from cards import proposals
 from cards.checks import flagging
-from cards.checks.budget import Usage
-from cards.checks.leaks import Sources
+from cards.checks.budget import BudgetUsage
+from cards.checks.leaks import ProblemIndex
 from cards.models import Card, Revision, Tree
 from cards.proposals import Draft
 from cards.proposals.drafts import MAX_CARD
@@ -117,11 +117,13 @@ def card_preview(request: HttpRequest, pk: int) -> HttpResponse:
     draft = Draft(**{name: text[:MAX_CARD] for name, text in typed.items()})
     replaced = [number_in(data, name) or 0 for name in ("card_base", "other_base")]
     growth = [(each.block, -each.size) for each in Revision.objects.filter(pk__in=replaced, active=True)]
-    evidence = Sources(Problem.objects.filter(traces=number_in(data, "trace") or 0))
+    evidence = ProblemIndex(Problem.objects.filter(traces=number_in(data, "trace") or 0))
     context = {
         "draft": draft,
-        "faults": flagging.text_faults(draft, evidence, Sources(())).values(),
-        "effects": Usage.of(tree).effects([*growth, (Block(draft.tier, draft.domain), len(draft.text))]),
+        "faults": flagging.text_faults(draft, evidence, ProblemIndex(())).values(),
+        "effects": BudgetUsage.of(tree).effects(
+            [*growth, (Block(draft.tier, draft.domain), len(draft.text))]
+        ),
     }
     return render(request, "cards/preview.html", context)
 

@@ -8,7 +8,7 @@ from django.urls import path
 
 from cards import proposals
 from cards.checks import flagging
-from cards.checks.budget import Usage
+from cards.checks.budget import BudgetUsage
 from cards.models import Proposal, Tree
 from kace_web.pages.cards.forms import actor_of, number_in, place_in
 from kace_web.pages.review.filters import QueueFilter
@@ -30,7 +30,10 @@ def review_list(request: HttpRequest, pk: int) -> HttpResponse:
     ids = list(filters.proposals(state).values_list("pk", flat=True))
     page = Paginator(ids, PAGE_SIZE).get_page(request.GET.get("page"))
     shown = Proposal.objects.filter(pk__in=list(page))
-    found, flags = shown.select_related("domain", "batch").in_bulk(), flagging.flags(shown, Usage.of(tree))
+    found, flags = (
+        shown.select_related("domain", "batch").in_bulk(),
+        flagging.flags(shown, BudgetUsage.of(tree)),
+    )
     context = {
         "tree": tree,
         "tab": "review",

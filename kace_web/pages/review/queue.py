@@ -13,7 +13,7 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import replace_url
 
 from cards import proposals
-from cards.checks.budget import Usage
+from cards.checks.budget import BudgetUsage
 from cards.checks.similarity import overlap
 from cards.models import Card, Proposal, Revision, Tree
 from cards.proposals.decisions import result_of
@@ -120,14 +120,14 @@ def _decide(request: HttpRequest, proposal: Proposal, decision: str) -> None:
 def proposal_replaceable(request: HttpRequest, pk: int) -> HttpResponse:
     """The cards that share a block with the proposal, the most similar first; or those found by a search."""
     proposal = get_object_or_404(Proposal, pk=pk)
-    usage, bits = Usage.of(proposal.tree), int.from_bytes(proposal.fingerprint)
+    usage, bits = BudgetUsage.of(proposal.tree), int.from_bytes(proposal.word_bits)
     active = Revision.objects.filter(current_of__tree=proposal.tree, active=True).exclude(
         card=proposal.card_id or 0
     )
     words = clean(request.GET.get("q", "")).strip()[:200]
     blocks = set(usage.showing(proposal.block))
     rows = active.filter(title__icontains=words).values_list(
-        "pk", "card", "tier", "domain__name", "fingerprint"
+        "pk", "card", "tier", "domain__name", "word_bits"
     )
     scores = {
         pk: (card == proposal.same_card_id, overlap(bits, int.from_bytes(other)))

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from cards import proposals
 from cards.checks import flagging
-from cards.checks.budget import Usage
+from cards.checks.budget import BudgetUsage
 from cards.checks.similarity import similar_cards
 from cards.models import Proposal, Tree
 from cards.proposals import Draft
@@ -114,7 +114,7 @@ def _about(tree: Tree, proposal: Proposal) -> dict[str, Any]:
     }
     if not proposal.pending:
         return context
-    usage = Usage.of(tree)
+    usage = BudgetUsage.of(tree)
     growth = [(current.block, -current.size)] if current and current.active else []
     if proposal.action != Proposal.Action.DEPRECATE:
         growth.append((Block(draft.tier, draft.domain), len(draft.text)))

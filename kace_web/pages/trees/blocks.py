@@ -12,7 +12,7 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
 from cards import trees
-from cards.checks.budget import READING_TIERS, Usage
+from cards.checks.budget import READING_TIERS, BudgetUsage
 from cards.models import Proposal, Revision, Tree
 from kace_web.pages.cards.forms import domain_names, number_in
 from kace_web.pages.review.screen import place_grid, waiting_context
@@ -50,7 +50,7 @@ class Cell:
 
 
 def _cells(tree: Tree, tally: Tally | None) -> dict[Block, Cell]:
-    names, usage = domain_names(tree), Usage.of(tree)
+    names, usage = domain_names(tree), BudgetUsage.of(tree)
     cells = {block: Cell(block) for block in (Block(tier, name) for tier in CARD_TIERS for name in names)}
     active = Revision.objects.filter(current_of__tree=tree, active=True).order_by("-pk")
     for pk, card, title, tier, domain in active.values_list("pk", "card", "title", "tier", "domain__name"):

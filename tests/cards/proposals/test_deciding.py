@@ -6,7 +6,7 @@ from cards import proposals, trees
 from cards.checks import flagging
 from cards.checks.budget import OverBudget, room
 from cards.models import Revision
-from cards.proposals import Draft, Suggestion
+from cards.proposals import Draft, ProposalInput
 from solver.engine.reading import Block
 from solver.errors import Conflict, InvalidInput
 from tests.cards.build import ADA, BOB, CURATOR, IMPORT, TEACHER, batch, card, draft, suggest, taught_card
@@ -57,7 +57,9 @@ def test_editing_before_accepting_keeps_what_was_proposed(tree):
 def test_a_known_origin_key_makes_no_second_proposal(tree):
     first = proposals.propose(tree, "add", TEACHER, draft=draft(), origin_key="k")
     assert proposals.propose(tree, "add", TEACHER, draft=draft("Other"), origin_key="k") == first
-    many = proposals.propose_many(tree, [Suggestion(draft(key), origin_key=key) for key in "kll"], IMPORT)
+    many = proposals.propose_many(
+        tree, [ProposalInput(draft=draft(key), origin_key=key) for key in "kll"], IMPORT
+    )
     assert (many[0], many[1], tree.proposals.count()) == (first, many[2], 2)
 
 
