@@ -11,7 +11,7 @@ from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast, RowNumber
 
 from solver.datasets.levels import value_test
-from solver.datasets.search import searched
+from solver.datasets.search import filter_by_search
 from solver.datasets.store import checked_split
 from solver.engine.text import clean
 from solver.models.problems import Dataset, Problem, ProblemQuerySet, Split
@@ -93,7 +93,7 @@ def problems_of(
         problems = problems.filter(level__in=list(filter(value_test(level), labels(dataset, "level"))))
     if excluded is not None:
         problems = problems.filter(excluded=excluded)
-    return searched(problems, dataset, search)
+    return filter_by_search(problems, search)
 
 
 def duplicated(dataset: Dataset) -> ProblemQuerySet:

@@ -7,7 +7,7 @@ from solver.datasets.store import NewProblem, add_problems, answer_fault
 from solver.engine.text import clean
 from solver.errors import Conflict, InvalidInput
 from solver.jobs.regrading import regrade
-from solver.models.problems import Dataset, Problem, ProblemChange, SearchSlot
+from solver.models.problems import Dataset, Problem, ProblemChange
 
 BY_HAND = "added by hand"
 
@@ -53,7 +53,6 @@ def delete_dataset(dataset: Dataset) -> None:
         if _referred_to(dataset):
             raise used
         dataset.additions.update(problem_ids=b"", fingerprints=b"", skipped=[])
-        SearchSlot.objects.filter(addition__dataset=dataset).delete()
         ProblemChange.objects.filter(problem__dataset=dataset).delete()
         # Nothing else refers to the problems, so Django need not load each one to find that out.
         dataset.problems.all()._raw_delete(DEFAULT_DB_ALIAS)

@@ -7,24 +7,34 @@ from dataclasses import dataclass, field
 from struct import pack
 from typing import Any
 
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Max
 
-from solver.bulk import chunks
-from solver.datasets.search import slot_bitmaps
+from solver.bulk import chunks, insert_rows
+from solver.datasets.search import search_text
 from solver.engine.text import MAX_PROBLEM_LENGTH, clean, clean_name, digest
 from solver.errors import Conflict, InvalidInput, NotFound
-from solver.models.problems import Addition, Dataset, Problem, SearchSlot, Split
+from solver.models.problems import Addition, Dataset, Problem, Split
 
 MAX_ANSWER_LENGTH = 2_000
 MAX_LABEL_LENGTH = 200
 MAX_LABELS = 1_000
 _SPLITS = frozenset(Split.values)
 _TRIES = 20
-_COLUMNS = "dataset_id, family, excluded, text, answer, split, solution, subject, level, source_id, columns"
+_ROW_FIELDS = (
+    "text",
+    "answer",
+    "split",
+    "solution",
+    "subject",
+    "level",
+    "source_id",
+    "columns",
+    "search_text",
+)
 
 Row = tuple[str, ...]
-"""The values of the columns from `text` on."""
+"""The values of `_ROW_FIELDS` for one problem."""
 
 
 @dataclass(slots=True)
@@ -127,9 +137,7 @@ def add_problems(
             skipped=list(skipped),
             created_by=actor,
         )
-        rows = [(matching.families[index], False, *offered[index]) for index in fresh]
-        bitmaps = slot_bitmaps([f"{offered[index][0]} {offered[index][6]}" for index in fresh])
-        slots = [SearchSlot(addition=addition, slot=slot, bits=bits) for slot, bits in enumerate(bitmaps)]
+        rows = [(matching.families[index], *offered[index]) for index in fresh]
         try:
             with transaction.atomic():
                 addition.save(force_insert=True)
@@ -143,7 +151,6 @@ def add_problems(
                 addition.problem_ids = pack(f"<{len(ids)}q", *ids)
                 addition.fingerprints = offered_prints[fresh].tobytes()
                 addition.save()
-                SearchSlot.objects.bulk_create(slots, batch_size=64)
         except IntegrityError:
             continue  # Another addition took the number, so its problems must be matched too.
         return Added(dataset, ids, number, len(offered) - len(fresh))
@@ -154,8 +161,17 @@ def _row(problem: NewProblem, split: str) -> Row:
     if cause := fault(problem):
         raise InvalidInput(f"The problem cannot be added: {cause}.")
     columns = {clean(name): clean(str(value)) for name, value in problem.columns.items()}
-    labels = (problem.solution, problem.subject, problem.level, problem.source_id)
-    return (clean(problem.text), clean(problem.answer), split, *map(clean, labels), json.dumps(columns))
+    text, source_id = clean(problem.text), clean(problem.source_id)
+    details = map(clean, (problem.solution, problem.subject, problem.level))
+    return (
+        text,
+        clean(problem.answer),
+        split,
+        *details,
+        source_id,
+        json.dumps(columns),
+        search_text(text, source_id),
+    )
 
 
 def _not_yet_in(name: str, offered: Sequence[Row], content: str, families: set[int]) -> list[int]:
@@ -179,16 +195,7 @@ def _not_yet_in(name: str, offered: Sequence[Row], content: str, families: set[i
 
 
 def _insert(dataset: Dataset, rows: Sequence[tuple[Any, ...]]) -> list[int]:
-    """In plain SQL: `bulk_create` would hold SQLite's write lock several times as long."""
+    """Inserts rows of a family followed by a `Row`, and returns the new ids in order."""
     last = Problem.objects.aggregate(last=Max("pk"))["last"] or 0
-    target = f"{Problem._meta.db_table} ({_COLUMNS})"
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row((dataset.pk, *row))
-        else:
-            marks = ", ".join(["%s"] * (len(rows[0]) + 1))
-            for some in chunks(rows):
-                cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", [(dataset.pk, *r) for r in some])
+    insert_rows(Problem, ("dataset_id", "family", *_ROW_FIELDS), [(dataset.pk, *row) for row in rows])
     return list(dataset.problems.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True))

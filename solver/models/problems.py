@@ -53,6 +53,7 @@ class Problem(models.Model):
     text = models.TextField()
     solution = models.TextField(blank=True)
     columns = models.JSONField(default=dict, help_text="The file's other short columns, such as the year.")
+    search_text = models.TextField(default="", help_text="The text and source id, case-folded for search.")
 
     objects = ProblemQuerySet.as_manager()
 
@@ -82,17 +83,6 @@ class Addition(models.Model):
     created = models.DateTimeField(auto_now_add=True)
     problem_ids = models.BinaryField()
     fingerprints = models.BinaryField()
-
-
-class SearchSlot(models.Model):
-    """Part of a large addition's search index: see solver/datasets/search.py."""
-
-    addition = models.ForeignKey(Addition, models.CASCADE, related_name="+", db_index=False)
-    slot = models.PositiveSmallIntegerField()
-    bits = models.BinaryField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["addition", "slot"], name="one_slot_each")]
 
 
 class ProblemChange(models.Model):
