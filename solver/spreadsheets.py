@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet opens as text, never as formulas."""
+"""Writes CSV with formula-like cells escaped, to prevent formula injection in spreadsheets."""
 
 import csv
 import re
@@ -11,18 +11,18 @@ _PLAIN_NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?
 
 
 def csv_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """One string for each row, the header first. None is an empty cell."""
+    """Yields one CSV line per row, starting with the header. None becomes an empty cell."""
     writer = csv.writer(_Echo(), quoting=csv.QUOTE_ALL)
     for row in chain([header], rows):
-        yield writer.writerow([_guarded("" if cell is None else str(cell)) for cell in row])
+        yield writer.writerow([_escape_formula("" if cell is None else str(cell)) for cell in row])
 
 
-def unguarded(cell: str) -> str:
-    """The text that `csv_lines` was given for this cell."""
+def unescape_formula(cell: str) -> str:
+    """Removes the apostrophe that `csv_lines` puts before a formula-like cell."""
     return cell[1:] if cell.startswith("'") and _looks_like_formula(cell[1:]) else cell
 
 
-def _guarded(cell: str) -> str:
+def _escape_formula(cell: str) -> str:
     return f"'{cell}" if _looks_like_formula(cell) else cell
 
 
@@ -31,5 +31,7 @@ def _looks_like_formula(cell: str) -> bool:
 
 
 class _Echo:
+    """A file-like object that makes `writerow` return the line instead of writing it."""
+
     def write(self, line: str) -> str:
         return line

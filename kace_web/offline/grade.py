@@ -1,7 +1,8 @@
-"""`kace grade`: verdicts for a file of answers."""
+"""The `kace grade` command, which grades a file of answers without a database."""
 
 import io
 import json
+import math
 import sys
 from collections import Counter
 from pathlib import Path
@@ -10,11 +11,11 @@ from typing import Annotated, Any
 import typer
 
 from solver.engine.answers import Verdict, extract, grade, split_thinking
-from solver.engine.answers.mathematics.equality import some
+from solver.engine.answers.mathematics.equality import any_equal
 from solver.errors import InvalidInput
 
 FIELDS = ("pred", "gold")
-_LISTED_FAULTS = 10
+_MAX_ERRORS_SHOWN = 10
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -45,14 +46,16 @@ def grade_prediction(prediction: str, gold: str) -> Verdict:
     answer = extract(prediction)
     if answer and not answer.guessed:
         return grade(answer.text, gold)
-    # With nothing marked, the text may be an answer in words, such as "October 30".
+    # No answer is marked, so the whole text may be an answer in words, such as "October 30".
     _, visible, closed = split_thinking(prediction)
-    whole = [visible] if closed and len(visible.split()) <= 12 else []
-    return some(grade(text, gold) for text in ([answer.text] if answer else []) + whole)
+    candidates = [answer.text] if answer else []
+    if closed and len(visible.split()) <= 12:
+        candidates.append(visible)
+    return any_equal(grade(text, gold) for text in candidates)
 
 
 def read_rows(file: Path) -> list[dict[str, Any]]:
-    """Every row is checked before any is graded, so that the output is whole or absent."""
+    """Reads and validates every row first, so that a bad row never leaves partial output."""
     try:
         data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
         lines = io.StringIO(data.decode(json.detect_encoding(data)), newline=None)
@@ -60,17 +63,17 @@ def read_rows(file: Path) -> list[dict[str, Any]]:
         raise InvalidInput(f"Cannot read {file}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InvalidInput(f"{file} is not Unicode text. Save it as uncompressed UTF-8.") from error
-    rows, faults = [], []
+    rows, errors = [], []
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:
                 rows.append(_row(line))
-            except InvalidInput as fault:
-                faults.append(f"  line {number}: {fault}")
-    if faults:
-        more = [f"  and {len(faults) - _LISTED_FAULTS:,} more"] if len(faults) > _LISTED_FAULTS else []
+            except InvalidInput as error:
+                errors.append(f"  line {number}: {error}")
+    if errors:
+        more = [f"  and {len(errors) - _MAX_ERRORS_SHOWN:,} more"] if len(errors) > _MAX_ERRORS_SHOWN else []
         heading = f'Nothing was graded. Each line of {file} must be a JSON object with "pred" and "gold".'
-        raise InvalidInput("\n".join([heading, *faults[:_LISTED_FAULTS], *more]))
+        raise InvalidInput("\n".join([heading, *errors[:_MAX_ERRORS_SHOWN], *more]))
     if not rows:
         raise InvalidInput(f"{file} has no rows.")
     return rows
@@ -99,5 +102,6 @@ def _row(line: str) -> dict[str, Any]:
 def as_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(as_text, value))
-    # Tables write a missing value as NaN, the one value that differs from itself.
-    return "" if value is None or value != value else str(value)
+    # pandas writes a missing value as NaN.
+    missing = value is None or (isinstance(value, float) and math.isnan(value))
+    return "" if missing else str(value)

@@ -1,9 +1,9 @@
-"""Changes to a dataset and to single problems. A problem's text never changes: traces depend on it."""
+"""Edits problems and deletes datasets. A problem's text is never edited, because traces depend on it."""
 
 from django.db import DEFAULT_DB_ALIAS, transaction
 from django.db.models import ManyToOneRel, ProtectedError
 
-from solver.datasets.store import NewProblem, add_problems, answer_fault
+from solver.datasets.store import NewProblem, add_problems, answer_error
 from solver.engine.text import clean
 from solver.errors import Conflict, InvalidInput
 from solver.jobs.regrading import regrade
@@ -20,21 +20,24 @@ def add_problem(name: str, problem: NewProblem, *, actor: str) -> Problem:
 
 
 def correct_answer(problem: Problem, answer: str, *, seen: str | None = None, actor: str) -> None:
-    """`seen` is the answer that the person meant to replace."""
+    """Replaces the answer and regrades. Raises Conflict if the stored answer is no longer `seen`."""
     answer = clean(answer).strip()
-    if cause := answer_fault(answer):
+    if cause := answer_error(answer):
         raise InvalidInput(f"Nothing was changed: {cause}.")
     with transaction.atomic():
         old = Problem.objects.select_for_update(no_key=True).get(pk=problem.pk).answer
         if seen is not None and seen.split() != old.split() and old != answer:
-            raise Conflict(f"Somebody else has just changed the answer to “{old}”.")
+            raise Conflict(
+                f"Nothing was saved: another edit has just changed the answer to “{old}”. "
+                "Check it, then save again if you still want to replace it."
+            )
         if old != answer:
             Problem.objects.filter(pk=problem.pk).update(answer=answer)
             problem.changes.create(
                 kind=ProblemChange.Kind.CORRECTED, old_answer=old, new_answer=answer, actor=actor
             )
     problem.answer = answer
-    # Also when nothing changed, so that saving again repairs a regrading that was interrupted.
+    # Regrade even if nothing changed, so that saving again completes an interrupted regrade.
     regrade([problem.pk])
 
 
@@ -48,22 +51,24 @@ def set_excluded(problem: Problem, excluded: bool, *, actor: str) -> None:
 
 
 def delete_dataset(dataset: Dataset) -> None:
-    used = InvalidInput(f"{dataset.name} cannot be deleted, because runs or cards refer to its problems.")
+    in_use_error = InvalidInput(
+        f"{dataset.name} cannot be deleted, because runs or cards refer to its problems."
+    )
     with transaction.atomic():
         if _referred_to(dataset):
-            raise used
+            raise in_use_error
         dataset.additions.update(problem_ids=b"", fingerprints=b"", skipped=[])
         ProblemChange.objects.filter(problem__dataset=dataset).delete()
-        # Nothing else refers to the problems, so Django need not load each one to find that out.
+        # Nothing refers to the problems now. A normal delete would load each one to check that.
         dataset.problems.all()._raw_delete(DEFAULT_DB_ALIAS)
         try:
             dataset.delete()
         except ProtectedError as error:
-            raise used from error
+            raise in_use_error from error
 
 
 def _referred_to(dataset: Dataset) -> bool:
-    """Whether a table of any app, also of one above this, refers to the dataset's problems."""
+    """Whether any table, in this app or another, has a foreign key to one of the dataset's problems."""
     return any(
         link.field.model._default_manager.filter(**{f"{link.field.name}__dataset": dataset}).exists()
         for link in Problem._meta.get_fields(include_hidden=True)

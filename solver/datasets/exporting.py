@@ -1,4 +1,4 @@
-"""Problems as lines of JSON Lines or CSV, in forms that import again."""
+"""Exports problems as JSON Lines or CSV that can be imported again."""
 
 import json
 from collections.abc import Iterator
@@ -11,12 +11,14 @@ from solver.spreadsheets import csv_lines
 
 MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 _HEADER = ("problem", "answer", "solution", "subject", "level", "source_id", "split")
-_ROWS_AT_ONCE = 1_000
+_BATCH_SIZE = 1_000
 
 
 def export_lines(dataset: Dataset, problems: ProblemQuerySet, format: str = "jsonl") -> Iterator[str]:
     if format not in MEDIA_TYPES:
-        raise InvalidInput(f"The formats are {' and '.join(MEDIA_TYPES)}.")
+        raise InvalidInput(
+            f"That export format is not supported. The formats are {' and '.join(MEDIA_TYPES)}."
+        )
     rows = _rows(problems)
     if format == "jsonl":
         return (_json_line(cells, columns) for *cells, columns in rows)
@@ -29,14 +31,14 @@ def export_lines(dataset: Dataset, problems: ProblemQuerySet, format: str = "jso
 
 
 def _rows(problems: ProblemQuerySet) -> Iterator[tuple[Any, ...]]:
-    """Short queries, so that a slow or abandoned download keeps no cursor open."""
+    """Reads in batches, so that a slow or abandoned download does not keep a cursor open."""
     rows, last = problems.order_by("pk").values_list("pk", "text", *_HEADER[1:], "columns"), 0
-    while batch := list(rows.filter(pk__gt=last)[:_ROWS_AT_ONCE]):
+    while batch := list(rows.filter(pk__gt=last)[:_BATCH_SIZE]):
         yield from (row[1:] for row in batch)
         last = batch[-1][0]
 
 
 def _json_line(cells: list[str], columns: dict[str, str]) -> str:
     record = {**dict(zip(_HEADER, cells, strict=True)), "columns": columns}
-    # ASCII, so that no terminal's encoding and no reader that splits at U+2028 can spoil a line.
+    # ASCII only, which is safe in any terminal encoding and with readers that split lines at U+2028.
     return json.dumps({name: value for name, value in record.items() if value}) + "\n"

@@ -1,4 +1,4 @@
-"""Levels and other values as users name them: "4-5", "2019, 2023" or "hard"."""
+"""Parses filters on levels and other column values, such as "4-5", "2019, 2023" or "hard"."""
 
 import re
 from collections.abc import Callable
@@ -9,11 +9,12 @@ _PREFIX = re.compile(r"^levels?\s*(?=\d)", re.I)
 
 
 def plain_level(level: str) -> str:
-    """MATH writes "Level 5" in one edition and 5 in another."""
+    """Strips a "Level" prefix: MATH has "Level 5" in one edition and 5 in another."""
     return _PREFIX.sub("", level)
 
 
-def value_test(wanted: str) -> Callable[[str], bool]:
+def value_matcher(wanted: str) -> Callable[[str], bool]:
+    """Returns a predicate that tells whether a value is in the list or range `wanted`."""
     parts = [plain_level(part.strip()).casefold() for part in wanted.split(",")]
     ranges = [
         (float(span[1]), float(span[2] or span[1])) for part in parts if (span := _RANGE.fullmatch(part))

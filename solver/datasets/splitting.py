@@ -1,4 +1,4 @@
-"""Dividing a dataset into train, validation and test."""
+"""Splits a dataset into train, validation and test."""
 
 import random
 from collections import Counter, defaultdict
@@ -9,7 +9,7 @@ from django.db import transaction
 
 from solver.bulk import chunks
 from solver.datasets.browsing import column_names, column_value, split_sizes
-from solver.datasets.levels import value_test
+from solver.datasets.levels import value_matcher
 from solver.errors import InvalidInput
 from solver.models import Run, Trace
 from solver.models.problems import HELD_OUT, Dataset, Problem, ProblemQuerySet, Split
@@ -18,25 +18,29 @@ from solver.models.problems import HELD_OUT, Dataset, Problem, ProblemQuerySet, 
 def split_at_random(
     dataset: Dataset, *, test: str, validation: str = "", seed: int = 0, everything: bool = False
 ) -> Counter[str]:
-    """Holds out training problems, each subject in proportion. Duplicates move together.
+    """Moves random training problems to test and validation, stratified by subject.
 
-    A size is what the split is to have in the end: a count ("200") or a share of the dataset ("0.2", "20%").
-    With `everything`, problems that are held out already are drawn again too. Returns the size of each split.
+    `test` and `validation` are final sizes: a count ("200") or a fraction of the dataset ("0.2", "20%").
+    Duplicates stay in one split. With `everything`, current test and validation problems are reassigned
+    too. Returns the size of each split.
     """
-    rows = list(_pool(dataset, everything).in_use().values_list("pk", "split", "family", "subject"))
+    rows = list(
+        _movable_problems(dataset, everything).in_use().values_list("pk", "split", "family", "subject")
+    )
     have = Counter(split_sizes(dataset))
     total = sum(have[split] for split in Split.values)
     wanted = {}
     for name, size in ((Split.TEST, test), (Split.VALIDATION, validation)):
-        wanted[name] = _size(size, total) - (have[name] if size.strip() and not everything else 0)
+        wanted[name] = _parse_size(size, total) - (have[name] if size.strip() and not everything else 0)
         if wanted[name] < 0:
             raise InvalidInput(
-                f"{dataset.name} has {have[name]:,} {name} problems already. To have fewer, redistribute the "
-                "held-out problems too (--all)."
+                f"{dataset.name} has {have[name]:,} {name} problems already. To have fewer, choose to "
+                "redistribute all problems, including those already held out."
             )
     if sum(wanted.values()) > len(rows) or not (test.strip() or validation.strip()):
         raise InvalidInput(
-            f"That holds out {sum(wanted.values()):,} of the {len(rows):,} problems that can be split."
+            f"That holds out {sum(wanted.values()):,} of the {len(rows):,} problems that can be split. "
+            "Give a test or validation size that fits."
         )
     members: dict[int, list[int]] = defaultdict(list)
     strata: dict[str, list[int]] = defaultdict(list)
@@ -45,21 +49,21 @@ def split_at_random(
             strata[subject].append(family)
         members[family].append(pk)
 
-    # Each subject is spread evenly over one line, so that any stretch of the line is stratified.
-    generator, line = random.Random(seed), []
+    # Each subject's families get evenly spaced positions in [0, 1), so any run of them is stratified.
+    generator, positions = random.Random(seed), []
     for families in strata.values():
         generator.shuffle(families)
         offset = generator.random()
-        line += [((place + offset) / len(families), family) for place, family in enumerate(families)]
+        positions += [((place + offset) / len(families), family) for place, family in enumerate(families)]
     target: dict[int, str] = {}
-    # A problem that a tree has learned from makes a poor test, so those are taken last.
+    # A problem that a tree has learned from is a poor test problem, so those are chosen last.
     rounds = Run.objects.filter(options__has_key="training")
     learned = set(
         Trace.objects.filter(run__in=rounds, problem__dataset=dataset).values_list(
             "problem__family", flat=True
         )
     )
-    for _, family in sorted(line, key=lambda point: (point[1] in learned, point[0])):
+    for _, family in sorted(positions, key=lambda point: (point[1] in learned, point[0])):
         split = next((each for each in wanted if wanted[each] >= len(members[family])), Split.TRAIN)
         if split in wanted:
             wanted[split] -= len(members[family])
@@ -70,37 +74,37 @@ def split_at_random(
 def split_by_column(
     dataset: Dataset, column: str, *, test: str, validation: str = "", everything: bool = False
 ) -> Counter[str]:
-    """Holds out the problems with these values, such as "2023-2024" or "Geometry, Algebra"."""
+    """Moves problems to test and validation by a column's values, such as "2023-2024" or "Algebra"."""
     names = column_names(dataset)
     name = next((each for each in names if each.casefold() == column.strip().casefold()), None)
     if name is None:
         raise InvalidInput(f"{dataset.name} has no such column. It has: {', '.join(names)}.")
     if not (test.strip() or validation.strip()):
         raise InvalidInput(f"Name the values of {name} to hold out.")
-    pool = _pool(dataset, everything).annotate(value=column_value(name))
+    pool = _movable_problems(dataset, everything).annotate(value=column_value(name))
     rows = list(pool.values_list("pk", "split", "value"))
     values = sorted({value for *_, value in rows if value})
     target: dict[str, str] = {}
     for split, wanted in ((Split.TEST, test), (Split.VALIDATION, validation)):
-        matching = list(filter(value_test(wanted), values)) if wanted.strip() else []
+        matching = list(filter(value_matcher(wanted), values)) if wanted.strip() else []
         if wanted.strip() and not matching:
             listing = ", ".join(values[:60]) or "none"
             raise InvalidInput(
                 f"No problem that can be split has {name} {wanted}. The values are: {listing}."
             )
         if both := target.keys() & matching:
-            raise InvalidInput(f"{name} {min(both)} is named for both test and validation.")
+            raise InvalidInput(f"{name} {min(both)} is named for both test and validation. Choose one.")
         target.update(dict.fromkeys(matching, split))
     moves = {pk: new for pk, split, value in rows if (new := target.get(value, Split.TRAIN)) != split}
     return _move(dataset, moves)
 
 
-def _pool(dataset: Dataset, everything: bool) -> ProblemQuerySet:
+def _movable_problems(dataset: Dataset, everything: bool) -> ProblemQuerySet:
     problems = Problem.objects.filter(dataset=dataset).order_by("pk")
     return problems if everything else problems.exclude(split__in=HELD_OUT)
 
 
-def _size(size: str, total: int) -> int:
+def _parse_size(size: str, total: int) -> int:
     size = size.strip() or "0"
     try:
         number = Decimal(size.removesuffix("%")) / (100 if size.endswith("%") else 1)

@@ -1,4 +1,4 @@
-"""Finding datasets, and the one way in which problems enter them."""
+"""Looks up datasets by name, and adds problems. Every new problem goes through `add_problems`."""
 
 import json
 from collections import Counter
@@ -20,7 +20,7 @@ MAX_ANSWER_LENGTH = 2_000
 MAX_LABEL_LENGTH = 200
 MAX_LABELS = 1_000
 _SPLITS = frozenset(Split.values)
-_TRIES = 20
+_MAX_TRIES = 20
 _ROW_FIELDS = (
     "text",
     "answer",
@@ -54,16 +54,16 @@ class Added:
     dataset: Dataset
     problem_ids: list[int]
     addition: int | None
-    """The number of the Addition, unless nothing was new."""
+    """The number of the Addition row, or None if no problem was new."""
     already_there: int
-    """Problems that the dataset had in the same split, and which were not added again."""
+    """How many problems were skipped because the dataset already had them in the same split."""
 
 
 def find(name: str) -> Dataset:
     dataset = Dataset.objects.filter(name=" ".join(clean(name).split())).first()
     if dataset is None:
         names = ", ".join(Dataset.objects.order_by("name").values_list("name", flat=True))
-        hint = f"The datasets are: {names}." if names else "Import one with `kace dataset import`."
+        hint = f"The datasets are: {names}." if names else "Import a dataset first."
         raise NotFound(f"There is no dataset named “{clean(name)}”. {hint}")
     return dataset
 
@@ -74,7 +74,7 @@ def checked_split(split: str) -> str:
     return str(split)
 
 
-def answer_fault(answer: str) -> str | None:
+def answer_error(answer: str) -> str | None:
     if not answer.strip():
         return "the answer is empty"
     if len(answer) > MAX_ANSWER_LENGTH:
@@ -82,15 +82,15 @@ def answer_fault(answer: str) -> str | None:
     return None
 
 
-def fault(problem: NewProblem) -> str | None:
-    """Why the problem cannot be stored."""
+def problem_error(problem: NewProblem) -> str | None:
+    """Why the problem cannot be stored, or None if it is valid."""
     if not problem.text.strip().strip("\x00"):
         return "the problem is empty"
     if len(problem.text) > MAX_PROBLEM_LENGTH:
         return f"the problem is longer than {MAX_PROBLEM_LENGTH:,} characters"
     if max(len(problem.subject), len(problem.level)) > MAX_LABEL_LENGTH:
         return f"the subject or the level is longer than {MAX_LABEL_LENGTH} characters"
-    return answer_fault(problem.answer)
+    return answer_error(problem.answer)
 
 
 def add_problems(
@@ -102,63 +102,66 @@ def add_problems(
     skipped: Sequence[tuple[str, int, str]] = (),
     actor: str,
 ) -> Added:
-    """Adds all the problems or none, to a dataset that is created if need be.
+    """Adds the problems atomically, and creates the dataset if it does not exist.
 
-    Call it outside any transaction: the slow matching comes first, so that the write is short.
+    Call it outside any transaction: the slow duplicate check runs first, to keep the write short.
     """
-    from solver.datasets.duplicates import families, wording  # numpy is too slow to load for `find`
+    # Imported here, so that callers that only need `find` do not wait for numpy to load.
+    from solver.datasets.duplicates import families, normalising
 
     name, source, problems = clean_name(name, "dataset"), clean(source), list(problems)
-    offered = [_row(problem, checked_split(problem.split or split)) for problem in problems]
-    if not offered:
+    incoming = [_row(problem, checked_split(problem.split or split)) for problem in problems]
+    if not incoming:
         raise InvalidInput("There are no problems to add.")
     column_names = list(dict.fromkeys(clean(column) for each in problems for column in each.columns))
     labels = {
         "subject": list({clean(each.subject) for each in problems} - {""})[:MAX_LABELS],
         "level": list({clean(each.level) for each in problems} - {""})[:MAX_LABELS],
     }
-    content = digest([(text, split) for text, _, split, *_ in offered])
-    offered_wordings = [wording.wording(text, answer) for text, answer, *_ in offered]
-    offered_prints = families.fingerprints(offered_wordings)
+    content = digest([(text, split) for text, _, split, *_ in incoming])
+    normalised = [normalising.normalise_problem(text, answer) for text, answer, *_ in incoming]
+    fingerprints = families.fingerprints(normalised)
 
-    for _ in range(_TRIES):
+    for _ in range(_MAX_TRIES):
         number = (Addition.objects.aggregate(last=Max("number"))["last"] or 0) + 1
-        matching = families.match(offered_wordings, offered_prints)
-        fresh = _not_yet_in(name, offered, content, matching.stored_families)
-        if not fresh:
-            return Added(find(name), [], None, len(offered))
+        assignment = families.match(normalised, fingerprints)
+        new_indices = _new_row_indices(name, incoming, content, assignment.stored_families)
+        if not new_indices:
+            return Added(find(name), [], None, len(incoming))
         addition = Addition(
             number,
             content=content,
             source=source,
-            size=len(fresh),
+            size=len(new_indices),
             column_names=column_names,
             labels=labels,
             skipped=list(skipped),
             created_by=actor,
         )
-        rows = [(matching.families[index], *offered[index]) for index in fresh]
+        rows = [(assignment.families[index], *incoming[index]) for index in new_indices]
         try:
             with transaction.atomic():
                 addition.save(force_insert=True)
                 dataset, _ = Dataset.objects.get_or_create(
                     name=name, defaults={"source": source, "created_by": actor}
                 )
-                for old, new in matching.merged.items():
+                for old, new in assignment.merged.items():
                     Problem.objects.filter(family=old).update(family=new)
                 ids = _insert(dataset, rows)
                 addition.dataset = dataset
                 addition.problem_ids = pack(f"<{len(ids)}q", *ids)
-                addition.fingerprints = offered_prints[fresh].tobytes()
+                addition.fingerprints = fingerprints[new_indices].tobytes()
                 addition.save()
         except IntegrityError:
-            continue  # Another addition took the number, so its problems must be matched too.
-        return Added(dataset, ids, number, len(offered) - len(fresh))
-    raise Conflict("Other problems kept arriving while these were checked for duplicates. Try again.")
+            continue  # A concurrent import took this number. Check against its problems too.
+        return Added(dataset, ids, number, len(incoming) - len(new_indices))
+    raise Conflict(
+        "Nothing was added, because other imports kept interrupting the duplicate check. Try again."
+    )
 
 
 def _row(problem: NewProblem, split: str) -> Row:
-    if cause := fault(problem):
+    if cause := problem_error(problem):
         raise InvalidInput(f"The problem cannot be added: {cause}.")
     columns = {clean(name): clean(str(value)) for name, value in problem.columns.items()}
     text, source_id = clean(problem.text), clean(problem.source_id)
@@ -174,24 +177,24 @@ def _row(problem: NewProblem, split: str) -> Row:
     )
 
 
-def _not_yet_in(name: str, offered: Sequence[Row], content: str, families: set[int]) -> list[int]:
-    """Which rows to add: those that the dataset lacks in their split."""
+def _new_row_indices(name: str, incoming: Sequence[Row], content: str, families: set[int]) -> list[int]:
+    """The indices of the rows that the dataset does not yet have in the same split."""
     dataset = Dataset.objects.filter(name=name).first()
     present: Counter[tuple[str, str]] = Counter()
     if dataset:
-        # The same file again adds nothing, even though its problems may have changed split since.
+        # Importing the same file again adds nothing, even if its problems have since changed split.
         if dataset.additions.filter(content=content).exists():
             return []
         for some in chunks(list(families)):
             stored = Problem.objects.filter(family__in=some).values_list("dataset", "text", "split")
             present.update((text, split) for owner, text, split in stored if owner == dataset.pk)
-    fresh = []
-    for index, (text, _, split, *_) in enumerate(offered):
+    new_indices = []
+    for index, (text, _, split, *_) in enumerate(incoming):
         if present[text, split]:
             present[text, split] -= 1
         else:
-            fresh.append(index)
-    return fresh
+            new_indices.append(index)
+    return new_indices
 
 
 def _insert(dataset: Dataset, rows: Sequence[tuple[Any, ...]]) -> list[int]:

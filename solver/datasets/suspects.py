@@ -1,4 +1,4 @@
-"""Problems whose given answer may be wrong, since most attempts agree on another."""
+"""Finds problems whose stored answer may be wrong, because most attempts agree on a different one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ class Suspect:
     trace_id: int
     votes: int
     attempts: int
-    """Of all the problem's traces. Runs share stored replies, so one reply may count several times."""
+    """The total over all the problem's traces. A stored reply that several runs reuse counts in each."""
 
 
 def suspected(dataset: Dataset) -> "QuerySet[Any]":
-    """Problem ids for `describe`, those with the most votes against their answer first."""
-    # Not a join, which SQLite would begin with every problem instead of the few outvoted traces.
-    traces = _outvoted().filter(Exists(dataset.problems.in_use().filter(pk=OuterRef("problem"))))
+    """The ids of suspect problems, ordered by the most votes against their answer. See `describe`."""
+    # With a join, SQLite would scan every problem instead of starting from the few matching traces.
+    traces = _wrong_majority_traces().filter(Exists(dataset.problems.in_use().filter(pk=OuterRef("problem"))))
     return (
         traces.values("problem")
         .annotate(against=Sum("votes"))
@@ -36,19 +36,20 @@ def describe(problem_ids: Sequence[int]) -> list[Suspect]:
     problems = Problem.objects.defer("solution").in_bulk(problem_ids)
     traces = Trace.objects.filter(problem__in=problem_ids, state=Trace.State.SOLVED)
     attempts = dict(traces.values_list("problem").annotate(total=Sum("attempt_count")))
-    rivals = (
-        _outvoted()
+    other_answers = (
+        _wrong_majority_traces()
         .filter(problem__in=problem_ids)
         .values_list("problem", "answer")
         .annotate(trace=Max("pk"), against=Sum("votes"))
         .order_by("against", "answer")
     )
-    strongest = {
-        pk: Suspect(problems[pk], answer, trace, votes, attempts[pk]) for pk, answer, trace, votes in rivals
+    most_voted = {
+        pk: Suspect(problems[pk], answer, trace, votes, attempts[pk])
+        for pk, answer, trace, votes in other_answers
     }
-    return [strongest[pk] for pk in problem_ids if pk in strongest]
+    return [most_voted[pk] for pk in problem_ids if pk in most_voted]
 
 
-def _outvoted() -> "QuerySet[Trace]":
+def _wrong_majority_traces() -> "QuerySet[Trace]":
     """Wrong traces where most attempts, and at least two, agreed. Only solved traces are ever wrong."""
     return Trace.objects.filter(correct=False, votes__gte=2, attempt_count__lt=F("votes") * 2)

@@ -1,4 +1,4 @@
-"""Reading a file that a person has saved: an exported tree, or cards."""
+"""Reads and decodes files that users supply, such as exported trees and card files."""
 
 import json
 import re
@@ -13,12 +13,12 @@ from solver.errors import InvalidInput
 
 MAX_BYTES = 64 << 20
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030"]
-# What JSON makes of \boxed, \frac, \rho, \times and \theta when the backslash is not doubled.
-_SWALLOWED_COMMAND = re.compile(r"[\x08\x0c]|\r[a-z]|\t(?:imes|heta|ext|an\b|frac|riangle)")
+# With a single backslash, JSON parses \boxed, \frac, \rho, \times and \theta as control characters.
+_UNESCAPED_LATEX = re.compile(r"[\x08\x0c]|\r[a-z]|\t(?:imes|heta|ext|an\b|frac|riangle)")
 
 
 def read_file(path: str | Path, limit: int = MAX_BYTES) -> bytes:
-    """One byte more than the limit at most, which is enough to refuse the file."""
+    """Reads at most `limit` + 1 bytes, which is enough for `check_size` to detect an oversized file."""
     try:
         with Path(path).expanduser().open("rb") as file:
             return file.read(limit + 1)
@@ -32,19 +32,19 @@ def check_size(data: bytes, limit: int) -> None:
 
 
 def decoded(data: bytes, encoding: str = "") -> str | None:
-    """None if it is not text."""
-    # The threshold is lifted because LaTeX looks like noise to the library.
-    readings = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
-    reading = next((each for each in readings if each.encoding == "utf_8"), readings.best())
-    if reading is None or str(reading).count("\x00", 0, 1000) > 5:
+    """Decodes the bytes, detecting the encoding unless one is given. Returns None if they are not text."""
+    # The high threshold stops the library from rejecting LaTeX as garbled text.
+    matches = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
+    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
+    if match is None or str(match).count("\x00", 0, 1000) > 5:
         return None
-    return str(reading).lstrip("\ufeff").rstrip("\x1a")
+    return str(match).lstrip("\ufeff").rstrip("\x1a")
 
 
 def file_text(data: bytes, limit: int = MAX_BYTES) -> str:
     check_size(data, limit)
     if (text := decoded(data)) is None:
-        raise InvalidInput("The file is not text.")
+        raise InvalidInput("The file is not text. Save it as UTF-8 text.")
     if not text.strip():
         raise InvalidInput("The file is empty.")
     return text
@@ -70,7 +70,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def check_backslashes(text: str, where: str) -> None:
-    if _SWALLOWED_COMMAND.search(text):
+    if _UNESCAPED_LATEX.search(text):
         raise InvalidInput(
             f"{where} holds a control character where a LaTeX command was meant. "
             "In JSON, write each backslash twice, as in \\\\frac."

@@ -1,4 +1,4 @@
-"""Finds the mathematics and the code in text, in time linear in its length."""
+"""Splits text into prose, code and mathematics segments, in linear time."""
 
 import re
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from typing import Literal
 class Segment:
     kind: Literal["prose", "code", "math"]
     source: str
-    """The text as written. The sources of all segments, joined, are the whole text."""
+    """The segment as written, with its delimiters. Joining these for all segments gives the input."""
     text: str
-    """The same without its delimiters. An environment keeps its \\begin and \\end."""
+    """The segment without its delimiters. An environment keeps its \\begin and \\end."""
     display: bool = False
 
 
@@ -37,7 +37,7 @@ _WORD = re.compile(r"(?<![^\s/])[A-Za-z]{2,}+(?=[\s.,?!]|$)")
 
 
 def segments(text: str) -> list[Segment]:
-    """A delimiter that is never closed is prose, and so are the dollars of "$5 and $10"."""
+    """Splits the text. Unclosed delimiters and currency signs, as in "$5 and $10", count as prose."""
     scanner = _Scanner(text)
     found: list[Segment] = []
     prose_start = position = 0
@@ -54,11 +54,11 @@ def segments(text: str) -> list[Segment]:
 
 
 class _Scanner:
-    """Remembers which searches came to nothing, so that none is made twice."""
+    """Reads the segment at an opening delimiter. Caches failed searches, to stay linear in time."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.absent: set[str] = set()
+        self.missing_closers: set[str] = set()
         self.next_dollar = 0
 
     def read(self, opener: re.Match[str]) -> Segment | None:
@@ -82,9 +82,11 @@ class _Scanner:
         return self._enclosed(opener, _CLOSERS[mark], "math") if mark in _CLOSERS else None
 
     def _enclosed(self, opener: re.Match[str], pattern: str, kind: Literal["code", "math"]) -> Segment | None:
-        closer = None if pattern in self.absent else re.compile(pattern).search(self.text, opener.end())
+        closer = (
+            None if pattern in self.missing_closers else re.compile(pattern).search(self.text, opener.end())
+        )
         if not closer:
-            self.absent.add(pattern)
+            self.missing_closers.add(pattern)
             return None
         source, inside = self.text[opener.start() : closer.end()], self.text[opener.end() : closer.start()]
         return Segment(kind, source, inside, display=opener[0] != r"\(")
@@ -98,7 +100,7 @@ class _Scanner:
         return Segment("code", self.text[opener.start() : end], inside, display=True)
 
     def _bare_box(self, start: int) -> Segment | None:
-        """Models often box their answer with no delimiter around it."""
+        """Reads a \\boxed{} outside any math delimiters, which models often write."""
         depth = 0
         for brace in _BRACE.finditer(self.text, start, start + _LONGEST_BARE_BOX):
             depth += {"{": 1, "}": -1}.get(brace[0], 0)
@@ -122,11 +124,11 @@ class _Scanner:
 
 
 def _is_money(before: str, inside: str, after: str) -> bool:
-    """Whether two dollar signs are prices. Spaces alone cannot tell: "$ x $" and "$ 3" are both common."""
+    """Whether two "$" are currency signs. Spaces alone cannot tell: "$ x $" and "$ 3" are both common."""
     words = len(_WORD.findall(inside))
     if not _AMOUNT.match(inside):
-        price_comes_first = before.isdigit() and (inside[-1].isdigit() or words > 0)
-        return not _TEX.search(inside) and (price_comes_first or (words > 3 and bool(_AMOUNT.match(after))))
+        sign_follows_amount = before.isdigit() and (inside[-1].isdigit() or words > 0)
+        return not _TEX.search(inside) and (sign_follows_amount or (words > 3 and bool(_AMOUNT.match(after))))
     leads_to_another = inside[-1].isspace() or inside[-1] in "(-–=+*/"
     touches_amount = bool(_AMOUNT.match(after)) and not after.startswith(" ")
     if _TEX.search(inside):

@@ -1,4 +1,4 @@
-"""Text as every database, endpoint and hash accepts it."""
+"""Cleans, hashes and shortens text."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def clean(text: str) -> str:
-    """PostgreSQL refuses NUL, and nothing can encode a lone surrogate."""
+    """Removes NUL, which PostgreSQL rejects, and replaces lone surrogates, which UTF-8 cannot encode."""
     return _UNSTORABLE.sub(lambda found: "" if found[0] == "\x00" else "\ufffd", text)
 
 
@@ -32,7 +32,7 @@ def digest(value: Any) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """Cut the middle, where a solution has least to say, and leave a visible mark."""
+    """Truncates to about `limit` characters by replacing the middle with a marker. The ends matter most."""
     if len(text) <= limit:
         return text
     mark = "\n[… {:,} characters left out …]\n"

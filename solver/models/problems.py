@@ -26,18 +26,18 @@ class ProblemQuerySet(models.QuerySet["Problem"]):
 
     def held_out(self) -> "ProblemQuerySet":
         """Validation and test problems, and their duplicates in any dataset."""
-        return self.filter(self._has_held_out_twin())
+        return self.filter(self._has_held_out_duplicate())
 
     def withheld(self) -> "ProblemQuerySet":
-        """Training problems that no teacher sees, because a duplicate is held out."""
+        """Training problems hidden from the teacher, because they have a validation or test duplicate."""
         return self.filter(split=Split.TRAIN).held_out()
 
     def teachable(self) -> "ProblemQuerySet":
         """The only problems that a teacher or curator may see."""
-        return self.in_use().filter(~self._has_held_out_twin(), split=Split.TRAIN)
+        return self.in_use().filter(~self._has_held_out_duplicate(), split=Split.TRAIN)
 
     @staticmethod
-    def _has_held_out_twin() -> models.Exists:
+    def _has_held_out_duplicate() -> models.Exists:
         return models.Exists(Problem.objects.filter(family=models.OuterRef("family"), split__in=HELD_OUT))
 
 
@@ -65,10 +65,10 @@ class Problem(models.Model):
 
 
 class Addition(models.Model):
-    """Problems that were added together, with the fingerprints that later problems are matched against.
+    """A batch of problems added together, with their fingerprints for later duplicate checks.
 
-    Each takes the next number, so of two additions that did not see each other one must match again.
-    The row outlives its dataset, so that no number is taken twice.
+    Numbers are consecutive, so two concurrent imports collide on the primary key, and the loser repeats
+    its duplicate check. The row is kept when its dataset is deleted, so that no number is reused.
     """
 
     number = models.PositiveIntegerField(primary_key=True)
@@ -86,7 +86,7 @@ class Addition(models.Model):
 
 
 class ProblemChange(models.Model):
-    """A corrected answer, or a problem excluded or included again."""
+    """One entry in a problem's history: its answer was corrected, or it was excluded or included again."""
 
     class Kind(models.TextChoices):
         CORRECTED = "corrected"

@@ -1,6 +1,6 @@
 "use strict";
 
-// A file past the limit is refused before it is sent.
+// Reject files over the size limit before they are uploaded.
 for (const input of document.querySelectorAll("[data-max-bytes]")) {
   input.addEventListener("change", () => {
     const size = [...input.files].reduce((sum, file) => sum + file.size, 0);
@@ -10,7 +10,7 @@ for (const input of document.querySelectorAll("[data-max-bytes]")) {
   });
 }
 
-// Uploads and imports can take a while. The button says so, and a second click sends nothing.
+// Uploads and imports can take a while. Show progress on the button, and ignore a second click.
 for (const form of document.querySelectorAll("form[data-busy]")) {
   form.addEventListener("submit", (event) => {
     const button = event.submitter;
@@ -24,7 +24,8 @@ for (const form of document.querySelectorAll("form[data-busy]")) {
   });
 }
 
-// Text fields wait for Enter: leaving one by a click on Import must not refresh the preview instead.
+// Refresh the preview when an option changes. Text fields refresh only on Enter, because their change
+// event also fires when the user clicks Import, and would replace that submission.
 document.querySelector("[data-refreshes]")?.addEventListener("change", ({ target }) => {
   if (target.type !== "text") target.form.requestSubmit();
 });

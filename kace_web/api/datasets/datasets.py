@@ -1,4 +1,4 @@
-"""Datasets: their sizes, sources, splits and exports."""
+"""API routes to list, split, export and delete datasets."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -48,7 +48,7 @@ class DatasetSerializer(Row):
 class DatasetDetail(DatasetSerializer):
     subjects = texts()
     levels = texts()
-    columns = texts(help_text="What it can be split by.")
+    columns = texts(help_text="The columns that the dataset can be split by.")
 
     class Meta:
         model = Dataset
@@ -92,21 +92,25 @@ class AdditionSerializer(Row):
 
 @routes.get("datasets/<int:pk>/sources/", pages=AdditionSerializer)
 def list_sources(request: Request, pk: int) -> QuerySet[Addition]:
-    """List what was added to a dataset, newest first."""
+    """List the imports and other additions to a dataset, newest first."""
     return find(Dataset, pk).additions.order_by("-number")
 
 
 class Splitting(Input):
     test = text(500, default="", help_text='A count ("200") or share ("20%"), or values ("2023-2024").')
     validation = text(500, default="")
-    column = s.CharField(required=False, help_text="Hold out by this column's values. Left out: at random.")
+    column = s.CharField(
+        required=False, help_text="Split by this column's values. If omitted, the split is random."
+    )
     seed = whole(0, default=0)
-    everything = s.BooleanField(default=False, help_text="Also redistribute what is held out already.")
+    everything = s.BooleanField(
+        default=False, help_text="Also redistribute the current validation and test problems."
+    )
 
 
 @routes.post("datasets/<int:pk>/split/", body=Splitting, gives=DatasetDetail)
 def split_dataset(request: Request, pk: int, body: Data) -> Dataset:
-    """Hold out training problems for validation and test."""
+    """Move training problems to the validation and test splits."""
     dataset, seed = find(Dataset, pk), body.pop("seed")
     if "column" in body:
         splitting.split_by_column(dataset, **body)
@@ -119,7 +123,7 @@ class ProblemChoice(Input):
     search = text(200, help_text="Words that must all occur.")
     split = s.ChoiceField(Split.values, required=False)
     subject = s.CharField(required=False)
-    level = s.CharField(required=False, max_length=200, help_text='One, or a range such as "4-5".')
+    level = s.CharField(required=False, max_length=200, help_text='A level, or a range such as "4-5".')
     excluded = s.BooleanField(required=False)
 
 
@@ -130,7 +134,7 @@ class ProblemExport(ProblemChoice):
 
 @routes.get("datasets/<int:pk>/export/", query=ProblemExport, files=MEDIA_TYPES.values())
 def export_dataset(request: Request, pk: int, query: Data) -> StreamingHttpResponse:
-    """Download problems in the order imported, in a form that imports again."""
+    """Download problems in the order imported, in a format that can be imported again."""
     dataset, format = find(Dataset, pk), query.pop("format")
     lines = export_lines(dataset, browsing.problems_of(dataset, **query), format)
     return download(lines, f"{dataset.name}.{format}", MEDIA_TYPES[format])

@@ -1,4 +1,4 @@
-"""Importing problems from uploaded files, the Hugging Face Hub or a preset."""
+"""API routes that import problems from uploaded files, the Hugging Face Hub or a preset."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,41 +22,50 @@ routes = Routes("Datasets")
 _ROWS_PREVIEWED = 10
 
 
-class ReadingOptions(Input):
-    """Whatever is left out is guessed."""
+class ParseOptions(Input):
+    """How to parse the files. Omitted options are detected from their content."""
 
     split = s.ChoiceField(
-        Split.values, required=False, help_text="Left out: as the file's name or split column says, or train."
+        Split.values,
+        required=False,
+        help_text="If omitted, the file's name or split column decides. The default is train.",
     )
-    levels = text(200, help_text='Take only these levels, such as "4-5".')
-    sheet = text(200, help_text="Where a file has several.")
-    encoding = text(40, help_text="Such as cp1251.")
+    levels = text(200, help_text='Import only these levels, such as "4-5".')
+    sheet = text(200, help_text="The sheet to read, if the file has several.")
+    encoding = text(40, help_text="The file's text encoding, such as cp1251.")
     decimal = s.ChoiceField(DECIMAL_MARKS, required=False)
     no_header = s.BooleanField(required=False)
 
     def get_fields(self) -> dict[str, s.Field]:
-        columns = {f"{role}_column": text(200, help_text=f'"{NO_COLUMN}": none.') for role in ROLES}
+        columns = {
+            f"{role}_column": text(200, help_text=f'The name of the column, or "{NO_COLUMN}" for none.')
+            for role in ROLES
+        }
         return super().get_fields() | columns
 
 
-class Files(ReadingOptions):
+class Files(ParseOptions):
     file = s.ListField(
         child=s.FileField(), min_length=1, max_length=MAX_FILES, help_text="Repeat it for several files."
     )
 
 
 class Target(Input):
-    name = s.CharField(max_length=MAX_NAME, help_text="The dataset. An existing one is added to.")
+    name = s.CharField(
+        max_length=MAX_NAME, help_text="The dataset's name. If it exists, the problems are added to it."
+    )
 
 
 class Upload(Target, Files):
     pass
 
 
-class FromHub(Target, ReadingOptions):
-    hub_name = s.CharField(max_length=300, help_text="Such as openai/gsm8k.")
-    hub_config = text(200, default="", help_text="If it has several. * takes all.")
-    hub_split = text(200, default="", help_text="The Hub's name for the one split to take.")
+class FromHub(Target, ParseOptions):
+    hub_name = s.CharField(max_length=300, help_text="The dataset's name on the Hub, such as openai/gsm8k.")
+    hub_config = text(
+        200, default="", help_text="Needed if the dataset has several configurations. Use * for all."
+    )
+    hub_split = text(200, default="", help_text="Import only this split, as the Hub names it.")
 
 
 class FromPreset(Target):
@@ -93,9 +102,9 @@ class Preview(s.Serializer):
     file = s.CharField(source="source.name")
     column_names = texts(source="names")
     columns = s.DictField(child=s.CharField(), help_text="The column chosen for each role.")
-    problems = PreviewedProblem(many=True, help_text=f"The first {_ROWS_PREVIEWED}.")
-    skipped = SkippedRow(many=True, help_text=f"Among the first {importing.SAMPLE} rows.")
-    error = s.CharField(help_text="What would stop an import.")
+    problems = PreviewedProblem(many=True, help_text=f"The first {_ROWS_PREVIEWED} problems.")
+    skipped = SkippedRow(many=True, help_text=f"Unusable rows among the first {importing.SAMPLE_ROWS}.")
+    error = s.CharField(help_text="The error that would stop an import, or an empty string.")
 
 
 def _options(body: Data) -> Options:
@@ -135,8 +144,8 @@ def import_files(request: Request, body: Data) -> Data:
 def preview_files(request: Request, body: Data) -> list[Data]:
     """See how files would be read. Nothing is stored."""
     with _sources(uploads.stage_files(body["file"]), body) as sources:
-        readings = [importing.preview(source, _options(body)) for source in sources]
-    return [vars(each) | {"problems": each.problems[:_ROWS_PREVIEWED]} for each in readings]
+        parsed_files = [importing.preview(source, _options(body)) for source in sources]
+    return [vars(each) | {"problems": each.problems[:_ROWS_PREVIEWED]} for each in parsed_files]
 
 
 @routes.post("datasets/import/hub/", body=FromHub, gives=ImportedProblems, status=201)

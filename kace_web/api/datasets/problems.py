@@ -1,4 +1,4 @@
-"""Problems: finding them, adding one, correcting an answer, excluding one."""
+"""API routes to list, add, correct and exclude problems."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -37,7 +37,7 @@ class ProblemChangeSerializer(Row):
 
 
 class ProblemDetail(ProblemSerializer):
-    duplicates = numbers(help_text="The first few in any dataset, those held out first.")
+    duplicates = numbers(help_text="Ids of the first few duplicates in any dataset, held-out ones first.")
     withheld = s.BooleanField(help_text="A duplicate is held out, so no teacher sees this one.")
     history = ProblemChangeSerializer(many=True, help_text="Newest first.")
 
@@ -48,14 +48,17 @@ class ProblemDetail(ProblemSerializer):
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:
         (problem,) = super().load(ids)
-        problem.duplicates = [twin.pk for twin in browsing.twins_of([problem])[problem.pk]]
+        problem.duplicates = [duplicate.pk for duplicate in browsing.duplicates_of([problem])[problem.pk]]
         problem.withheld = Problem.objects.withheld().filter(pk=problem.pk).exists()
         problem.history = problem.changes.order_by("-pk")
         return [problem]
 
 
 class ProblemFilter(Paging, ProblemChoice):
-    search = text(200, help_text=f"Words that must all occur. Gives the first {MAX_MATCHES}; an export, all.")
+    search = text(
+        200,
+        help_text=f"Words that must all occur. Lists up to {MAX_MATCHES} matches. Export to get all.",
+    )
 
 
 @routes.get("datasets/<int:pk>/problems/", query=ProblemFilter, pages=ProblemSerializer)
@@ -80,7 +83,7 @@ class Suspect(s.Serializer):
     problem = s.IntegerField(source="problem.pk")
     text = s.CharField(source="problem.text")
     answer = s.CharField(source="problem.answer")
-    other_answer = s.CharField(source="answer", help_text="The one that won the most votes.")
+    other_answer = s.CharField(source="answer", help_text="The other answer that won the most votes.")
     votes = s.IntegerField()
     attempts = s.IntegerField()
     trace = s.IntegerField(source="trace_id")
@@ -95,7 +98,7 @@ def list_suspects(request: Request, pk: int) -> list[int]:
 
 
 class NewProblem(Input):
-    dataset = s.CharField(max_length=MAX_NAME, help_text="Its name. A new name starts a dataset.")
+    dataset = s.CharField(max_length=MAX_NAME, help_text="The dataset's name. A new name creates a dataset.")
     solution = text(store.MAX_PROBLEM_LENGTH)
     subject = text(store.MAX_LABEL_LENGTH)
     level = text(store.MAX_LABEL_LENGTH)
@@ -119,13 +122,16 @@ def get_problem(request: Request, pk: int) -> Problem:
 
 class Correction(Input):
     answer = s.CharField(max_length=store.MAX_ANSWER_LENGTH, required=False)
-    seen = s.CharField(required=False, help_text="The answer that you mean to replace. If it differs: 409.")
+    seen = s.CharField(
+        required=False,
+        help_text="The answer that you expect to replace. If the stored one differs, the status is 409.",
+    )
     excluded = s.BooleanField(required=False)
 
 
 @routes.patch("problems/<int:pk>/", body=Correction, gives=ProblemDetail)
 def correct_problem(request: Request, pk: int, body: Data) -> Problem:
-    """Correct an answer, or exclude a problem. Stored results are graded again, with no new calls."""
+    """Correct an answer, or exclude a problem. Stored results are graded again, with no model calls."""
     problem, actor = find(Problem, pk), name_of(request)
     if "answer" in body:
         editing.correct_answer(problem, body["answer"], seen=body.get("seen"), actor=actor)

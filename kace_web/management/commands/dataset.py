@@ -1,4 +1,4 @@
-"""`kace dataset`."""
+"""The `kace dataset` commands: import, export, list, split, duplicates, presets and delete."""
 
 import json
 import sys
@@ -35,7 +35,7 @@ class Command(KaceCommand):
     def import_(
         self,
         files: Annotated[list[str], Argument(help="Files, hf:OWNER/NAME or preset:NAME.")],
-        name: Annotated[str, Option(help="The dataset. An existing one is added to.")],
+        name: Annotated[str, Option(help="The dataset's name. If it exists, the problems are added to it.")],
         split: Annotated[str, Option(help="train (the default), validation or test.")] = "",
         level: Levels = "",
         problem_column: Column = "",
@@ -46,12 +46,14 @@ class Command(KaceCommand):
         level_column: Column = "",
         id_column: Column = "",
         split_column: Column = "",
-        sheet: Annotated[str, Option(help="A workbook's sheet, or a JSON object's list.")] = "",
-        encoding: Annotated[str, Option(help="Such as cp1251.")] = "",
+        sheet: Annotated[str, Option(help="The workbook sheet, or JSON key, that holds the rows.")] = "",
+        encoding: Annotated[str, Option(help="The file's text encoding, such as cp1251.")] = "",
         decimal: Annotated[str, Option(help="The decimal mark: point or comma.")] = "",
-        no_header: Annotated[bool, Option("--no-header", help="Name the columns 1, 2, 3…")] = False,
+        no_header: Annotated[
+            bool, Option("--no-header", help="The file has no header. Columns are named 1, 2, 3…")
+        ] = False,
         hub_config: Annotated[str, Option(help="A configuration on the Hub, or * for all.")] = "",
-        hub_split: Annotated[str, Option(help="Take only this split from the Hub.")] = "",
+        hub_split: Annotated[str, Option(help="Import only this split from the Hub.")] = "",
         dry_run: Annotated[
             bool, Option("--preview", help="Show the first rows, and import nothing.")
         ] = False,
@@ -78,7 +80,7 @@ class Command(KaceCommand):
                     preset = preset_named(file.removeprefix(_PRESET))
                     options = preset.applied_to(options)
                     sources += [each._replace(split=chosen or each.split) for each in preset.fetch(folder)]
-                elif hub.names_the_hub(file):
+                elif hub.is_hub_address(file):
                     sources += hub.fetch(hub.HubDataset(file, hub_config, hub_split), folder, chosen)
                 else:
                     sources.append(InputFile(Path(file), Path(file).name, chosen))
@@ -92,18 +94,18 @@ class Command(KaceCommand):
                 "dataset": dataset.name,
                 "added": len(imported.added.problem_ids),
                 "already_there": imported.added.already_there,
-                "columns": {reading.source.name: reading.columns for reading in imported.readings},
+                "columns": {parsed.source.name: parsed.columns for parsed in imported.parsed_files},
                 "skipped": [row._asdict() for row in imported.skipped],
                 "duplicates": duplicates,
                 "withheld": withheld,
             }
             return print(json.dumps(report))
-        for reading in imported.readings:
-            print(f"{reading.source.name}: {_pairs(reading.columns, '{} from “{}”')}")
+        for parsed in imported.parsed_files:
+            print(f"{parsed.source.name}: {_format_pairs(parsed.columns, '{} from “{}”')}")
         for row in imported.skipped:
             print(f"Skipped {row}")
         print(imported.summary)
-        print(f"It now has: {_pairs(browsing.split_sizes(dataset))}.")
+        print(f"It now has: {_format_pairs(browsing.split_sizes(dataset))}.")
         if duplicates:
             print(
                 f"Problems with a duplicate here or in another dataset: {duplicates:,}. Training problems "
@@ -117,8 +119,10 @@ class Command(KaceCommand):
         split: Annotated[str, Option(help="Only this split.")] = "",
         level: Levels = "",
         subject: Annotated[str, Option(help="Only this subject.")] = "",
-        format: Annotated[str, Option(help="jsonl or csv. By default, as the output is named.")] = "",
-        output: Annotated[Path | None, Option("-o", "--output", help="Instead of standard output.")] = None,
+        format: Annotated[str, Option(help="jsonl or csv. Default: from the output file's extension.")] = "",
+        output: Annotated[
+            Path | None, Option("-o", "--output", help="Write to this file instead of standard output.")
+        ] = None,
     ) -> None:
         """Write the problems that are not excluded, in the order imported."""
         dataset = find(name)
@@ -143,7 +147,7 @@ class Command(KaceCommand):
         if as_json:
             return print(json.dumps([{"name": name, **each} for name, each in sizes.items()]))
         for name, each in sizes.items():
-            print(f"{name}: {_pairs(each)}")
+            print(f"{name}: {_format_pairs(each)}")
         if not sizes:
             print("There are no datasets yet. Add one with `kace dataset import FILE --name NAME`.")
 
@@ -152,7 +156,7 @@ class Command(KaceCommand):
         self,
         name: str,
         test: Annotated[str, Option(help="A count or share (200, 20%), or values (2023-2024).")] = "",
-        validation: Annotated[str, Option(help="The same, for validation.")] = "",
+        validation: Annotated[str, Option(help="Like --test, for the validation split.")] = "",
         by: Annotated[str, Option(metavar="COLUMN", help="Split by this column, not at random.")] = "",
         seed: int = 0,
         everything: Annotated[
@@ -160,7 +164,7 @@ class Command(KaceCommand):
         ] = False,
         as_json: AsJson = False,
     ) -> None:
-        """Hold out training problems for testing and validation."""
+        """Move training problems to the test and validation splits."""
         dataset = find(name)
         if by:
             sizes = splitting.split_by_column(
@@ -170,7 +174,7 @@ class Command(KaceCommand):
             sizes = splitting.split_at_random(
                 dataset, test=test, validation=validation, seed=seed, everything=everything
             )
-        print(json.dumps(sizes) if as_json else f"{dataset.name} now has: {_pairs(sizes)}.")
+        print(json.dumps(sizes) if as_json else f"{dataset.name} now has: {_format_pairs(sizes)}.")
 
     @command()
     def duplicates(self, name: str, as_json: AsJson = False) -> None:
@@ -202,13 +206,13 @@ class Command(KaceCommand):
 
 def _print_previews(sources: list[InputFile], options: Options) -> None:
     for source in sources:
-        reading = preview(source, options)
-        if reading.error:
-            raise InvalidInput(f"{source.name}: {reading.error}")
-        print(f"{source.name}: {_pairs(reading.columns, '{} from “{}”')}")
-        for problem in reading.problems[:5]:
+        parsed = preview(source, options)
+        if parsed.error:
+            raise InvalidInput(f"{source.name}: {parsed.error}")
+        print(f"{source.name}: {_format_pairs(parsed.columns, '{} from “{}”')}")
+        for problem in parsed.problems[:5]:
             print(f"  {' '.join(problem.text.split())[:80]}  →  {problem.answer}")
 
 
-def _pairs(pairs: Mapping[str, object], form: str = "{} {:,}") -> str:
+def _format_pairs(pairs: Mapping[str, object], form: str = "{} {:,}") -> str:
     return ", ".join(form.format(*pair) for pair in pairs.items())

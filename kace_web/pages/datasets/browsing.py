@@ -1,4 +1,4 @@
-"""The list of datasets, and the pages of one."""
+"""The dataset list page, and the tabs and actions of one dataset."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -31,7 +31,9 @@ class SplitForm(forms.Form):
         max_length=500,
         help_text="At random: a count (200) or a share (20%). By a column: its values (2023-2024).",
     )
-    validation = forms.CharField(required=False, max_length=500, help_text="The same. It may stay empty.")
+    validation = forms.CharField(
+        required=False, max_length=500, help_text="Optional. Written like the test field."
+    )
     seed = forms.IntegerField(initial=0, min_value=0, help_text="The same seed gives the same random split.")
     everything = forms.BooleanField(
         label="Also redistribute problems that are held out already",
@@ -79,8 +81,8 @@ def dataset_duplicates(request: HttpRequest, pk: int) -> HttpResponse:
     found = browsing.withheld(dataset) if request.GET.get("withheld") else browsing.duplicated(dataset)
     page = _page(request, _first_ids(found, MAX_DUPLICATES))
     problems = _problems(page)
-    twins = browsing.twins_of(problems)
-    rows = [(each, twins[each.pk]) for each in problems]
+    duplicates = browsing.duplicates_of(problems)
+    rows = [(each, duplicates[each.pk]) for each in problems]
     return _tab(
         request, dataset, "duplicates", page=page, rows=rows, capped=page.paginator.count == MAX_DUPLICATES
     )
@@ -117,7 +119,7 @@ def dataset_split(request: HttpRequest, pk: int) -> HttpResponse:
                 splitting.split_by_column(dataset, column, **options)
             else:
                 splitting.split_at_random(dataset, seed=seed, **options)
-            messages.success(request, f"{dataset.name} is split.")
+            messages.success(request, f"Updated the splits of {dataset.name}.")
             return redirect("dataset_detail", pk)
     return _tab(request, dataset, "split", form=form)
 
@@ -150,7 +152,7 @@ def _filtered(request: HttpRequest, dataset: Dataset) -> ProblemQuerySet:
 
 
 def _first_ids(problems: ProblemQuerySet, limit: int) -> list[int]:
-    """Counting every match, of a common word say, would read the whole dataset."""
+    """The first `limit` ids. Counting every match of a common word would read the whole dataset."""
     return list(problems.values_list("pk", flat=True)[:limit])
 
 
@@ -159,7 +161,7 @@ def _page(request: HttpRequest, rows: Any) -> "Page[Any]":
 
 
 def _problems(ids: Sequence[int]) -> list[Problem]:
-    """Paging over ids alone lets a late page skip the rows before it in an index."""
+    """Loads one page of problems. Paginating ids first lets the database skip earlier pages in an index."""
     return list(Problem.objects.filter(pk__in=list(ids)).defer("solution", "columns").order_by("pk"))
 
 

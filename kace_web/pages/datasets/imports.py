@@ -1,5 +1,6 @@
-"""Importing in the browser: choose a source, check the preview, confirm."""
+"""The import pages: choose a source, check the preview, confirm."""
 
+from itertools import zip_longest
 from typing import Any
 from urllib.parse import urlencode
 
@@ -27,7 +28,9 @@ _IMPORTS_REMEMBERED = 20
 class HubForm(forms.Form):
     name = forms.CharField(label="Dataset", widget=forms.TextInput({"placeholder": "openai/gsm8k"}))
     config = forms.CharField(
-        label="Configuration", required=False, help_text="If it has several. * takes all."
+        label="Configuration",
+        required=False,
+        help_text="Needed if the dataset has several configurations. Use * for all.",
     )
     split = forms.CharField(label="Only this split", required=False)
 
@@ -37,11 +40,15 @@ class ImportForm(forms.Form):
         label="Dataset",
         required=False,
         widget=forms.TextInput({"list": "dataset-names", "autocomplete": "off"}),
-        help_text="An existing dataset is added to.",
+        help_text="If the dataset exists, the problems are added to it.",
     )
-    levels = forms.CharField(label="Only these levels", required=False, help_text="Such as 4-5.")
-    sheet = forms.CharField(required=False, help_text="Where a file has several.")
-    encoding = forms.CharField(required=False, help_text="Such as cp1251, if letters look wrong.")
+    levels = forms.CharField(
+        label="Only these levels", required=False, help_text="A level, list or range, such as 4-5."
+    )
+    sheet = forms.CharField(required=False, help_text="The sheet to read, if the file has several.")
+    encoding = forms.CharField(
+        required=False, help_text="Set it if letters look wrong, for example to cp1251."
+    )
     decimal = forms.ChoiceField(
         label="Decimal mark",
         required=False,
@@ -77,10 +84,10 @@ class ImportForm(forms.Form):
             for number, source in enumerate(self.upload.sources)
         ]
 
-    def offer_columns(self, readings: list[importing.ParsedFile]) -> None:
-        names = dict.fromkeys(name for reading in readings for name in reading.names)
+    def set_column_choices(self, parsed_files: list[importing.ParsedFile]) -> None:
+        names = dict.fromkeys(name for parsed in parsed_files for name in parsed.names)
         for role in ROLES:
-            guesses = dict.fromkeys(each.columns[role] for each in readings if role in each.columns)
+            guesses = dict.fromkeys(each.columns[role] for each in parsed_files if role in each.columns)
             guess = "Guess" if self.data.get(role) else f"{', '.join(guesses) or 'None'} (guessed)"
             choices = [("", guess), *((name, name[:60]) for name in names), (NO_COLUMN, "None")]
             self.fields[role].widget.choices = choices
@@ -122,19 +129,19 @@ def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
             recent = [*request.session.get("imported", []), (token, imported.added.dataset.pk)]
             request.session["imported"] = recent[-_IMPORTS_REMEMBERED:]
             return _report(request, imported)
-    readings = [importing.preview(source, form.options()) for source in form.sources()[:_PREVIEWED_FILES]]
-    form.offer_columns(readings)
+    parsed_files = [importing.preview(source, form.options()) for source in form.sources()[:_PREVIEWED_FILES]]
+    form.set_column_choices(parsed_files)
     files = [
-        {"name": source.name, "split": form[f"split_{number}"], "reading": readings[number:][:1]}
-        for number, source in enumerate(upload.sources)
+        {"name": source.name, "split": form[f"split_{number}"], "parsed": parsed}
+        for number, (source, parsed) in enumerate(zip_longest(upload.sources, parsed_files))
     ]
     context = {
         "form": form,
         "token": token,
         "files": files,
         "columns": [form[role] for role in ROLES],
-        "troubled": any(reading.error for reading in readings),
-        "sample": importing.SAMPLE,
+        "has_errors": any(parsed.error for parsed in parsed_files),
+        "sample": importing.SAMPLE_ROWS,
         "names": Dataset.objects.order_by("name").values_list("name", flat=True),
     }
     return render(request, "datasets/preview.html", context)
@@ -149,7 +156,7 @@ def dataset_discard(request: HttpRequest, token: str) -> HttpResponse:
 
 
 def _already_imported(request: HttpRequest, token: str) -> HttpResponse | None:
-    """The Back button leads to the preview of files that are gone."""
+    """Redirects to the dataset if this upload was already imported, as after the browser's Back button."""
     pk = dict(request.session.get("imported", [])).get(token, 0)
     if not (dataset := Dataset.objects.filter(pk=pk).first()):
         return None

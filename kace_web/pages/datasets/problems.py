@@ -1,4 +1,4 @@
-"""One problem: reading it, correcting it, excluding it, and adding one by hand."""
+"""Pages to view, correct, exclude and add a single problem."""
 
 from django import forms
 from django.contrib import messages
@@ -18,7 +18,7 @@ _LATEX = "Mathematics goes between dollar signs."
 
 
 class ProblemForm(forms.Form):
-    dataset = forms.CharField(help_text="A new name starts a dataset.")
+    dataset = forms.CharField(help_text="A new name creates a dataset.")
     text = forms.CharField(label="Problem", widget=forms.Textarea({"rows": 5}), help_text=_LATEX)
     answer = forms.CharField(help_text="The final answer alone, such as 42 or \\frac{1}{2}.")
     split = forms.ChoiceField(choices=Split.choices)
@@ -28,7 +28,7 @@ class ProblemForm(forms.Form):
 
 
 class AnswerForm(forms.Form):
-    answer = forms.CharField(help_text="Stored results are graded again, with no new calls.")
+    answer = forms.CharField(help_text="Stored results are graded again, with no model calls.")
     seen = forms.CharField(widget=forms.HiddenInput)
 
 
@@ -40,7 +40,7 @@ def problem_detail(request: HttpRequest, pk: int) -> HttpResponse:
             editing.correct_answer(problem, **form.cleaned_data, actor=user_of(request).username)
             messages.success(request, "The answer is saved, and stored results are graded again.")
             return redirect("problem_detail", pk)
-        # The person has now been told the current answer, so saving again replaces it.
+        # The error shows the current answer, so a second save may overwrite it.
         form.data = {"answer": form.data["answer"], "seen": problem.answer}
     traces = problem.traces.select_related("run").defer("run__tally", "run__report", "run__card_reads")
     context = {
@@ -48,7 +48,7 @@ def problem_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "dataset": problem.dataset,
         "form": form,
         "columns": sorted(problem.columns.items()),
-        "twins": browsing.twins_of([problem])[pk],
+        "duplicates": browsing.duplicates_of([problem])[pk],
         "withheld": Problem.objects.withheld().filter(pk=pk).exists(),
         "changes": problem.changes.order_by("-pk")[:50],
         "page": Paginator(traces.order_by("-pk"), 20).get_page(request.GET.get("page")),

@@ -1,1 +1,1 @@
-"""Turns tables into problems: sources, options, columns and cells."""
+"""Imports problems from files and the Hugging Face Hub."""

@@ -1,4 +1,4 @@
-"""Fetching a dataset's files from the Hugging Face Hub. HF_TOKEN and HF_ENDPOINT apply as usual."""
+"""Downloads a dataset's files from the Hugging Face Hub. Honours HF_TOKEN and HF_ENDPOINT."""
 
 import os
 import re
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _PREFIX = re.compile(r"hf:(//datasets/)?|https://huggingface\.co/datasets/")
 _NAME = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
-# Where a repository holds the same rows in several formats, the first of these is taken.
+# In order of preference, for repositories that hold the same rows in several formats.
 _SUFFIXES = (".parquet", ".arrow", ".jsonl", ".json", ".csv", ".tsv", ".xlsx")
 _METADATA = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json", "config.json")
 _DEFAULT = "default"
@@ -29,7 +29,7 @@ class HubDataset:
     config: str = ""
     """One configuration, or a pattern such as "*"."""
     split: str = ""
-    """The Hub's name for the one split to take."""
+    """If set, only this split is downloaded. It is the Hub's name for the split."""
 
 
 class _File(NamedTuple):
@@ -38,7 +38,7 @@ class _File(NamedTuple):
     split: str
 
 
-def names_the_hub(address: str) -> bool:
+def is_hub_address(address: str) -> bool:
     return bool(_PREFIX.match(address))
 
 
@@ -49,13 +49,15 @@ def fetch(wanted: HubDataset, folder: Path, split: str | None = None) -> list[In
 
     name = _PREFIX.sub("", wanted.name.strip(), count=1).strip("/")
     if not _NAME.fullmatch(name):
-        raise InvalidInput("A dataset on the Hub is named like openai/gsm8k.")
+        raise InvalidInput("That is not a valid name. A dataset on the Hub is named like openai/gsm8k.")
     api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
     disable_progress_bars()
     try:
         info = api.dataset_info(name, files_metadata=True, timeout=30)
         sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
-        files = _chosen(_declared(info, list(sizes)) or _by_name(list(sizes)), wanted)
+        files = _select_files(
+            _files_from_metadata(info, list(sizes)) or _files_from_paths(list(sizes)), wanted
+        )
         check_size(sum(sizes[file.path] for file in files))
         paths = [
             api.hf_hub_download(name, file.path, repo_type="dataset", revision=info.sha, local_dir=folder)
@@ -75,8 +77,8 @@ def fetch(wanted: HubDataset, folder: Path, split: str | None = None) -> list[In
     ]
 
 
-def _declared(info: "DatasetInfo", paths: list[str]) -> list[_File]:
-    """The files of each configuration and split, as the dataset's card lists them."""
+def _files_from_metadata(info: "DatasetInfo", paths: list[str]) -> list[_File]:
+    """The files of each configuration and split, as listed in the metadata of the dataset's README."""
     files = []
     for config in (info.card_data and info.card_data.get("configs")) or ():
         folder = config.get("data_dir", "")
@@ -92,7 +94,7 @@ def _declared(info: "DatasetInfo", paths: list[str]) -> list[_File]:
     return files
 
 
-def _by_name(paths: list[str]) -> list[_File]:
+def _files_from_paths(paths: list[str]) -> list[_File]:
     suffix = min(filter(None, map(_suffix, paths)), key=_SUFFIXES.index, default=None)
     files = []
     for path in paths:
@@ -102,9 +104,9 @@ def _by_name(paths: list[str]) -> list[_File]:
     return files
 
 
-def _chosen(files: list[_File], wanted: HubDataset) -> list[_File]:
+def _select_files(files: list[_File], wanted: HubDataset) -> list[_File]:
     if not files:
-        raise InvalidInput("The dataset has no data files. One that is built by a script cannot be imported.")
+        raise InvalidInput("The dataset has no data files. Script-built datasets cannot be imported.")
     configs = list(dict.fromkeys(file.config for file in files))
     config = wanted.config or (configs[0] if len(configs) == 1 else _DEFAULT)
     files = [file for file in files if fnmatch(file.config, config)]

@@ -1,4 +1,4 @@
-"""What a user can say about files, and the limits on them."""
+"""Import options, and the limits on the size of an import."""
 
 from dataclasses import dataclass, field
 
@@ -16,12 +16,12 @@ DECIMAL_MARKS = ("point", "comma")
 
 @dataclass(frozen=True)
 class Options:
-    """Whatever is left empty is guessed."""
+    """How to parse a file. Options left empty are detected from its content."""
 
     columns: dict[str, str] = field(default_factory=dict)
-    """For a role, the name of its column, or NO_COLUMN."""
+    """Maps a role to its column name, or to NO_COLUMN."""
     levels: str = ""
-    """Take only these levels, such as "4-5"."""
+    """Import only these levels, such as "4-5"."""
     sheet: str = ""
     """A sheet of a workbook, or a key of a JSON object that holds several lists."""
     encoding: str = ""
@@ -29,10 +29,11 @@ class Options:
     no_header: bool = False
 
 
-def check_size(size: int, state: str = "") -> None:
+def check_size(size: int, qualifier: str = "") -> None:
     if size > MAX_BYTES:
         raise InvalidInput(
-            f"The data is larger than the limit of {MAX_BYTES // 1_000_000:,} MB{state}. Import it in parts."
+            f"The data is larger than the limit of {MAX_BYTES // 1_000_000:,} MB{qualifier}. "
+            "Import it in parts."
         )
 
 

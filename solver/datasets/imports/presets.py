@@ -1,4 +1,4 @@
-"""The paper's three benchmarks on the Hub, each with a training set that suits it."""
+"""The paper's three benchmarks on the Hub, and a matching training set for each."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

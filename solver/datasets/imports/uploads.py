@@ -1,4 +1,4 @@
-"""Files that wait on disk between their upload and their import, while the user looks at the preview."""
+"""Keeps uploaded files on disk between the upload and the import, while the user checks the preview."""
 
 import json
 import re
@@ -33,7 +33,7 @@ class Upload:
 
 
 def stage(fill: Callable[[Path], Iterable[InputFile]]) -> Upload:
-    """`fill` puts files in the folder that it is given. If it fails, nothing stays."""
+    """Creates an upload folder and calls `fill` to write files into it. On failure the folder is removed."""
     remove_abandoned()
     upload = Upload(secrets.token_hex(16), [])
     folder = _root() / upload.token

@@ -1,4 +1,4 @@
-"""Parquet and Arrow."""
+"""Reads Parquet and Arrow files."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""CSV and TSV, with whichever separator the header uses."""
+"""Reads CSV and TSV files, and detects the separator."""
 
 import csv
 import re
@@ -7,9 +7,9 @@ from itertools import islice
 
 from solver.datasets.imports import options as limits
 from solver.datasets.imports.options import Options, check_rows
-from solver.datasets.readers.tables import HEADER_SEARCH, Table, filled, find_header, grid_rows
+from solver.datasets.readers.tables import HEADER_SEARCH_ROWS, Table, find_header, grid_rows, non_blank_rows
 from solver.errors import InvalidInput
-from solver.spreadsheets import unguarded
+from solver.spreadsheets import unescape_formula
 
 _SEPARATORS = ",\t;|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -18,18 +18,18 @@ csv.field_size_limit(limits.MAX_BYTES)
 
 
 def lines(text: str) -> Iterator[str]:
-    """Unlike `splitlines`, this makes no copy of the whole, and leaves U+2028 and its kin in the text."""
+    """Yields lines lazily. Unlike `splitlines`, it splits only at CR and LF, not at U+2028 and the like."""
     return (line[0] for line in _LINE.finditer(text))
 
 
 def delimited_table(text: str, options: Options) -> Table:
-    def likeness(separator: str) -> tuple[int, int]:
+    def separator_score(separator: str) -> tuple[int, int]:
         reader = csv.reader(lines(text[:1_000_000]), delimiter=separator, skipinitialspace=True)
-        top = list(islice(filled(reader), HEADER_SEARCH))
+        top = list(islice(non_blank_rows(reader), HEADER_SEARCH_ROWS))
         widths = [len(cells) for _, cells in top if len(cells) > 1]
         return find_header(top, options)[0][0], max(map(widths.count, widths), default=0)
 
-    separator = max(_SEPARATORS, key=likeness)
+    separator = max(_SEPARATORS, key=separator_score)
     if max(text.count("\n"), text.count("\r")) > limits.MAX_ROWS:
         records = filter(any, csv.reader(lines(text), delimiter=separator))
         check_rows(sum(1 for _ in islice(records, limits.MAX_ROWS + 2)) - 1)
@@ -44,11 +44,11 @@ def _records(text: str, separator: str) -> Iterator[list[str]]:
     try:
         for cells in csv.reader(lines(text), delimiter=separator, skipinitialspace=True, strict=True):
             number += 1
-            yield [unguarded(cell).replace("\r\n", "\n") for cell in cells]
+            yield [unescape_formula(cell).replace("\r\n", "\n") for cell in cells]
     except csv.Error as error:
         raise InvalidInput(
             f"Row {number + 1} has a quotation mark that is not closed or not doubled, "
-            f"so the rows after it cannot be told apart ({error})."
+            f"so the rows after it cannot be read ({error}). Correct that row."
         ) from error
 
 
@@ -57,7 +57,7 @@ def _one_record_a_line(text: str) -> bool:
 
 
 def _tab_cells(line: str) -> list[str]:
-    """Many programs write TSV with no quoting, so a cell may simply start with a quotation mark."""
+    """Splits a TSV line. Many programs do not quote TSV, so a cell may start with a literal quote."""
     try:
         return next(csv.reader([line], delimiter="\t", strict=True), [])
     except csv.Error:

@@ -1,4 +1,4 @@
-"""Opening a file as a table. Its first bytes name the format, since a file's name often misleads."""
+"""Opens a file as a table. The format is detected from the content, since extensions are often wrong."""
 
 import gzip
 import io
@@ -14,7 +14,7 @@ from solver.errors import InvalidInput
 
 _FORMATS = "JSON Lines, JSON, CSV, TSV, XLSX, Parquet or Arrow, gzipped or not"
 _NOT_TABLES = {
-    b"version https://git-lfs": "This is a Git LFS pointer, not the data. Fetch it with `git lfs pull`.",
+    b"version https://git-lfs": "This is a Git LFS pointer, not the data. Download the raw file.",
     b"<!doctype html": "This is a web page, not the data. Download the raw file.",
     b"<html": "This is a web page, not the data. Download the raw file.",
     b"%pdf": f"This is a PDF. Use {_FORMATS}.",
@@ -37,7 +37,7 @@ def open_table(path: Path, name: str, options: Options) -> Table:
     if (text := decoded(data, options.encoding)) is None:
         encoding = options.encoding or "a known encoding"
         raise InvalidInput(f"It is not text in {encoding}. Use {_FORMATS}, or name the encoding.")
-    if text.startswith("```"):  # Pasted from a chat with a model.
+    if text.startswith("```"):  # A Markdown code fence, as in text pasted from a chat.
         text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     if looks_like_json(text, name):
         return Table(json_rows(text, options))
@@ -50,7 +50,7 @@ def _contents(path: Path) -> bytes:
         data = path.read_bytes()
         if not data.startswith(b"\x1f\x8b"):
             return data
-        # Measured before it is kept, so that a file past the limit never fills the memory.
+        # Check the decompressed size in a streaming pass first, so that a huge file cannot exhaust memory.
         with gzip.open(io.BytesIO(data)) as packed:
             while packed.read(1 << 20):
                 check_size(packed.tell(), " once decompressed")

@@ -1,4 +1,4 @@
-"""JSON Lines, and the ways in which one JSON value holds a table."""
+"""Reads JSON Lines, and JSON that holds a table by rows or by columns."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from solver.datasets.readers.delimited import lines
 from solver.datasets.readers.tables import Row, grid_rows
 from solver.errors import InvalidInput
 
-# Numbers keep every digit, and a line break inside a string is taken as meant.
+# Numbers keep every digit, and raw line breaks inside strings are allowed.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=str, strict=False)
 _START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _BLANK = re.compile(r"\s*")
@@ -28,7 +28,7 @@ def looks_like_json(text: str, name: str) -> bool:
 
 def json_rows(text: str, options: Options) -> Iterator[Row]:
     top = list(islice((line for line in lines(text) if line.strip()), 5))
-    if len(top) > 1 and any(line.startswith("{") and isinstance(_line(line), dict) for line in top):
+    if len(top) > 1 and any(line.startswith("{") and isinstance(_parse_line(line), dict) for line in top):
         in_array = top[0].lstrip().startswith("[")
         if not in_array:
             return _line_rows(text)
@@ -39,10 +39,10 @@ def json_rows(text: str, options: Options) -> Iterator[Row]:
 def _line_rows(text: str) -> Iterator[Row]:
     if text.count("\n") >= limits.MAX_ROWS:
         check_rows(sum(1 for _ in islice(filter(str.strip, lines(text)), limits.MAX_ROWS + 1)))
-    return ((number, _line(line)) for number, line in enumerate(lines(text), 1) if not line.isspace())
+    return ((number, _parse_line(line)) for number, line in enumerate(lines(text), 1) if not line.isspace())
 
 
-def _line(line: str) -> dict[str, Any] | str:
+def _parse_line(line: str) -> dict[str, Any] | str:
     try:
         return _record(_DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(",")))
     except _UNREADABLE as error:
@@ -90,7 +90,7 @@ def _value_rows(value: Any, options: Options) -> Iterator[Row]:
 
 
 def _transposed(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    """The records of a table stored by column, as pandas and datasets write it."""
+    """Converts a table stored by column, as pandas and `datasets` write it, to a list of records."""
     indexed = {
         name: dict(enumerate(each)) if isinstance(each, list) else each for name, each in columns.items()
     }
@@ -107,7 +107,7 @@ def _record_rows(values: Iterable[Any]) -> Iterator[Row]:
 
 
 def _is_record(value: Any) -> bool:
-    """Not a message of a chat, which is a cell of its row."""
+    """Whether the value is a row. A chat message is an object too, but is part of a cell."""
     return isinstance(value, dict) and not ({"role", "content"} <= value.keys() or "from" in value)
 
 

@@ -1,4 +1,4 @@
-"""Rows as every format yields them, and finding the header in a grid of cells."""
+"""The row and table types that all readers return, and header detection for grids of cells."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from solver.datasets.imports.columns import header_score
 from solver.datasets.imports.options import MAX_COLUMNS, Options
 from solver.errors import InvalidInput
 
-HEADER_SEARCH = 50
+HEADER_SEARCH_ROWS = 50
 
 Row = tuple[int, dict[str, Any] | str]
-"""The row's number as its user sees it, then its cells, or why it cannot be read."""
+"""The row's 1-based number in the file, and either its cells or an error message."""
 GridRow = tuple[int, Sequence[Any]]
 
 
@@ -20,36 +20,36 @@ GridRow = tuple[int, Sequence[Any]]
 class Table:
     rows: Iterator[Row]
     semicolons: bool = False
-    """Spreadsheets write these where the comma is the decimal mark."""
+    """Whether the separator is ";", which spreadsheets use in locales with a decimal comma."""
 
 
 def blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def filled(grid: Iterable[Sequence[Any]]) -> Iterator[GridRow]:
+def non_blank_rows(grid: Iterable[Sequence[Any]]) -> Iterator[GridRow]:
     return ((number, cells) for number, cells in enumerate(grid, 1) if not all(map(blank, cells)))
 
 
 def find_header(top: Sequence[GridRow], options: Options) -> tuple[tuple[int, int], int]:
-    """How much the likeliest header looks like one, and its position. Titles and notes stand above it."""
+    """The score and index of the row most likely to be the header. Titles and notes may come before it."""
     scores = [(header_score(cells, options), sum(not blank(cell) for cell in cells)) for _, cells in top]
     best = max(scores, default=(0, 0))
     return best, scores.index(best) if scores else 0
 
 
 def grid_rows(grid: Iterable[Sequence[Any]], options: Options) -> Iterator[Row]:
-    rows = filled(grid)
-    top = list(islice(rows, HEADER_SEARCH))
+    rows = non_blank_rows(grid)
+    top = list(islice(rows, HEADER_SEARCH_ROWS))
     if not top:
         return
     position = find_header(top, options)[1]
     header = top[position][1]
     if len(header) > MAX_COLUMNS:
-        raise InvalidInput(f"There are more columns than the limit of {MAX_COLUMNS:,}.")
+        raise InvalidInput(f"There are more columns than the limit of {MAX_COLUMNS:,}. Remove some.")
     names = _names([""] * len(header) if options.no_header else header)
     width = max(index + 1 for index, cell in enumerate(header) if not blank(cell))
-    # In a sheet every row is as wide as the widest. In text, a stray separator shifts the cells.
+    # Workbooks pad all rows to one width. In CSV, extra cells mean that a separator was not quoted.
     for number, cells in chain(top if options.no_header else top[position + 1 :], rows):
         if len(cells) > len(header) and not all(map(blank, cells[width:])):
             yield (

@@ -1,4 +1,4 @@
-"""XLSX, and the XLS and ODS that the same library reads."""
+"""Reads XLSX, XLS and ODS workbooks."""
 
 import io
 import re
@@ -10,7 +10,7 @@ from itertools import islice
 from python_calamine import CalamineError, CalamineWorkbook
 
 from solver.datasets.imports.options import Options, check_rows, check_size
-from solver.datasets.readers.tables import HEADER_SEARCH, Row, filled, find_header, grid_rows
+from solver.datasets.readers.tables import HEADER_SEARCH_ROWS, Row, find_header, grid_rows, non_blank_rows
 from solver.errors import InvalidInput
 
 MAX_CELLS = 50_000_000
@@ -34,7 +34,7 @@ def workbook_rows(data: bytes, options: Options) -> Iterator[Row]:
             f"It is not a workbook that can be read ({error}). Unpack a ZIP archive, and remove any password."
         ) from error
     scores = {
-        name: find_header(list(islice(filled(grid), HEADER_SEARCH)), options)[0][0]
+        name: find_header(list(islice(non_blank_rows(grid), HEADER_SEARCH_ROWS)), options)[0][0]
         for name, grid in sheets.items()
         if grid
     }
@@ -45,7 +45,7 @@ def workbook_rows(data: bytes, options: Options) -> Iterator[Row]:
 
 
 def _check_archive(data: bytes) -> None:
-    """The library lays out the whole rectangle of a sheet, so one far-off cell could exhaust the memory."""
+    """Refuses oversized sheets. Calamine allocates the full grid, so one distant cell can exhaust memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_size(sum(part.file_size for part in archive.infolist()), " once decompressed")
         for name in archive.namelist():

@@ -1,4 +1,4 @@
-"""The final answer of a reply, and whether two answers are equal: for votes and grading alike."""
+"""Extracts the final answer from a reply, and compares answers. Used for both voting and grading."""
 
 from solver.engine.answers.mathematics.equality import Verdict
 from solver.engine.answers.mathematics.extraction import Answer, extract, last_boxed, split_thinking

@@ -15,7 +15,7 @@ def dataset(api):
     return f"datasets/{imported['dataset']['id']}/"
 
 
-def test_a_preview_and_a_refused_file_leave_nothing(api, settings, tmp_path):
+def test_a_preview_and_a_refused_file_store_nothing(api, settings, tmp_path):
     settings.KACE_HOME = tmp_path
     (preview,) = api.upload("datasets/import/preview/", "sums.csv", CSV, **COLUMNS)
     assert [each["answer"] for each in preview["problems"]] == ["2", "3"]
@@ -43,9 +43,11 @@ def test_a_problem_is_corrected_and_excluded(api, dataset):
 
 
 def test_a_held_out_duplicate_withholds_a_training_problem(api, dataset):
-    twin = api.post("problems/", dataset="exam", text="Name the least odd prime.", answer="3", split="test")
+    duplicate = api.post(
+        "problems/", dataset="exam", text="Name the least odd prime.", answer="3", split="test"
+    )
     (withheld,) = api.all(f"{dataset}duplicates/", withheld=True)
-    assert twin["duplicates"] == [withheld["id"]] and api.get(f"problems/{withheld['id']}/")["withheld"]
+    assert duplicate["duplicates"] == [withheld["id"]] and api.get(f"problems/{withheld['id']}/")["withheld"]
 
 
 def test_problems_come_from_the_hub(api):

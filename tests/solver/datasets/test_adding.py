@@ -12,7 +12,7 @@ from solver.models import Dataset, Problem
 RECORDS = [{"problem": f"What is {n} + 1?", "answer": n + 1} for n in range(6)]
 
 
-def test_a_test_file_joins_a_train_file(imported):
+def test_a_test_file_is_added_to_an_existing_dataset(imported):
     imported(RECORDS[:4])
     dataset = imported(RECORDS[3:], split="test").added.dataset
     assert split_sizes(dataset) == {"train": 4, "validation": 0, "test": 3}
@@ -32,7 +32,7 @@ def test_a_file_named_twice_counts_once(db, saved):
     assert len(import_files("set", [source, source], Options(), actor="ada").added.problem_ids) == 6
 
 
-def test_one_bad_file_stops_them_all(db, saved):
+def test_one_bad_file_cancels_the_whole_import(db, saved):
     sources = [InputFile(saved(RECORDS, "good"), "good"), InputFile(saved("a,b\n1,2\n", "bad"), "bad")]
     with pytest.raises(InvalidInput, match=r"^bad: No column"):
         import_files("set", sources, Options(), actor="ada")
@@ -45,17 +45,17 @@ def test_an_unknown_name_lists_the_known_ones(sums):
         find("sum")
 
 
-def test_problems_that_arrive_during_the_matching_are_matched_too(db, monkeypatch):
+def test_a_concurrent_import_is_checked_for_duplicates_too(db, monkeypatch):
     text = "Find the sum of all integer bases b > 11 for which 25 in base b divides 77 in base b."
     match = families.match
 
-    def overtaken(*arguments):
+    def match_during_another_import(*arguments):
         matching = match(*arguments)
         monkeypatch.undo()
         add_problems("test", [NewProblem(text, "70")], split="test", actor="bob")
         return matching
 
-    monkeypatch.setattr(families, "match", overtaken)
+    monkeypatch.setattr(families, "match", match_during_another_import)
     add_problems("train", [NewProblem(text.replace("Find", "Compute"), "70")], actor="ada")
     assert Problem.objects.count() == 2
     assert not Problem.objects.teachable().exists()

@@ -58,7 +58,7 @@ ANSWERS = [
 ]
 
 
-def test_answers_lose_their_wrapping_and_nothing_else(pairs):
+def test_only_formatting_is_stripped_from_answers(pairs):
     stored = pairs([{"problem": f"Case {n}?", "answer": given} for n, (given, _) in enumerate(ANSWERS)])
     assert [answer for _, answer in stored] == [expected for _, expected in ANSWERS]
 
@@ -89,7 +89,7 @@ def test_files_joined_from_several_may_name_columns_differently(pairs):
     assert pairs(records) == [("One?", "1"), ("Two?", "2")]
 
 
-def test_rival_columns_are_named_and_can_be_chosen_between(pairs):
+def test_ambiguous_columns_are_reported_and_one_can_be_chosen(pairs):
     records = [{"problem": "Wie viele?", "question": Q, "answer": 7}]
     with pytest.raises(InvalidInput, match="Both “problem” and “question”"):
         pairs(records)

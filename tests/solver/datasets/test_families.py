@@ -30,7 +30,7 @@ def add(name, text, answer="42", split="train"):
         (TEXT, "41"),
     ],
 )
-def test_a_twin_of_a_test_problem_is_not_teachable(db, text, answer):
+def test_a_duplicate_of_a_test_problem_is_not_teachable(db, text, answer):
     add("train", text, answer)
     assert Problem.objects.teachable().count() == 1
     add("test", TEXT, split="test")
@@ -60,7 +60,7 @@ def test_different_problems_stay_apart(db, one, other):
     assert Problem.objects.teachable().count() == 1
 
 
-def test_a_new_problem_can_show_two_families_to_be_one(db):
+def test_a_new_problem_can_merge_two_families(db):
     add("train", f"{TEXT} {FIGURE}", "41")
     add("test", TEXT, split="test")
     assert Problem.objects.teachable().count() == 1
@@ -68,7 +68,7 @@ def test_a_new_problem_can_show_two_families_to_be_one(db):
     assert not Problem.objects.teachable().exists()
 
 
-def test_a_twin_is_found_among_problems_of_one_template_without_reading_them(db, monkeypatch):
+def test_a_duplicate_is_found_among_templated_problems_with_few_comparisons(db, monkeypatch):
     def template(n):
         return (
             f"A bag holds {n} red marbles and {n + 3} blue marbles. Is the number of marbles in the bag odd?"
@@ -83,7 +83,7 @@ def test_a_twin_is_found_among_problems_of_one_template_without_reading_them(db,
     assert len(compared) < 3000
 
 
-def test_a_test_problem_guards_its_twins_until_its_dataset_is_deleted(db):
+def test_a_test_problem_withholds_its_duplicates_until_its_dataset_is_deleted(db):
     add("train", TEXT)
     test = add("test", TEXT, split="test")
     set_excluded(test.problems.get(), True, actor="ada")

@@ -132,7 +132,7 @@ def test_unusable_rows_are_listed_by_the_number_that_the_user_sees(imported):
     assert all(causes[row.row] in row.reason for row in result.skipped)
 
 
-def test_a_broken_line_costs_only_its_own_row(imported):
+def test_a_broken_line_skips_only_its_own_row(imported):
     result = imported('{"problem": "\\sqrt{4}"}\n' + LINES + "[1]\n")
     assert len(result.added.problem_ids) == 2
     assert [row.row for row in result.skipped] == [1, 4]
@@ -161,7 +161,7 @@ def test_size_counts_after_decompression(imported, monkeypatch):
             imported(packed)
 
 
-def test_a_far_off_cell_is_refused_before_the_sheet_is_laid_out(imported):
+def test_a_distant_cell_is_refused_before_the_sheet_is_loaded(imported):
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active["A1"], book.active["XFD5000"] = "problem", "stray"
     book.save(file)

@@ -18,7 +18,7 @@ def test_a_random_split_is_seeded_and_keeps_subjects_in_proportion(sums):
     assert held_out(one) == held_out(same) != held_out(other)
 
 
-def test_duplicates_stay_on_one_side(db):
+def test_duplicates_stay_in_one_split(db):
     problems = [NewProblem(f"What is {n}{gap}+ 1?", str(n + 1)) for n in range(20) for gap in ("", " ")]
     dataset = add_problems("twice", problems, actor="ada").dataset
     assert split_at_random(dataset, test="0.5")["test"] == 20

@@ -46,7 +46,7 @@ def test_money_is_prose(text):
     assert found(text, "prose") == [text]
 
 
-def test_code_hides_its_dollars():
+def test_dollar_signs_in_code_are_not_math():
     text = "`$a$` [asy]label('$b$');[/asy]\n```sh\necho $c$\n```\nA ``quoted'' $d$ and ``another''."
     assert found(text, "code") == ["$a$", "label('$b$');", "echo $c$\n"]
     assert found(text, "math") == ["d"]
@@ -74,5 +74,5 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
-def test_nothing_is_lost(text):
+def test_the_segments_join_to_the_original_text(text):
     assert "".join(segment.source for segment in segments(text)) == text

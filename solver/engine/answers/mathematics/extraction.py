@@ -1,4 +1,4 @@
-"""Finding the final answer in a reply."""
+"""Extracts the final answer from a model's reply."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from solver.engine.answers.mathematics.notation import FUNCTIONS, closing_brace
 from solver.engine.answers.mathematics.units import KEPT_WORDS
 
 MAX_ANSWER = 1000
-# Without a box, only the end of a reply is read. An answer is stated last, and this bounds the work.
-_TAIL = 4000
+# Without a box, only this many final characters are searched. Answers come last, and it bounds the time.
+_TAIL_LENGTH = 4000
 
 _LONG_WORKING = 2000
 _CONCLUDED = re.compile(
@@ -35,7 +35,7 @@ _SIGNS = {
     "minus ": "-", "square root of ": "√", "at least ": "≥", "at most ": "≤", "greater than ": ">",
     "more than ": ">", "less than ": "<",
 }  # fmt: skip
-_SPOKEN = re.compile(
+_OPERATOR_IN_WORDS = re.compile(
     "|".join(rf"{words}(?<=\d{words})(?=\d)" if words[0] == " " else rf"{words}(?=\d)" for words in _SIGNS)
 )
 _SHORT_WORDS = frozenset(
@@ -56,9 +56,9 @@ _PIECE = re.compile(
 _LINE = re.compile(rf"(?:[^\n$\\]+|{_MATH}|.)++")
 _EDGES = re.compile(r"^(?:[\s,;:=≈*`\"”)]|(?:and|or)\b)+|(?:[\s,;:*`\"“(]|\b(?:and|or))+$")
 _DELIMITED = re.compile(r"\$+([^$]+)\$+|\\[(\[]((?:(?!\\[)\]]).)+)\\[)\]]", re.DOTALL)
-_DOUBT = re.compile(r"(?i)\b(?:cannot|can['’]t|unable|sorry)\b|\?\s*$")
+_REFUSAL_OR_QUESTION = re.compile(r"(?i)\b(?:cannot|can['’]t|unable|sorry)\b|\?\s*$")
 # A formula that is opened and never closed, or an operator with nothing after it. "$5" is money.
-_BROKEN_OFF = re.compile(
+_TRUNCATED = re.compile(
     r"(?<![\\\d])(?<!\d )\$(?!\d[\d,.]*(?:\s[a-z+=]|[.,]?$))|\\[(\[]|\{[^}]*$|[-+=/^(,\\]\s*$"
 )
 _NO_ANSWER = re.compile(
@@ -75,7 +75,7 @@ class Answer:
 
 
 def split_thinking(text: str) -> tuple[str, str, bool]:
-    """Thinking, visible text, and whether the thinking ended. The opening tag may be missing."""
+    """Returns (thinking, visible text, whether the thinking was closed). The opening tag may be missing."""
     for opening, closing in _THINKING_TAGS:
         thinking, closed, visible = text.rpartition(closing)
         visible, reopened, unfinished = visible.partition(opening)
@@ -90,15 +90,21 @@ def last_boxed(text: str) -> str | None:
 
 
 def extract(reply: str) -> Answer | None:
-    """The answer of a finished reply. A reply that was cut off has none, whatever it mentions."""
+    """The reply's final answer. None if it has none, or was cut off in its thinking."""
     _, visible, closed = split_thinking(reply)
     if not closed:
         return None
     if boxed := _final_boxes(visible):
         answer: Answer | None = Answer(boxed)
     else:
-        tail = _SPOKEN.sub(lambda words: _SIGNS[words[0]], _MARKUP.sub("", visible[-_TAIL:])).strip()
-        answer = _stated(tail) or (len(visible) <= MAX_ANSWER and _bare(tail)) or _closing(tail)
+        tail = _OPERATOR_IN_WORDS.sub(
+            lambda words: _SIGNS[words[0]], _MARKUP.sub("", visible[-_TAIL_LENGTH:])
+        ).strip()
+        answer = (
+            _answer_after_marker(tail)
+            or (len(visible) <= MAX_ANSWER and _whole_text_as_answer(tail))
+            or _guess_from_last_line(tail)
+        )
     if not answer or len(answer.text) > MAX_ANSWER or _NO_ANSWER.fullmatch(answer.text):
         return None
     # A box that is still in the text was empty or unclosed.
@@ -121,7 +127,7 @@ def _boxes_from_last(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _final_boxes(text: str) -> str:
-    """The last box, with those that "and", "or" or a comma join to it: they are one list."""
+    """The content of the last box, as a list with earlier boxes joined to it by "and", "or" or a comma."""
     contents: list[str] = []
     following = 0
     for start, end, content in _boxes_from_last(text):
@@ -133,7 +139,7 @@ def _final_boxes(text: str) -> str:
 
 
 def _sentences(text: str) -> Iterator[list[str]]:
-    """Each sentence as prose and mathematics in turn: the even items are what lies between its words."""
+    """Yields each sentence as a list: odd items are prose words, even items the text between them."""
     parts: list[str] = []
     start = 0
     for piece in _PIECE.finditer(text):
@@ -148,7 +154,7 @@ def _sentences(text: str) -> Iterator[list[str]]:
 
 
 def _belongs_to_value(piece: re.Match[str], start: int) -> bool:
-    """A function, a unit, the "and" of a list, or a product such as the "xy" of "xy + 1"."""
+    """Whether a word is part of a value: a function, a unit, a list's "and", or the "xy" of "xy + 1"."""
     word, before = piece[0], piece.string[max(start, piece.start() - 20) : piece.start()]
     if word in ("and", "or") or word.lower() in KEPT_WORDS:
         return bool(_EDGES.sub("", before))
@@ -166,14 +172,14 @@ def _trim(fragment: str) -> str:
 
 
 def _values(sentence: list[str]) -> list[str]:
-    """Fragments with a number come before those without, so "12 for every $n$" closes on 12."""
+    """The sentence's values. Those with a number are preferred, so "12 for every $n$" gives 12."""
     after_words = zip(["", *sentence[1::2]], sentence[::2], strict=True)
     fragments = [fragment for word, fragment in after_words if word != "not"]
     numeric = [fragment for fragment in fragments if re.search(r"\d|\\pi|\\infty|π", fragment)]
     return [_trim(fragment) for fragment in numeric or filter(re.compile(_MATH).search, fragments)]
 
 
-def _stated(text: str) -> Answer | None:
+def _answer_after_marker(text: str) -> Answer | None:
     for marker in reversed(list(_MARKER.finditer(text))[-5:]):
         sentence = next(_sentences(text[marker.end() :].lstrip("*: \t\r\n")))
         words = [word.lower() for word in sentence[1::2]]
@@ -189,12 +195,12 @@ def _stated(text: str) -> Answer | None:
 
 
 def _is_phrase(words: list[str]) -> bool:
-    """ "Evelyn" and "no solution" are answers. "The answer is correct" and "as follows" give none."""
+    """Whether the words are an answer ("Evelyn", "no solution") and not a remark ("as follows")."""
     remarks = {"correct", "right", "wrong", "incorrect", "follows", "below", "above", "verified", ":"}
     return remarks.isdisjoint(words) and (len(words) == 1 or (len(words) == 2 and words[0] in ("no", "a")))
 
 
-def _bare(text: str) -> Answer | None:
+def _whole_text_as_answer(text: str) -> Answer | None:
     sentence, *others = _sentences(text)
     if any(_trim("".join(other)) for other in others):
         return None
@@ -202,13 +208,13 @@ def _bare(text: str) -> Answer | None:
     return Answer(whole) if len(sentence) == 1 or (whole.isalpha() and whole.isascii()) else None
 
 
-def _closing(text: str) -> Answer | None:
-    """The last value on the last line, or on the line before a farewell. A displayed formula is one line."""
-    # Long working that just stops was cut off, whatever the server says: its last value is a step.
+def _guess_from_last_line(text: str) -> Answer | None:
+    """The last value on the last line, or on the line before a sign-off. Display math counts as one line."""
+    # A long reply with no conclusion was cut off, so its last value is only an intermediate step.
     if len(text) > _LONG_WORKING and not _CONCLUDED.search(text[-200:]):
         return None
     for line in reversed([found[0] for found in _LINE.finditer(text) if found[0].strip()][-2:]):
-        if _DOUBT.search(line) or _BROKEN_OFF.search(re.sub(_MATH, "0", line)):
+        if _REFUSAL_OR_QUESTION.search(line) or _TRUNCATED.search(re.sub(_MATH, "0", line)):
             break
         if values := [value for sentence in _sentences(line) for value in _values(sentence)]:
             return Answer(values[-1], guessed=True)

@@ -1,4 +1,4 @@
-"""The shape of an answer: a list, a tuple, an interval, a matrix, a named value or a single one."""
+"""Parses an answer into its structure: a list, tuple, interval, matrix, named value or single value."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from solver.engine.answers.mathematics.notation import compact, depths, split
 from solver.engine.answers.mathematics.numbers import THOUSANDS
 from solver.engine.answers.mathematics.units import split_unit
 
-# Brackets, such as "()" and "[)", are kinds too.
+# The values of `Form.kind`. Tuples and intervals use their brackets as the kind, such as "()" or "[)".
 VALUE, WORDS, RELATION, CHAIN, CHOICE = "value", "words", "relation", "chain", "choice"
 LIST, SET, UNION, RATIO, MATRIX, ROW = "list", "set", "union", "ratio", "matrix", "row"
 
@@ -41,12 +41,12 @@ class Form:
 
 
 def read(text: str) -> Form:
-    """The form of a normalised answer."""
+    """Parses an answer that `normalise` has already processed."""
     if max(depths(text), default=0) > _MAX_NESTING:
         return Form(VALUE, compact(text))
     text = _unwrap(text)
     joined = THOUSANDS.sub(lambda number: number[0].replace(",", ""), text)
-    # Among commas with no space after them, "1,100" is two numbers. So it is inside a tuple.
+    # "1,100" is two numbers inside a tuple, or when other commas also have no space after them.
     is_tuple = re.search(r"(?<![a-zA-Z\d])[(\[]|\\\{", text)
     return read_list(text if is_tuple or re.search(r",\S", joined) else joined)
 
@@ -59,14 +59,14 @@ def read_list(text: str) -> Form:
 def _items(text: str) -> tuple[Form, ...]:
     items: list[Form] = []
     for part in split(text, "[,;]"):
-        for signed in _both_signs(part):
+        for signed in _expand_plus_minus(part):
             item = _statement(signed)
-            # In "n = 1, 2, 3" the name stands for them all.
+            # In "n = 1, 2, 3" the name applies to every value.
             items.append(replace(item, name=items[-1].name) if items and not item.name else item)
     return tuple(items)
 
 
-def _both_signs(text: str) -> list[str]:
+def _expand_plus_minus(text: str) -> list[str]:
     first, *rest = re.split(r"\\pm(?![a-z])", text)
     if not 0 < len(rest) <= _MAX_SIGNS or r"\{" in text:
         return [text]
@@ -76,7 +76,7 @@ def _both_signs(text: str) -> list[str]:
 
 
 def _unwrap(text: str) -> str:
-    """Without braces, or a \\text{}, around the whole."""
+    """Strips braces or a \\text{} that enclose the whole text."""
     while (opening := re.match(r"(?:\\text ?)?\{", text)) and _encloses(text, opening.end(), "}"):
         text = text[opening.end() : -1].strip().removesuffix(".")
     return text
@@ -104,7 +104,7 @@ def _statement(text: str) -> Form:
 
 
 def _interval(parts: list[str]) -> Form | None:
-    """ "1 < x ≤ 2" as the interval (1, 2], named x."""
+    """Converts an inequality such as "1 < x ≤ 2" to the interval (1, 2], named x."""
     if all(sign in _FLIPPED for sign in parts[1::2]):
         parts = [_FLIPPED.get(part, part) for part in reversed(parts)]
     if len(parts) == 3:
@@ -157,7 +157,7 @@ def _collection(text: str) -> Form | None:
 
 def _single(text: str) -> Form:
     spelled = " ".join(re.sub(r"\\text ?\{([^{}]*)\}", r" \1 ", text).split())
-    # As mathematics, "east" would be a product, equal to "seat".
+    # Words are compared as text. Parsed as a product of variables, "east" would equal "seat".
     if "\\" not in spelled and re.search(r"^(?:[A-Z]{2}|[Nn]o)$|[^\W\d_]{3}|[^\x00-\u03ff]", spelled):
         is_product = re.search(r"[\d)][a-z]|[+^/*]", spelled) and spelled == text
         if not is_product:

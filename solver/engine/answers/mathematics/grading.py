@@ -1,10 +1,10 @@
-"""Verdicts: in this process when the rules suffice, and else in a child that knows algebra."""
+"""Grades an answer against the gold answer: in this process, or in a child process if it needs algebra."""
 
 import re
 from functools import lru_cache
 
 from solver.engine.answers.mathematics import symbolic
-from solver.engine.answers.mathematics.equality import Rules, Verdict, some
+from solver.engine.answers.mathematics.equality import Rules, Verdict, any_equal
 from solver.engine.answers.mathematics.extraction import MAX_ANSWER, extract
 
 _WITHOUT_ALGEBRA = Rules(algebra=lambda answer, gold: Verdict.UNDECIDED)
@@ -15,20 +15,22 @@ _QUOTED_LIST = re.compile(r"""\[ *(["']).*\1 *\]""")
 
 
 def grade(answer: str, gold: str) -> Verdict:
-    """`answer` is already extracted. `gold` is as a dataset has it."""
-    verdict, open_pairs = _in_process(answer, gold)
-    return some(Verdict(symbolic.compare(*pair)) for pair in open_pairs) if open_pairs else verdict
+    """Compares an extracted answer with a dataset's gold answer, which may be a worked solution."""
+    verdict, undecided = _in_process(answer, gold)
+    return any_equal(Verdict(symbolic.compare(*pair)) for pair in undecided) if undecided else verdict
 
 
 async def grade_async(answer: str, gold: str) -> Verdict:
-    verdict, open_pairs = _in_process(answer, gold)
+    verdict, undecided = _in_process(answer, gold)
     return (
-        some([Verdict(await symbolic.compare_async(*pair)) for pair in open_pairs]) if open_pairs else verdict
+        any_equal([Verdict(await symbolic.compare_async(*pair)) for pair in undecided])
+        if undecided
+        else verdict
     )
 
 
 async def same(a: str, b: str) -> bool:
-    """Grading is lenient in one direction, so a vote needs both."""
+    """Whether two answers agree in a vote. Grading is asymmetric, so both directions must match."""
     return await grade_async(a, b) is Verdict.EQUAL and await grade_async(b, a) is Verdict.EQUAL
 
 
@@ -38,16 +40,18 @@ def _in_process(answer: str, gold: str) -> tuple[Verdict, list[tuple[str, str]]]
         return Verdict.of(int(answer) == int(gold)), []
     if answer.strip() and answer.strip() == gold.strip():
         return Verdict.EQUAL, []
-    accepted = _accepted(gold)
+    accepted = _accepted_answers(gold)
     if max(map(len, (answer, *accepted))) > MAX_ANSWER:
         return Verdict.UNDECIDED, []
     verdicts = {one: _by_rules(answer, one) for one in accepted}
     if Verdict.EQUAL in verdicts.values():
         return Verdict.EQUAL, []
-    return some(verdicts.values()), [(answer, one) for one in verdicts if verdicts[one] is Verdict.UNDECIDED]
+    return any_equal(verdicts.values()), [
+        (answer, one) for one in verdicts if verdicts[one] is Verdict.UNDECIDED
+    ]
 
 
-def _accepted(gold: str) -> list[str]:
+def _accepted_answers(gold: str) -> list[str]:
     gold = gold.strip()
     if _WORKED_SOLUTION.search(gold) and (stated := extract(gold)):
         return [stated.text]

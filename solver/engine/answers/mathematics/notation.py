@@ -1,4 +1,4 @@
-"""One spelling for the many ways to type the same mathematics."""
+"""Normalises LaTeX and Unicode mathematical notation, and splits it at top-level separators."""
 
 import re
 import unicodedata
@@ -55,7 +55,7 @@ _RULES = [
         (r"(?:\{\})?(?:\^ ?\{ ?\\circ ?\}|\^ ?\\circ|(?<=\d) ?\\circ)", r"^\\circ "),
         (r"(?<=\d)(?:\^\{?)?(?:\\text ?\{ ?)?(?:st|nd|rd|th)\}+$", ""),
         (r"\\text ?\{([ei])\}", r" \1"),
-        # Between two conditions "and" narrows, where between two values it lists.
+        # "and" is a logical AND between two inequalities, and a list separator between two values.
         (r"((?:[<>]|\\[lg]e\b)[^,]*?)(?:\\text ?\{ *and *\}| and )", r"\1\\land "),
         (r"\\text ?\{[ ,]*(?:and|or) *\}|(?<![a-zA-Z\\])(?:and|or)(?![a-zA-Z])(?![^{}]*[a-z] ?\})", ","),
         (r",(?: *,)+", ","),
@@ -84,7 +84,7 @@ def normalise(text: str) -> str:
         text = unicodedata.normalize("NFKC", text.translate(_SIGNS)).translate(_SIGNS)
     text = " ".join(text.split())
     if "\\begin" not in text or "\\\\begin" in text:
-        # Escaped once too often on its way through JSON.
+        # Undo double escaping from JSON.
         text = text.replace("\\\\", "\\")
     text = re.sub(r"\\([a-zA-Z]+)", lambda name: "\\" + _SYNONYMS.get(name[1], name[1]), text)
     while (command := _DECORATION.search(text)) and (end := closing_brace(text, command.end())):
@@ -100,14 +100,17 @@ def _vulgar_fraction(sign: re.Match[str]) -> str:
 
 
 def compact(text: str) -> str:
-    """Without the spaces that mean nothing. Those in "2 3" and "\\pi r" mean something."""
+    """Removes spaces, except significant ones such as those in "2 3" and "\\pi r"."""
     return re.sub(r"(\\[a-zA-Z]+ (?=[a-zA-Z])|\d (?=\d))| ", r"\1", text)
 
 
 def closing_brace(text: str, opening: int, limit: int | None = None) -> int | None:
     depth = 0
     for brace in _BRACE.finditer(text, opening, len(text) if limit is None else limit):
-        depth += (brace[0] == "{") - (brace[0] == "}")
+        if brace[0] == "{":
+            depth += 1
+        elif brace[0] == "}":
+            depth -= 1
         if depth == 0:
             return brace.start()
     return None
@@ -119,15 +122,16 @@ def depths(text: str) -> list[int]:
     depth = 0
     for bracket in _BRACKET.finditer(text):
         found += [depth] * (bracket.start() - len(found))
-        closes = bracket[0] in (")", "]", "}", r"\}", r"\end")
-        depth -= closes
+        if bracket[0] in (")", "]", "}", r"\}", r"\end"):
+            depth -= 1
         found += [depth] * len(bracket[0])
-        depth += bracket[0] in ("(", "[", "{", r"\{", r"\begin")
+        if bracket[0] in ("(", "[", "{", r"\{", r"\begin"):
+            depth += 1
     return found + [depth] * (len(text) - len(found))
 
 
 def split(text: str, separator: str) -> list[str]:
-    """Like `re.split`, but never inside brackets. A separator in a group is kept."""
+    """Like `re.split`, but never inside brackets. Captured groups are kept in the result."""
     separators = list(re.finditer(separator, text))
     depth = depths(text) if separators else []
     parts, start = [], 0

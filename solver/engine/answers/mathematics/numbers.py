@@ -1,11 +1,11 @@
-"""Integers, decimals and fractions, read exactly."""
+"""Parses integers, decimals and fractions to exact values."""
 
 import re
 from fractions import Fraction
 
 ROUNDED_PLACES = 6
 _ROUNDED_DIGITS = 5
-# A binary float prints about this many digits truly, and noise after them.
+# A 64-bit float has about this many accurate digits. Later ones are rounding noise.
 _FLOAT_DIGITS = 15
 
 THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
@@ -35,7 +35,7 @@ def exact(text: str) -> Fraction | None:
 
 
 def tolerance(text: str, other: str) -> Fraction:
-    """How far `other` may be from the decimal `text`: nothing, unless `text` is a long rounding."""
+    """The allowed difference from `other`. It is zero unless `text` is a decimal rounded to many places."""
     found = re.fullmatch(r"[+-]?(\d*)\.(\d+)", text)
     if not found:
         return Fraction(0)

@@ -1,4 +1,7 @@
-"""Child processes for algebra, which can take any time and memory. A thread could not be stopped."""
+"""A pool of child processes for symbolic comparison.
+
+SymPy can use unbounded time and memory. A process can be killed when it does, and a thread cannot.
+"""
 
 import asyncio
 import atexit
@@ -12,20 +15,20 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 CHILDREN = 4
-# A child gives up by itself after a few seconds of work. This is for one that cannot.
+# A child normally stops at its own CPU limit. One that is stuck is killed after this long.
 KILL_SECONDS = 15
 _START_SECONDS = 120
-_REMEMBERED = 50_000
+_CACHE_SIZE = 50_000
 _UNDECIDED = "undecided"
 
 logger = logging.getLogger(__name__)
 
 
 class Child:
-    """Reads pairs and writes verdicts, a line each. It ends when its input closes, as it does if we die."""
+    """A process that reads one pair per line and writes one verdict per line. It exits with its parent."""
 
     def __init__(self) -> None:
-        # Multiprocessing would import the user's script again. A new process group keeps Ctrl-C away.
+        # Multiprocessing would import the user's script again. A new session shields it from Ctrl-C.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "solver.engine.answers.mathematics.child"],
             stdin=subprocess.PIPE,
@@ -37,14 +40,14 @@ class Child:
         )
         if (greeting := self.ask("", _START_SECONDS)) != "ready":
             self.stop()
-            raise ChildProcessError(greeting or "it ended without a word")
+            raise ChildProcessError(greeting or "it exited with no output")
 
     def ask(self, request: str, seconds: float) -> str:
-        """The reply, which is empty if the child died or had to be killed."""
+        """Sends a request and returns the response line, or "" if the child died or timed out."""
         assert self.process.stdin and self.process.stdout
         deadline = threading.Timer(seconds, self.process.kill)
         deadline.daemon = True
-        # While Python exits no thread can start, and the child's own limits have to do.
+        # No thread can start during interpreter shutdown. The child's own limits still apply.
         with suppress(RuntimeError):
             deadline.start()
         try:
@@ -63,7 +66,7 @@ class Child:
 
 
 class Pool:
-    """Starts a child only when all others are busy, and works out each pair once."""
+    """Starts a child only when all others are busy, and caches the verdict of each pair."""
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(CHILDREN, thread_name_prefix="algebra")
@@ -75,7 +78,7 @@ class Pool:
         with self._lock:
             verdict = self._verdicts.get((answer, gold))
             if verdict is None:
-                if len(self._verdicts) >= _REMEMBERED:
+                if len(self._verdicts) >= _CACHE_SIZE:
                     self._verdicts.clear()
                 verdict = self._verdicts[answer, gold] = self._threads.submit(self._decide, answer, gold)
             return verdict
@@ -109,12 +112,12 @@ class Pool:
 pool = Pool()
 atexit.register(pool.close)
 if hasattr(os, "register_at_fork"):
-    # A forked process has neither the threads nor the children.
+    # Reset the pool after a fork: its threads and child processes belong to the parent.
     os.register_at_fork(after_in_child=lambda: Pool.__init__(pool))
 
 
 def compare(answer: str, gold: str) -> str:
-    """The value of a Verdict."""
+    """Compares two answers in a child process, and returns the `Verdict`'s string value."""
     return pool.submit(answer, gold).result()
 
 

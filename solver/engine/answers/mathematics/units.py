@@ -1,4 +1,4 @@
-"""What follows a value without being part of it: a unit, a label, a percent sign or a number base."""
+"""Separates a value from its suffix: a unit, a label, a percent sign or a number base."""
 
 import re
 
@@ -29,7 +29,7 @@ _SCALES = {
     "billion": 10**9,
     "trillion": 10**12,
 }
-# After these, the words change the claim instead of labelling it.
+# A suffix with one of these words changes the value's meaning ("5 or more"), so it is not a unit.
 _QUALIFIERS = re.compile(
     r"(?i)\b(?:or|not|no|if|unless|except|least|most|more|less|fewer|than|plus|minus|factorial|pi|mod"
     r"|hal(?:f|ves)|thirds?|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths?)\b"
@@ -52,7 +52,7 @@ _BASE = re.compile(r"(?:\\text\{)?\(?(-?[\dA-Z.]+)\)?\}?_\{(\d+)\}")
 
 
 def split_unit(text: str) -> tuple[str, str]:
-    """The value and its unit. The unit is empty for a label, such as "apples", which any other matches."""
+    """Returns (value, unit). A label such as "apples" gives an empty unit, which matches any unit."""
     if (based := _BASE.fullmatch(text)) and re.search(r"\d", based[1]):
         return based[1], f"base {based[2]}"
     suffix = _SUFFIX.search(text, 1)

@@ -71,7 +71,7 @@ def pool():
     pool.close()
 
 
-def test_an_endless_comparison_is_given_up_once_and_holds_up_no_other(pool):
+def test_an_endless_comparison_times_out_once_and_blocks_no_other(pool):
     hard = pool.submit(ENDLESS, r"\sqrt2")
     assert pool.submit("x+x", "2x").result() == "equal"
     assert not hard.done()
@@ -92,7 +92,7 @@ def test_a_child_that_hangs_is_killed_and_replaced(monkeypatch):
     assert pool.submit("z+z+z+z", "4z").result() == "equal"
 
 
-def test_a_failure_to_start_is_logged_and_not_remembered(pool, monkeypatch, caplog, tmp_path):
+def test_a_failure_to_start_is_logged_and_not_cached(pool, monkeypatch, caplog, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
     first = pool.submit("x+x", "2x")
     assert first.result() == "undecided"

@@ -77,7 +77,7 @@ def test_a_marked_or_bare_answer_is_no_guess(reply, answer):
         ("The total comes to **-14**.", "-14"),
     ],
 )
-def test_a_closing_value_is_a_guess(reply, answer):
+def test_a_value_on_the_last_line_is_a_guess(reply, answer):
     assert extract(reply) == Answer(answer, guessed=True)
 
 
@@ -162,7 +162,7 @@ def test_thinking_never_changes_the_answer(thinking, visible):
     assert extract(f"<think>{thinking}") is None
 
 
-def test_long_working_that_just_stops_gives_no_guess():
+def test_a_long_reply_with_no_conclusion_gives_no_guess():
     working = "We expand and collect the terms once more. " * 60
     assert extract(working + "Let $O_1$ be the center of the") is None
     assert extract(working + "Then 476 = 2") is None
