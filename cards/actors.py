@@ -5,7 +5,7 @@ from cards.models import AuthorKind
 
 @dataclass(frozen=True)
 class Actor:
-    """Who makes a change: a user's name, or a model's with the role that it plays."""
+    """Who makes a change: a user's name, or a model's name with its role."""
 
     name: str
     kind: AuthorKind = AuthorKind.PERSON

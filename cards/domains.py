@@ -8,8 +8,8 @@ from django.db.models import Max, OuterRef, Subquery
 from cards.actors import Actor
 from cards.history import locked, log
 from cards.models import Card, Domain, Proposal, Tree
+from cards.proposals.changesets import change_set
 from cards.proposals.drafts import Draft
-from cards.proposals.ledger import changing
 from solver.engine.text import clean_name
 from solver.engine.tree import ANY_DOMAIN
 from solver.errors import Conflict, InvalidInput
@@ -23,7 +23,7 @@ def clean_domains(names: Sequence[str]) -> list[str]:
     names = [clean_name(name, "domain") for name in names]
     folded = [name.casefold() for name in names]
     if ANY_DOMAIN in folded:
-        raise InvalidInput(f'No domain can be called "{ANY_DOMAIN}": that is where cards for all domains go.')
+        raise InvalidInput(f'No domain can be called "{ANY_DOMAIN}": the name is reserved for shared cards.')
     for name in names:
         if folded.count(name.casefold()) > 1:
             raise InvalidInput(f'There is already a domain called "{name}".')
@@ -35,7 +35,7 @@ def current(tree: Tree) -> list[Domain]:
 
 
 def add(tree: Tree, name: str, actor: Actor) -> Domain:
-    """Goes before the last domain, which stays the catch-all."""
+    """Inserts the domain before the last one, which stays the catch-all."""
     with locked(tree.pk) as tree:
         domains = current(tree)
         name = clean_domains([*(domain.name for domain in domains), name])[-1]
@@ -58,7 +58,7 @@ def rename(domain: Domain, name: str, actor: Actor) -> None:
 
 
 def merge(domain: Domain, into: Domain, actor: Actor) -> int:
-    """Moves its cards, if they fit the budget, and its pending proposals. Returns the cards moved."""
+    """Moves its cards, if they fit the budget, and its pending proposals. Returns the number of cards."""
     if domain == into or domain.tree_id != into.tree_id:
         raise InvalidInput("Choose two different domains of one tree.")
     with locked(domain.tree_id) as tree:
@@ -67,18 +67,18 @@ def merge(domain: Domain, into: Domain, actor: Actor) -> int:
         moving = list(
             tree.cards.filter(current__domain=domain, current__active=True).values_list("pk", "current")
         )
-        with changing(tree.pk, actor, itemised=False) as ledger:
+        with change_set(tree.pk, actor, log_each_card=False) as changes:
             reason = f"The domain “{domain}” was merged into “{into}”."
-            ledger.write(
+            changes.add(
                 *(
-                    ledger.direct(
+                    changes.direct(
                         card, replace(Draft.of(card.latest), domain=into.name), reason, like=card.latest
                     )
-                    for card in ledger.cards([pk for pk, _ in moving]).values()
+                    for card in changes.cards([pk for pk, _ in moving]).values()
                 )
             )
-            ledger.decision["decision"] = None
-            ledger.log("domain", f"merged the domain “{domain}” into “{into}”")
+            changes.decision["decision"] = None
+            changes.log("domain", f"merged the domain “{domain}” into “{into}”")
         tree.proposals.filter(state=Proposal.State.PENDING, base__in=[old for _, old in moving]).update(
             base=Subquery(Card.objects.filter(pk=OuterRef("card")).values("current"))
         )
@@ -87,7 +87,7 @@ def merge(domain: Domain, into: Domain, actor: Actor) -> int:
 
 
 def retire(domain: Domain, successor: Domain) -> None:
-    """Under the tree's lock, once no active card is filed there."""
+    """Call this under the tree's lock, once the domain has no active card."""
     Proposal.objects.filter(domain=domain, state=Proposal.State.PENDING).update(domain=successor)
     domain.retired, domain.successor = True, successor
     domain.save(update_fields=["retired", "successor"])
@@ -96,4 +96,4 @@ def retire(domain: Domain, successor: Domain) -> None:
 def _require_current(domain: Domain) -> None:
     domain.refresh_from_db()
     if domain.retired:
-        raise Conflict(f"The domain “{domain}” has already been merged into another.")
+        raise Conflict(f"The domain “{domain}” has already been merged into another. Use that one.")

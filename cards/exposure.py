@@ -1,4 +1,4 @@
-"""How much of a set of problems a tree has already met."""
+"""Counts the problems of a set that a tree was trained on, or that its cards came from."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -39,7 +39,7 @@ def exposure(
 
 
 def _training_runs(tree: Tree, before: datetime | None) -> list[int]:
-    """What a parent learned after the version that was forked never reached the fork."""
+    """The tree's training runs, and those of its ancestors from before the forked version."""
     runs = TreeRun.objects.filter(tree=tree, training=True)
     own = list((runs.filter(run__created__lt=before) if before else runs).values_list("run_id", flat=True))
     if origin := tree.origin:

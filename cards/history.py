@@ -1,4 +1,4 @@
-"""The lock under which a tree changes, and the log of who changed it."""
+"""A tree's write lock, activity log and comments."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ MAX_NOTE = 10_000
 
 @contextmanager
 def locked(tree_id: int) -> Iterator[Tree]:
-    """One transaction, in which nobody else changes the tree. Gives the tree as it is now."""
+    """Opens a transaction that holds the tree's write lock, and yields the reloaded tree."""
     with transaction.atomic():
         Tree.objects.filter(pk=tree_id).update(changes=F("changes") + 1)
         yield Tree.objects.get(pk=tree_id)
@@ -25,7 +25,7 @@ def locked(tree_id: int) -> Iterator[Tree]:
 
 def clean_note(text: str, what: str) -> str:
     if len(text) > MAX_NOTE:
-        raise InvalidInput(f"The {what} has {len(text):,} characters; the limit is {MAX_NOTE:,}.")
+        raise InvalidInput(f"The {what} has {len(text):,} characters; the limit is {MAX_NOTE:,}. Shorten it.")
     return clean(text).replace("\r\n", "\n").strip()
 
 
@@ -40,10 +40,10 @@ def log(tree: Tree, actor: Actor, kind: str, text: str, **about: Any) -> Event:
 
 
 def comment(card: Card, actor: Actor, text: str) -> Event:
-    """Saying the same thing twice in a row, as a double click does, leaves one comment."""
+    """Adds a comment. An immediate repeat, as from a double click, is stored once."""
     text = clean_note(text, "comment")
     if not text:
-        raise InvalidInput("The comment is empty.")
+        raise InvalidInput("The comment is empty. Type some text first.")
     with locked(card.tree_id) as tree:
         last = card.events.order_by("pk").last()
         if last and (last.kind, last.actor, last.text) == ("comment", actor.name, text):

@@ -40,7 +40,7 @@ class CardRecord(Record):
     edited_by_person: bool = False
     sources: list[ProblemReference] = []
     imports: list[int] = []
-    """Places in `Provenance.imports`, whose problems are sources of this card too."""
+    """Indexes into `Provenance.imports`, whose problems are sources of this card too."""
     unknown_origin: bool = False
     held_out: bool = False
 
@@ -56,7 +56,7 @@ class Provenance(Record):
 
 @dataclass
 class Origin:
-    """What lies behind one card, up to one of its revisions."""
+    """A card's author, approver and source problems, as of one revision."""
 
     author: str
     author_kind: str
@@ -70,7 +70,7 @@ class Origin:
 
 
 def learned_on(tree: Tree) -> dict[int, set[int]]:
-    """The problems behind each import that names some."""
+    """The ids of the problems that each import was learned on, by batch id."""
     problems = defaultdict(set)
     links = Batch.learned_on.through.objects.filter(batch__tree=tree)
     for batch_id, problem_id in links.values_list("batch_id", "problem_id"):
@@ -79,8 +79,8 @@ def learned_on(tree: Tree) -> dict[int, set[int]]:
 
 
 def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
-    """By card number. Later revisions do not count: they taught these ones nothing."""
-    wanted, explained = set(revision_ids), learned_on(tree)
+    """The origin of each revision, by card number. A card's later revisions are ignored."""
+    wanted, learned = set(revision_ids), learned_on(tree)
     inherited = dict(tree.cards.exclude(inherited={}).values_list("number", "inherited"))
     history = Revision.objects.filter(card__tree=tree).order_by("card_id", "-number")
     found: dict[int, Origin] = {}
@@ -103,7 +103,7 @@ def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
                 origin.author, origin.author_kind = original.author, original.author_kind
             elif rank == 1:
                 origin.author, origin.author_kind = author, kind
-            if batch in explained:
+            if batch in learned:
                 origin.imports.add(batch)
             elif kind == AuthorKind.IMPORT and "number" not in origin.inherited:
                 origin.unknown = True
@@ -119,7 +119,7 @@ def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
 
 
 def inherit(card: Card, other: Card) -> None:
-    """A merged card has the sources of both."""
+    """Adds the source problems of `other` to the card that it is merged into."""
     origin = origins(other.tree, [other.latest.pk])[other.number]
     card.sources.add(*problems_behind([origin], learned_on(other.tree)))
     if origin.unknown:
@@ -135,7 +135,7 @@ class Summary:
 
 
 def summary(tree: Tree, revision_ids: Collection[int]) -> Summary:
-    """What a version of these revisions would say of itself."""
+    """The provenance totals that a version of these revisions would have."""
     found, imports = origins(tree, revision_ids).values(), learned_on(tree)
     held_out = Problem.objects.filter(pk__in=problems_behind(found, imports)).held_out().exists()
     return Summary(
@@ -209,7 +209,7 @@ def _solver_models(tree: Tree) -> list[str]:
 def local_problems(
     sources: Iterable[ProblemReference], *, same_workspace: bool
 ) -> dict[ProblemReference, int]:
-    """Keys mean nothing in another workspace, where a problem is known by its dataset and source id."""
+    """Finds the problems' ids here: by primary key in the same workspace, else by dataset and source id."""
     sources = set(sources)
     if same_workspace:
         known = set(

@@ -6,7 +6,7 @@ WORDS_SEARCHED = 10
 
 
 def matching(search: str) -> Q:
-    """The revisions that hold every word. A number, with or without "#", also matches its card."""
+    """Matches revisions that contain every word. A number, with or without "#", also matches its card."""
     found = Q()
     for word in search.split()[:WORDS_SEARCHED]:
         matches = Q(title__icontains=word) | Q(use_when__icontains=word) | Q(body__icontains=word)

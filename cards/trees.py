@@ -54,19 +54,21 @@ def create_from(
     provenance: dict[str, Any],
     origin: Version | None = None,
 ) -> Version:
-    """A new tree whose version 1 is exactly `content`. `origin` is the version that a fork copies."""
+    """Creates a tree whose version 1 is exactly `content`. `origin` is the version that a fork copies."""
     try:
         record = Provenance.model_validate(provenance)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise InvalidInput(f"The provenance is damaged at {place}: {error.errors()[0]['msg']}.") from error
     if clean_domains(content.domains) != list(content.domains):
-        raise InvalidInput("A domain's name has stray spaces.")
+        raise InvalidInput("A domain's name has stray spaces. Remove them.")
     if any(
         clean(text) != text
         for text in (*(card.text for card in content.cards), *dict(content.prompts).values())
     ):
-        raise InvalidInput("A card or prompt holds a character that cannot be stored, such as NUL.")
+        raise InvalidInput(
+            "A card or prompt holds a character that cannot be stored, such as NUL. Remove it."
+        )
     with transaction.atomic():
         tree = _new_tree(name, content, origin=origin)
         revisions = copy_cards(tree, content, record, actor)
@@ -82,7 +84,7 @@ def add_version(
     note: str,
     provenance: dict[str, Any],
 ) -> Version:
-    """Under the tree's lock. To freeze a tree, call `versions.freeze`."""
+    """Call this under the tree's lock. To freeze a tree, use `versions.freeze`."""
     version = tree.versions.create(
         number=(tree.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
         snapshot_id=Snapshot.store(content),
@@ -140,7 +142,7 @@ def find(name: str) -> Tree:
 
 
 def working_tree(tree: Tree) -> engine.Tree:
-    """The tree as it is now. It takes no lock, and reads again if a change came between its queries."""
+    """The tree's current content. Takes no lock, and retries if a write came between its queries."""
     fields = ("number", "title", "use_when", "body", "type", "tier", "domain")
     active = Revision.objects.filter(current_of__tree=tree, active=True).order_by("current_of__number")
     while True:
@@ -180,7 +182,7 @@ def _save(tree: Tree) -> None:
 
 def _name(name: str) -> str:
     if "@" in name:
-        raise InvalidInput('A tree\'s name cannot hold "@", which stands between a name and a version.')
+        raise InvalidInput('A tree\'s name cannot contain "@", which separates a name from a version.')
     return clean_name(name, "tree")
 
 

@@ -7,8 +7,8 @@ from cards import domains, provenance, trees
 from cards.actors import Actor
 from cards.history import clean_note, locked, log
 from cards.models import Domain, Label, Revision, Tree, Version
+from cards.proposals.changesets import change_set
 from cards.proposals.drafts import Draft
-from cards.proposals.ledger import changing
 from solver.engine import tree as engine
 from solver.engine.text import MAX_NAME, clean
 from solver.errors import Conflict, InvalidInput, NotFound
@@ -23,7 +23,7 @@ class Diff:
     removed: list[engine.Card]
     changed: list[tuple[engine.Card, engine.Card]]
     settings: list[tuple[str, str, str]]
-    """What else decides a prompt: the setting, its old value and its new one."""
+    """Changed domains, policy and prompts, each as (name, old value, new value)."""
 
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.changed or self.settings)
@@ -43,7 +43,7 @@ def freeze(
 ) -> Version:
     """Freezes the working tree, or `content`, an earlier snapshot of it.
 
-    `previewed` is the hash that a person was shown. With it, a double click freezes once.
+    `previewed` is the hash that the user was shown. It detects later changes, and a double click.
     """
     note = clean_note(note, "note")
     with locked(tree.pk) as tree:
@@ -57,7 +57,7 @@ def freeze(
         else:
             revision_ids = matching_revisions(tree, content)
             if len(revision_ids) != len(content.cards):
-                raise InvalidInput(f"That snapshot holds a card that {tree} never had.")
+                raise InvalidInput(f"That snapshot cannot be frozen: it has a card that {tree} never had.")
         record = provenance.record(tree, revision_ids).model_dump(mode="json")
         return trees.add_version(tree, content, revision_ids, actor, note, record)
 
@@ -67,7 +67,10 @@ def active_revisions(tree: Tree) -> list[int]:
 
 
 def matching_revisions(tree: Tree, content: engine.Tree) -> list[int]:
-    """For each card its newest revision with that text, if possible in that domain, which may be renamed."""
+    """The id of each card's newest revision with the text, type and tier that it has in `content`.
+
+    A matching domain is preferred but not required, because the domain may have been renamed.
+    """
     cards = {card.number: card for card in content.cards}
     history = Revision.objects.filter(card__tree=tree, active=True).values_list(
         "pk", "card__number", "domain__name", "title", "use_when", "body", "type", "tier"
@@ -88,31 +91,33 @@ def matching_revisions(tree: Tree, content: engine.Tree) -> list[int]:
 
 def resolve(reference: str) -> Version:
     """Finds "name@3", "name@prod" or "name@latest"."""
-    name, _, mark = clean(reference).partition("@")
-    tree, mark = trees.find(name), mark.strip()
+    name, _, selector = clean(reference).partition("@")
+    tree, selector = trees.find(name), selector.strip()
     versions = tree.versions.defer("provenance").order_by("number")
-    if re.fullmatch(r"[0-9]{1,9}", mark):
-        version = versions.filter(number=int(mark)).first()
+    if re.fullmatch(r"[0-9]{1,9}", selector):
+        version = versions.filter(number=int(selector)).first()
     else:
-        version = versions.last() if mark == LATEST else versions.filter(labels__name=mark).first()
+        version = versions.last() if selector == LATEST else versions.filter(labels__name=selector).first()
     if version:
         return version
     if not (last := versions.last()):
         raise NotFound(f'The tree "{tree}" has no version yet. Freeze it first.')
-    if not mark:
+    if not selector:
         raise InvalidInput(f'Say which version of the tree you mean, as in "{last}".')
     labels = "".join(f", {label}" for label in tree.labels.order_by("name").values_list("name", flat=True))
     numbers = f"1 to {last.number}" if last.number > 1 else "1"
-    raise NotFound(f'The tree "{tree}" has no version "{mark}". It has {numbers}{labels}.')
+    raise NotFound(f'The tree "{tree}" has no version "{selector}". It has {numbers}{labels}.')
 
 
 def set_label(version: Version, name: str, actor: Actor) -> Label:
-    """Moves the label here if another version has it."""
+    """Puts the label on this version, and removes it from any other."""
     name = name.strip()
     if not re.fullmatch(rf"[A-Za-z][A-Za-z0-9._-]{{0,{MAX_NAME - 1}}}", name):
         raise InvalidInput("A label starts with a letter, and has only letters, digits and . _ -")
     if name == LATEST:
-        raise InvalidInput(f'"{LATEST}" always means the newest version, so it cannot be set.')
+        raise InvalidInput(
+            f'"{LATEST}" always means the newest version, so it cannot be set. Choose another label.'
+        )
     with locked(version.tree_id) as tree:
         if not tree.labels.filter(name=name, version=version).exists():
             log(tree, actor, "label", f"put the label “{name}” on version {version.number}", version=version)
@@ -149,7 +154,7 @@ def _settings(tree: engine.Tree) -> dict[str, str]:
 
 
 def restore(version: Version, actor: Actor) -> int:
-    """Makes the working tree what the version holds, by new revisions. Returns the cards changed."""
+    """Resets the working tree to the version, with new revisions. Returns the number of cards changed."""
     content = content_of(version)
     with locked(version.tree_id) as tree:
         if trees.working_tree(tree).hash == content.hash:
@@ -161,25 +166,27 @@ def restore(version: Version, actor: Actor) -> int:
             {card.number: card for card in content.cards},
             f"Restored from version {version.number}.",
         )
-        with changing(tree.pk, actor, itemised=False) as ledger:
+        with change_set(tree.pk, actor, log_each_card=False) as changes:
             revisions = []
             for card in tree.cards.select_related("current__domain"):
                 now, active = card.latest, card.number in wanted
-                draft = Draft.of(wanted[card.number]) if active else ledger.as_filed_now(now)
-                misfiled = now.domain is not None and now.domain.retired
-                if active != now.active or (active and (misfiled or draft != Draft.of(now))):
+                draft = Draft.of(wanted[card.number]) if active else changes.draft_in_current_domain(now)
+                in_retired_domain = now.domain is not None and now.domain.retired
+                if active != now.active or (active and (in_retired_domain or draft != Draft.of(now))):
                     revisions.append(
-                        ledger.direct(card, draft, reason, active=active, like=held.get(card.number))
+                        changes.direct(card, draft, reason, active=active, like=held.get(card.number))
                     )
-            # The version is held to its own budget, which has just come back with it.
-            ledger.write(*revisions, within_budget=False)
-            ledger.decision["decision"] = None
-            ledger.log("restore", f"restored the working tree from version {version.number}", version=version)
+            # No budget check: the version's own budget was restored with its cards.
+            changes.add(*revisions, within_budget=False)
+            changes.decision["decision"] = None
+            changes.log(
+                "restore", f"restored the working tree from version {version.number}", version=version
+            )
         return len(revisions)
 
 
 def _restore_domains(tree: Tree, content: engine.Tree, held: dict[int, Revision]) -> None:
-    """A domain is known by the cards that the version files there, and else by its name."""
+    """Matches each of the version's domains to a row: by the cards in it, or else by name."""
     existing = {domain.pk: domain for domain in tree.domains.order_by("-retired")}
     by_cards = {card.domain: held[card.number].domain_id for card in content.cards}
     by_name = {domain.name: pk for pk, domain in existing.items() if pk not in by_cards.values()}
@@ -194,7 +201,7 @@ def _restore_domains(tree: Tree, content: engine.Tree, held: dict[int, Revision]
 
 
 def fork(version: Version, name: str, actor: Actor) -> Version:
-    """A new tree whose version 1 is this one."""
+    """Creates a tree whose version 1 is a copy of this version."""
     record = {**version.provenance, "forked_from": str(version)}
     note = f"Forked from {version}."
     return trees.create_from(name, content_of(version), actor, note=note, provenance=record, origin=version)

@@ -1,4 +1,4 @@
-"""How much each block shows, against the tree's budget."""
+"""Counts the characters that each block shows, and checks changes against the tree's budget."""
 
 import math
 from collections import Counter
@@ -15,8 +15,8 @@ from solver.errors import InvalidInput
 
 READING_TIERS = ("MS", "HS")
 
-# Characters gained or lost by the cards filed at each place. A place may be universal, or in any domain.
-Growth = Sequence[tuple[Block, int]]
+# Characters gained or lost at each place. A place's tier may be "universal", and its domain "any".
+SizeDeltas = Sequence[tuple[Block, int]]
 
 
 class OverBudget(InvalidInput):
@@ -25,6 +25,8 @@ class OverBudget(InvalidInput):
 
 @dataclass(frozen=True)
 class SizeChange:
+    """One block's size, in characters, before and after a change."""
+
     block: Block
     before: int
     after: int
@@ -45,11 +47,11 @@ class SizeChange:
 class BudgetUsage:
     """The characters that each block shows."""
 
-    def __init__(self, domains: Iterable[str], budget: int | None, filed: Growth) -> None:
+    def __init__(self, domains: Iterable[str], budget: int | None, placed: SizeDeltas) -> None:
         self.budget = budget
         self.blocks = [Block(tier, domain) for domain in domains for tier in READING_TIERS]
         self._showing: dict[Block, list[Block]] = {}
-        self.shown = self._spread(filed)
+        self.shown = self._by_block(placed)
 
     @classmethod
     def of(cls, tree: Tree) -> Self:
@@ -59,41 +61,42 @@ class BudgetUsage:
             .annotate(Sum("size"))
         )
         domains = tree.domains.filter(retired=False).values_list("name", flat=True)
-        filed = [(Block(tier, domain or engine.ANY_DOMAIN), size) for tier, domain, size in sums]
-        return cls(domains, tree.budget, filed)
+        placed = [(Block(tier, domain or engine.ANY_DOMAIN), size) for tier, domain, size in sums]
+        return cls(domains, tree.budget, placed)
 
     def showing(self, place: Block) -> list[Block]:
+        """The blocks that show a card at this place."""
         if place not in self._showing:
             self._showing[place] = [block for block in self.blocks if block.shows(*place)]
         return self._showing[place]
 
-    def effects(self, growth: Growth) -> list[SizeChange]:
-        """What a change does to each block that it touches, the fullest first."""
-        effects = [
+    def size_changes(self, deltas: SizeDeltas) -> list[SizeChange]:
+        """The size change of each affected block, the fullest first."""
+        size_changes = [
             SizeChange(block, self.shown[block], self.shown[block] + change, self.budget)
-            for block, change in self._spread(growth).items()
+            for block, change in self._by_block(deltas).items()
         ]
-        return sorted(effects, key=lambda effect: (-effect.excess, -effect.after))
+        return sorted(size_changes, key=lambda size: (-size.excess, -size.after))
 
-    def exceeded(self, growth: Growth) -> bool:
+    def exceeded(self, deltas: SizeDeltas) -> bool:
         """Shrinking is always allowed, even in a block that stays over the budget."""
-        changes = self._spread(growth).items()
+        changes = self._by_block(deltas).items()
         budget = self.budget or math.inf
         return any(change > 0 and self.shown[block] + change > budget for block, change in changes)
 
-    def overflow(self, growth: Growth) -> SizeChange | None:
-        return self.effects(growth)[0] if self.exceeded(growth) else None
+    def overflow(self, deltas: SizeDeltas) -> SizeChange | None:
+        return self.size_changes(deltas)[0] if self.exceeded(deltas) else None
 
-    def check(self, growth: Growth) -> None:
-        if effect := self.overflow(growth):
-            raise OverBudget(f"{effect} Shorten or deprecate a card there, or raise the tree's budget.")
+    def check(self, deltas: SizeDeltas) -> None:
+        if size := self.overflow(deltas):
+            raise OverBudget(f"{size} Shorten or deprecate a card there, or raise the tree's budget.")
 
-    def add(self, growth: Growth) -> None:
-        self.shown.update(self._spread(growth))
+    def add(self, deltas: SizeDeltas) -> None:
+        self.shown.update(self._by_block(deltas))
 
-    def _spread(self, growth: Growth) -> Counter[Block]:
+    def _by_block(self, deltas: SizeDeltas) -> Counter[Block]:
         spread: Counter[Block] = Counter()
-        for place, characters in growth:
+        for place, characters in deltas:
             for block in self.showing(place):
                 spread[block] += characters
         return spread
@@ -103,10 +106,10 @@ class BudgetUsage:
 
 
 def room(content: engine.Tree, block: Block) -> int | None:
-    """The characters that one more card filed there may take. None where there is no budget."""
+    """The characters left for one more card in this block. None if the tree has no budget."""
     if content.policy.budget is None:
         return None
-    filed = [(Block(card.tier, card.domain), len(card.text)) for card in content.cards]
+    placed = [(Block(card.tier, card.domain), len(card.text)) for card in content.cards]
     return max(
-        content.policy.budget - BudgetUsage(content.domains, content.policy.budget, filed).fullest(block), 0
+        content.policy.budget - BudgetUsage(content.domains, content.policy.budget, placed).fullest(block), 0
     )

@@ -1,4 +1,4 @@
-"""The checks on a proposal. None forbids a person to accept it; each keeps autopilot from doing so."""
+"""The checks on a proposal. Autopilot accepts only a proposal that passes them all."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,7 +8,7 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from cards.checks import latex, leaks
-from cards.checks.budget import BudgetUsage, Growth
+from cards.checks.budget import BudgetUsage, SizeDeltas
 from cards.history import MAX_NOTE, locked
 from cards.models import Card, Proposal, Revision, Tree
 from solver.engine.reading import Block
@@ -34,7 +34,7 @@ class Check(models.TextChoices):
     HARM = "harm", "Measured harm"
 
 
-class Text(Protocol):
+class HasText(Protocol):
     @property
     def title(self) -> str: ...
     @property
@@ -57,13 +57,15 @@ class Flag:
         return self.check in (Check.COUNTEREXAMPLE, Check.SAME)
 
 
-def text_faults(card: Text, evidence: leaks.ProblemIndex, learned_on: leaks.ProblemIndex) -> dict[str, str]:
-    """The checks that depend on the text alone, and so are made once."""
+def text_faults(
+    card: HasText, evidence: leaks.ProblemIndex, learned_on: leaks.ProblemIndex
+) -> dict[str, str]:
+    """Runs the checks that depend only on the text. Returns the message of each that fails."""
     length = ""
     if len(card.text) > LONG_CARD:
         length = f"It has {len(card.text):,} characters; a compact card has at most {LONG_CARD:,}."
     elif len(card.title) > LONG_TITLE:
-        length = f"Its title has {len(card.title):,} characters; {LONG_TITLE} should do."
+        length = f"Its title has {len(card.title):,} characters; the advised limit is {LONG_TITLE}."
     faults = {
         Check.LEAK: leaks.leak(f"{card.title}\n{card.use_when}\n{card.body}", evidence, learned_on),
         Check.LONG: length,
@@ -72,20 +74,20 @@ def text_faults(card: Text, evidence: leaks.ProblemIndex, learned_on: leaks.Prob
     return {check.value: reason for check, reason in faults.items() if reason}
 
 
-def _twin_cards() -> QuerySet[Revision]:
+def _duplicate_cards() -> QuerySet[Revision]:
     own_card = Coalesce(OuterRef("card_id"), 0, output_field=models.BigIntegerField())
     return Revision.objects.filter(
         similarity_group=OuterRef("similarity_group"), card__current=F("pk")
     ).exclude(card_id=own_card)
 
 
-def _rejected_twins() -> QuerySet[Proposal]:
+def _rejected_duplicates() -> QuerySet[Proposal]:
     return Proposal.objects.filter(
         similarity_group=OuterRef("similarity_group"), state=State.REJECTED, action=Action.ADD
     )
 
 
-def _ahead_in_group() -> QuerySet[Proposal]:
+def _earlier_in_group() -> QuerySet[Proposal]:
     ahead = Q(pk__lt=OuterRef("pk")) | Q(state=State.ACCEPTED)
     return Proposal.objects.filter(ahead, group=OuterRef("group"))
 
@@ -94,7 +96,7 @@ _WRITES_TEXT = Q(action__in=[Action.ADD, Action.EDIT])
 _STALE = Q(base__isnull=False) & ~Q(base=F("card__current"))
 
 
-def _growth(proposals: QuerySet[Proposal]) -> dict[int, Growth]:
+def _size_deltas(proposals: QuerySet[Proposal]) -> dict[int, SizeDeltas]:
     rows = proposals.values_list(
         "pk", "action", "tier", "domain__name", "size",
         "base__active", "base__tier", "base__domain__name", "base__size",
@@ -109,7 +111,7 @@ def _growth(proposals: QuerySet[Proposal]) -> dict[int, Growth]:
 
 
 def _over_budget(tree: Tree) -> Q:
-    """A new card only needs room at its place, which the database can compare for thousands at once."""
+    """A filter for over-budget proposals. New cards are compared in SQL, since there can be thousands."""
     if not tree.budget:
         return Q(pk__in=[])
     usage, domains = BudgetUsage.of(tree), [(None, ANY_DOMAIN), *tree.domains.values_list("pk", "name")]
@@ -119,22 +121,24 @@ def _over_budget(tree: Tree) -> Q:
         for pk, name in domains
         if usage.showing(Block(tier, name))
     ]
-    changes = _growth(tree.proposals.filter(state=State.PENDING, base__isnull=False))
-    growing = [pk for pk, growth in changes.items() if usage.exceeded(growth)]
+    changes = _size_deltas(tree.proposals.filter(state=State.PENDING, base__isnull=False))
+    growing = [pk for pk, deltas in changes.items() if usage.exceeded(deltas)]
     return Q(base__isnull=True, size__gt=Case(*rooms, default=_NO_LIMIT)) | Q(pk__in=growing)
 
 
 def failing(tree: Tree, check: str | None = None) -> Q:
-    """The pending proposals that fail one check, or any."""
+    """A filter for the pending proposals that fail `check`, or any check if it is None."""
     if check is None:
         return Q(*(failing(tree, each) for each in Check), _connector=Q.OR)
     match check:
         case Check.DUPLICATE:
-            return (_WRITES_TEXT & Q(Exists(_twin_cards()))) | Q(Exists(_rejected_twins()), action=Action.ADD)
+            return (_WRITES_TEXT & Q(Exists(_duplicate_cards()))) | Q(
+                Exists(_rejected_duplicates()), action=Action.ADD
+            )
         case Check.STALE:
             return _STALE
         case Check.SAME:
-            return Q(same_card__isnull=False) | Q(Exists(_ahead_in_group()))
+            return Q(same_card__isnull=False) | Q(Exists(_earlier_in_group()))
         case Check.BUDGET:
             return _over_budget(tree)
     return Q(faults__has_key=check)
@@ -147,23 +151,27 @@ def flags(proposals: QuerySet[Proposal], usage: BudgetUsage) -> dict[int, list[F
         pending.select_related("same_card__current")
         .select_related("base", "card__current")
         .annotate(
-            twin=models.Subquery(_twin_cards().order_by("-active").values("pk")[:1]),
-            rejected_twin=models.Subquery(_rejected_twins().values("pk")[:1]),
-            ahead=models.Subquery(_ahead_in_group().order_by("pk").values("pk")[:1]),
+            duplicate=models.Subquery(_duplicate_cards().order_by("-active").values("pk")[:1]),
+            rejected_duplicate=models.Subquery(_rejected_duplicates().values("pk")[:1]),
+            ahead=models.Subquery(_earlier_in_group().order_by("pk").values("pk")[:1]),
         )
     )
-    twins = Revision.objects.select_related("card", "domain").in_bulk({row.twin for row in rows} - {None})
-    others = Proposal.objects.in_bulk({pk for row in rows for pk in (row.rejected_twin, row.ahead) if pk})
-    growths = _growth(pending)
+    duplicates = Revision.objects.select_related("card", "domain").in_bulk(
+        {row.duplicate for row in rows} - {None}
+    )
+    others = Proposal.objects.in_bulk(
+        {pk for row in rows for pk in (row.rejected_duplicate, row.ahead) if pk}
+    )
+    deltas_by_id = _size_deltas(pending)
     found: dict[int, list[Flag]] = {}
     for row in rows:
         own = found[row.pk] = [Flag(Check(check), reason) for check, reason in row.faults.items()]
-        if row.twin and row.action in (Action.ADD, Action.EDIT):
-            own.append(_duplicate_of_card(twins[row.twin]))
-        elif row.rejected_twin and row.action == Action.ADD:
-            own.append(_duplicate_of_rejected(others[row.rejected_twin]))
-        if effect := usage.overflow(growths.get(row.pk, ())):
-            own.append(Flag(Check.BUDGET, str(effect)))
+        if row.duplicate and row.action in (Action.ADD, Action.EDIT):
+            own.append(_duplicate_of_card(duplicates[row.duplicate]))
+        elif row.rejected_duplicate and row.action == Action.ADD:
+            own.append(_duplicate_of_rejected(others[row.rejected_duplicate]))
+        if size := usage.overflow(deltas_by_id.get(row.pk, ())):
+            own.append(Flag(Check.BUDGET, str(size)))
         if row.card and row.base and row.base != row.card.current:
             reason = (
                 f"It was made against revision {row.base.number}, and {row.card.latest.accepted_by} "
@@ -182,16 +190,24 @@ def flags(proposals: QuerySet[Proposal], usage: BudgetUsage) -> dict[int, list[F
     return found
 
 
-def _duplicate_of_card(twin: Revision) -> Flag:
+def _duplicate_of_card(duplicate: Revision) -> Flag:
     card = (
-        f"card {twin.card.number} in {twin.block}" if twin.active else f"deprecated card {twin.card.number}"
+        f"card {duplicate.card.number} in {duplicate.block}"
+        if duplicate.active
+        else f"deprecated card {duplicate.card.number}"
     )
-    return Flag(Check.DUPLICATE, f"It has nearly the words of {card}, “{twin.title}”.", card_id=twin.card_id)
+    return Flag(
+        Check.DUPLICATE,
+        f"It has nearly the same words as {card}, “{duplicate.title}”.",
+        card_id=duplicate.card_id,
+    )
 
 
-def _duplicate_of_rejected(twin: Proposal) -> Flag:
-    reason = f"It has nearly the words of “{twin.title}”, which {twin.decided_by} rejected: {twin.rejection}"
-    return Flag(Check.DUPLICATE, reason.removesuffix(": "), proposal_id=twin.pk)
+def _duplicate_of_rejected(duplicate: Proposal) -> Flag:
+    reason = f"It has nearly the same words as “{duplicate.title}”, which {duplicate.decided_by} rejected"
+    if duplicate.rejection:
+        reason += f": {duplicate.rejection}"
+    return Flag(Check.DUPLICATE, reason, proposal_id=duplicate.pk)
 
 
 def same_proposals(proposal: Proposal) -> QuerySet[Proposal]:

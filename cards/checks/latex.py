@@ -1,4 +1,4 @@
-"""A light test for LaTeX that will not render, made without a browser."""
+"""A quick check, without a browser, for LaTeX that will not render."""
 
 import re
 from functools import cache
@@ -24,11 +24,11 @@ def known_names() -> frozenset[str]:
 
 
 def fault(text: str) -> str:
-    """The first thing that will not render, or nothing."""
+    """A message about the first LaTeX error, or "" if there is none."""
     if control := _CONTROL.search(text):
         shown = _ESCAPES.get(control[0], f"U+{ord(control[0]):04X}")
         rest = re.split(r"[^a-zA-Z]", text[control.end() : control.end() + 12])[0]
-        return f"It holds a control character, where “{shown}{rest}” may have lost its backslash."
+        return f"It contains a control character, where “{shown}{rest}” may have lost its backslash."
     for segment in segments(text):
         if segment.kind == "math" and (problem := _in_formula(segment.text)):
             return f"{problem} in {' '.join(segment.source.split())[:120]}"
@@ -39,7 +39,7 @@ def fault(text: str) -> str:
 
 def _in_prose(text: str) -> str:
     if loose := _LOOSE_DELIMITER.search(text):
-        return f"“{loose[0]}” has no partner, or stands outside a formula."
+        return f"“{loose[0]}” has no partner, or stands outside a formula. Check the delimiters."
     if command := next((name for name in _COMMAND.findall(text) if name in known_names()), None):
         return f"{command} stands outside a formula: put it between dollar signs."
     return ""

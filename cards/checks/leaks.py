@@ -7,20 +7,20 @@ from cards.checks.similarity import WORD
 from solver.models import Problem
 
 COPIED_WORDS = 12
-# A formula alone is no copy: a card may well state the identity that its problem is about.
+# A copied passage must include prose: a card may state the same formula as its problem.
 _PROSE_WORDS = 4
-_EVERYDAY = {"100", "120", "128", "180", "256", "270", "360", "512", "720", "1000", "1024"}
-_DRESSING = re.compile(r"\\(?:left|right|[,!;])|\{,\}|(?<=\d),(?=\d{3}\b)|\$")
-_ANNOUNCED = re.compile(
+_COMMON_NUMBERS = {"100", "120", "128", "180", "256", "270", "360", "512", "720", "1000", "1024"}
+_FORMATTING = re.compile(r"\\(?:left|right|[,!;])|\{,\}|(?<=\d),(?=\d{3}\b)|\$")
+_ANSWER_PHRASE = re.compile(
     r"(?:\banswers?\s*(?:is|was|of|=|:|(?:should|must|will) be)|\\boxed\s*\{)[\s:*]*(?:\\\(|\\boxed\{)*", re.I
 )
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"\\[dt]frac", r"\\frac", _DRESSING.sub("", text))
+    return re.sub(r"\\[dt]frac", r"\\frac", _FORMATTING.sub("", text))
 
 
-def _runs(text: str) -> Iterable[tuple[str, ...]]:
+def _ngrams(text: str) -> Iterable[tuple[str, ...]]:
     words = WORD.findall(re.sub(r"\\[a-zA-Z]+", " ", text).casefold())
     return zip(*(words[start:] for start in range(COPIED_WORDS)), strict=False)
 
@@ -39,8 +39,8 @@ def _pattern(answer: str) -> str:
 
 
 def _distinctive(answer: str) -> bool:
-    """Small numbers, and the likes of 180 or 1/2, occur in sound cards all the time."""
-    return len(re.findall(r"\d", answer)) >= 3 and answer not in _EVERYDAY
+    """Whether a mention is suspicious. Small or common numbers, such as 180 or 1/2, often occur anyway."""
+    return len(re.findall(r"\d", answer)) >= 3 and answer not in _COMMON_NUMBERS
 
 
 def _name(problem: Problem) -> str:
@@ -53,17 +53,17 @@ class ProblemIndex:
     def __init__(self, problems: Iterable[Problem]) -> None:
         listed = list(problems)
         self._answers = {answer: problem for problem in listed if (answer := _answer(problem))}
-        self._runs = {run: problem for problem in listed for run in _runs(problem.text)}
+        self._ngrams = {run: problem for problem in listed for run in _ngrams(problem.text)}
 
-    def copied(self, text: str) -> str:
-        for run in _runs(text) if self._runs else ():
-            if run in self._runs and _is_prose(run):
-                return f"It copies the text of {_name(self._runs[run])}: “{' '.join(run)} …”."
+    def copied_text(self, text: str) -> str:
+        for run in _ngrams(text) if self._ngrams else ():
+            if run in self._ngrams and _is_prose(run):
+                return f"It copies the text of {_name(self._ngrams[run])}: “{' '.join(run)} …”."
         return ""
 
-    def announced(self, text: str) -> str:
+    def stated_answer(self, text: str) -> str:
         text = _plain(text)
-        for found in _ANNOUNCED.finditer(text):
+        for found in _ANSWER_PHRASE.finditer(text):
             rest = text[found.end() : found.end() + 200]
             opening = "".join(rest.split())
             for answer, problem in self._answers.items():
@@ -71,22 +71,25 @@ class ProblemIndex:
                     return f"It gives away the answer to {_name(problem)}, {problem.answer}."
         return ""
 
-    def mentioned(self, text: str) -> str:
+    def mentioned_answer(self, text: str) -> str:
         text = _plain(text)
         for answer, problem in self._answers.items():
             if _distinctive(answer) and len(answer) <= len(text):
                 value = re.compile(_pattern(answer))
                 if value.search(text) and not value.search(_plain(problem.text)):
-                    return f"It holds {problem.answer}, the answer to {_name(problem)}."
+                    return f"It contains {problem.answer}, the answer to {_name(problem)}."
         return ""
 
 
 def leak(text: str, evidence: ProblemIndex, learned_on: ProblemIndex) -> str:
-    """Among the many problems of a whole import any number is some answer, so there a mention is no leak."""
+    """A message about the first leak found, or "".
+
+    Mere mentions are not checked against `learned_on`: in a whole dataset, most numbers are some answer.
+    """
     return (
-        evidence.copied(text)
-        or evidence.announced(text)
-        or evidence.mentioned(text)
-        or learned_on.copied(text)
-        or learned_on.announced(text)
+        evidence.copied_text(text)
+        or evidence.stated_answer(text)
+        or evidence.mentioned_answer(text)
+        or learned_on.copied_text(text)
+        or learned_on.stated_answer(text)
     )

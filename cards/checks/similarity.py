@@ -1,10 +1,10 @@
-"""Which texts share their words. A text's words are hashed to bits, so that thousands compare at once."""
+"""Finds similar cards. A text's words are hashed into a bit set, which is fast to compare."""
 
 import hashlib
 import heapq
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 BITS = 1024
 NEAR_DUPLICATE = 0.75
-WORTH_SHOWING = 0.07
+MIN_OVERLAP_SHOWN = 0.07
 
 # Scripts written without spaces count a character as a word.
 WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+|\d+")
-_FILLER = frozenset(
+_STOP_WORDS = frozenset(
     """a all also always an and any are as at be been before by can do each especially for from has have if in
     into involving is it its may not of on or problem problems rather so such than that the their then there
     these they this those to use using when where which while with you your""".split()  # noqa: SIM905
@@ -27,23 +27,18 @@ _FILLER = frozenset(
 
 
 def word_bits(card: CardFields) -> int:
-    words = set(WORD.findall(f"{card.title} {card.use_when} {card.body}".casefold())) - _FILLER
+    words = set(WORD.findall(f"{card.title} {card.use_when} {card.body}".casefold())) - _STOP_WORDS
     stems = (word.removesuffix("s") if len(word) > 3 else word for word in words)
     return sum({1 << zlib.crc32(stem.encode()) % BITS for stem in stems})
 
 
 def overlap(one: int, other: int) -> float:
-    """The share of two fingerprints' words that both have."""
+    """The Jaccard similarity of two texts' word bits: shared words divided by all words."""
     return (one & other).bit_count() / ((one | other).bit_count() or 1)
 
 
-def likeness(bits: int, others: Mapping[int, int]) -> dict[int, float]:
-    """The overlap with each of the other fingerprints, under its key."""
-    return {key: overlap(bits, other) for key, other in others.items()}
-
-
 class SimilarityGroups:
-    """Sorts a tree's texts into families of near-duplicates, once, so that finding one later is a look-up."""
+    """Groups a tree's near-duplicate texts as they are written, so that finding one is an index look-up."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -61,7 +56,7 @@ class SimilarityGroups:
         )
 
     def assign(self, card: CardFields, relatives: Iterable[CardFields]) -> None:
-        """A text that is still close to one that it was made from joins its group, without a search."""
+        """Sets the word bits and group. `relatives`, the texts it derives from, are tried before a search."""
         bits = word_bits(card)
         card.word_bits = bits.to_bytes(BITS // 8)
         for relative in relatives:
@@ -82,7 +77,7 @@ def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, coun
     active = Revision.objects.filter(current_of__tree=tree, active=True).exclude(card=except_card or 0)
     bits = int.from_bytes(text.word_bits)
     texts = active.values_list("pk", "word_bits")
-    scores = likeness(bits, {pk: int.from_bytes(other) for pk, other in texts})
-    best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= WORTH_SHOWING]
+    scores = {pk: overlap(bits, int.from_bytes(other)) for pk, other in texts}
+    best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= MIN_OVERLAP_SHOWN]
     found = Revision.objects.select_related("card", "domain").in_bulk(best)
     return [Similar(found[pk], scores[pk]) for pk in best]

@@ -1,4 +1,4 @@
-"""All the fingerprints of a tree in one array, so that each of many new texts meets them all at once."""
+"""The word bits of all a tree's texts in one numpy array, for a fast nearest-neighbour search."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,10 @@ import numpy as np
 
 
 class WordIndex:
-    """A column of 64-bit words for each text. Columns past the last text are room to add more."""
+    """A column of 64-bit words for each text. Columns past the last text are spare capacity."""
 
     def __init__(self, texts: Sequence[tuple[int, bytes | memoryview]], bits: int) -> None:
-        """Each text is its group and its word_bits."""
+        """`texts` are pairs of a similarity group and word bits."""
         self._groups = [similarity_group for similarity_group, _ in texts]
         words = np.frombuffer(b"".join([stored for _, stored in texts]), np.uint64)
         self._words = words.reshape(-1, bits // 64).T.copy()
@@ -24,15 +24,15 @@ class WordIndex:
         self._lengths[place] = int.from_bytes(word_bits).bit_count()
         self._groups.append(similarity_group)
 
-    def nearest(self, word_bits: bytes, least: float) -> int | None:
-        """The group of the text with the highest `similarity.overlap`, if that is at least `least`."""
+    def nearest(self, word_bits: bytes, threshold: float) -> int | None:
+        """The group of the text with the highest `similarity.overlap`, if that reaches `threshold`."""
         length = int.from_bytes(word_bits).bit_count()
         if not (length and self._groups):
             return None
         shared = _bit_counts(self._words & np.frombuffer(word_bits, np.uint64)[:, None])
         overlaps = shared / (self._lengths + length - shared)
         best = overlaps.argmax()
-        return self._groups[best] if overlaps[best] >= least else None
+        return self._groups[best] if overlaps[best] >= threshold else None
 
 
 def _bit_counts(words: np.ndarray) -> np.ndarray:

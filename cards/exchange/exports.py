@@ -19,7 +19,7 @@ from solver.spreadsheets import csv_lines
 
 CONTENT_TYPES = {"json": "application/json", "md": "text/markdown", "csv": "text/csv"}
 _COLUMNS = ("number", "title", "use_when", "body", "type", "tier", "domain")
-_LATE = {"provenance", "problems"}
+_LAZY_FIELDS = {"provenance", "problems"}
 _PIECES_AT_A_TIME = 5_000
 
 
@@ -31,9 +31,9 @@ class File(NamedTuple):
 
 def export_file(version: Version, format: str = "json", *, with_problems: bool = False) -> File:
     if format not in CONTENT_TYPES:
-        raise InvalidInput(f"That is not a format of export. Choose from {', '.join(CONTENT_TYPES)}.")
+        raise InvalidInput(f"That is not an export format. Choose from {', '.join(CONTENT_TYPES)}.")
     if with_problems and format != "json":
-        raise InvalidInput("Only a JSON export can hold the source problems.")
+        raise InvalidInput("Only a JSON export can hold the source problems. Choose JSON, or leave them out.")
     writers: dict[str, Callable[[Version], Iterator[str]]] = {
         "json": partial(_json, with_problems=with_problems),
         "md": _handbook,
@@ -44,27 +44,27 @@ def export_file(version: Version, format: str = "json", *, with_problems: bool =
 
 
 def export_of(version: Version, *, with_problems: bool = False) -> Export:
-    content, record = versions.content_of(version), _portable(version.provenance)
+    content, record = versions.content_of(version), _rename_primary_keys(version.provenance)
     export = Export.of(content, version.tree.name, version.number, version.note, record)
     return export.model_copy(update={"problems": _source_problems(version)}) if with_problems else export
 
 
 def blocks(content: engine.Tree) -> list[tuple[Block, list[engine.Card]]]:
-    """Each card once, where it is filed: what every domain reads first, then domain by domain."""
-    filed = defaultdict(list)
+    """The cards grouped by their own tier and domain: the domain "any" first, then each other."""
+    placed = defaultdict(list)
     for card in content.cards:
-        filed[Block(card.tier, card.domain)].append(card)
+        placed[Block(card.tier, card.domain)].append(card)
     tiers, domains = (engine.UNIVERSAL, "MS", "HS"), (engine.ANY_DOMAIN, *content.domains)
     order = (Block(tier, domain) for domain in domains for tier in tiers)
-    return [(block, filed[block]) for block in order if block in filed]
+    return [(block, placed[block]) for block in order if block in placed]
 
 
-def _portable(value: Any) -> Any:
-    """Under another name, so that no other workspace takes our primary keys for its own."""
+def _rename_primary_keys(value: Any) -> Any:
+    """Renames "pk" to "key", so that another workspace does not mistake our primary keys for its own."""
     if isinstance(value, dict):
-        named = {name: _portable(each) for name, each in value.items() if name != "pk"}
+        named = {name: _rename_primary_keys(each) for name, each in value.items() if name != "pk"}
         return named | ({"key": value["pk"]} if value.get("pk") else {})
-    return [_portable(each) for each in value] if isinstance(value, list) else value
+    return [_rename_primary_keys(each) for each in value] if isinstance(value, list) else value
 
 
 def _source_problems(version: Version) -> tuple[SourceProblem, ...]:
@@ -81,13 +81,15 @@ def _source_problems(version: Version) -> tuple[SourceProblem, ...]:
 
 
 def _json(version: Version, *, with_problems: bool) -> Iterator[str]:
-    """The text of `Export.to_bytes`. What follows the cards is worked out only once they are sent."""
+    """Streams the same text as `Export.to_bytes`. The slow fields are computed after the cards are sent."""
     whole = cache(
-        lambda: export_of(version, with_problems=with_problems).model_dump(mode="json", include=_LATE)
+        lambda: export_of(version, with_problems=with_problems).model_dump(mode="json", include=_LAZY_FIELDS)
     )
     early = Export.of(versions.content_of(version), version.tree.name, version.number, version.note, {})
-    document = early.model_dump(mode="json") | {name: lambda name=name: whole()[name] for name in _LATE}
-    pieces = json.JSONEncoder(indent=2, ensure_ascii=False, default=lambda late: late()).iterencode(document)
+    document = early.model_dump(mode="json") | {
+        name: lambda name=name: whole()[name] for name in _LAZY_FIELDS
+    }
+    pieces = json.JSONEncoder(indent=2, ensure_ascii=False, default=lambda lazy: lazy()).iterencode(document)
     while text := "".join(islice(pieces, _PIECES_AT_A_TIME)):
         yield text
     yield "\n"

@@ -1,4 +1,4 @@
-"""Bringing in an exported tree, or cards from a file as pending proposals."""
+"""Imports an exported tree, or cards from a file as pending proposals."""
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 from pydantic import ValidationError
 
 from cards import domains, trees
@@ -33,7 +34,7 @@ class ImportedTree(NamedTuple):
 
 
 def import_tree(data: bytes, actor: Actor, *, name: str = "") -> ImportedTree:
-    """A new tree whose version 1 is what the file holds."""
+    """Creates a tree whose version 1 is the exported file."""
     export = read_export(data)
     for card in export.cards:
         try:
@@ -44,7 +45,9 @@ def import_tree(data: bytes, actor: Actor, *, name: str = "") -> ImportedTree:
     try:
         with transaction.atomic():
             version = trees.create_from(name or export.name, export.tree, actor, note=note, provenance=record)
-            source = f"{'an edited copy of ' * export.edited}{export.name[:100]}@{export.version}"
+            source = f"{export.name[:100]}@{export.version}"
+            if export.edited:
+                source = f"an edited copy of {source}"
             log(version.tree, actor, "create", f"took version 1 from {source}", version=version)
     except Conflict as error:
         raise Conflict(f"{error} Import it under another name.") from None
@@ -52,7 +55,7 @@ def import_tree(data: bytes, actor: Actor, *, name: str = "") -> ImportedTree:
 
 
 def _provenance(export: Export) -> dict[str, Any]:
-    """Nobody approved what a hand edit wrote. An edited card keeps its sources, which it may still leak."""
+    """The file's provenance. A hand-edited card loses its approval, but keeps the sources it may leak."""
     record: dict[str, Any] = export.provenance
     try:
         Provenance.model_validate(record, strict=True)
@@ -97,12 +100,10 @@ class ImportedCards:
     @property
     def summary(self) -> str:
         count = len(self.drafts)
-        said = f"Read as {self.format}: {count:,} new card{'s' * (count != 1)}."
-        return said + (
-            f" Left out as imported before, or repeated: {self.already_there:,}."
-            if self.already_there
-            else ""
-        )
+        summary = f"Read as {self.format}: {count:,} new card{pluralize(count)}."
+        if self.already_there:
+            summary += f" Skipped as duplicates or already imported: {self.already_there:,}."
+        return summary
 
 
 def import_cards(
@@ -120,12 +121,14 @@ def import_cards(
     playbook = playbooks.read(data, filename)
     RowWriter(tree).place(Proposal(), **asdict(default))
     if learned_on is not None and not learned_on.exists():
-        raise InvalidInput("The dataset that the cards were learned on has no problems in that split.")
+        raise InvalidInput(
+            "The dataset that the cards were learned on has no problems in that split. Choose another."
+        )
     result = ImportedCards(playbook.format, warnings=list(playbook.skipped))
-    placer = _Placer(tree, default)
+    resolver = _PlaceResolver(tree, default)
     wanted: dict[str, tuple[ProposalInput, dict[str, str]]] = {}
     for entry in playbook.entries:
-        place, unfiled, remarks = placer.place(entry)
+        place, unfiled, remarks = resolver.place(entry)
         try:
             draft = Draft(entry.title, entry.use_when, entry.body, **place).cleaned()
         except InvalidInput as error:
@@ -133,11 +136,12 @@ def import_cards(
             continue
         reason = " ".join([f"Imported from {filename}, {entry.where[0].lower()}{entry.where[1:]}.", *remarks])
         key = digest(["import", tree.pk, draft.text, entry.tier.casefold(), entry.domain.casefold()])
-        result.already_there += key in wanted
+        if key in wanted:
+            result.already_there += 1
         wanted.setdefault(key, (ProposalInput(draft=draft, reason=reason, origin_key=key), unfiled))
     if not wanted:
         raise InvalidInput(" ".join(["The file holds no cards.", *result.warnings[:3], playbooks.HINT]))
-    result.warnings += placer.warnings()
+    result.warnings += resolver.warnings()
 
     with locked(tree.pk) as tree:
         known = Proposal.objects.only("origin_key").in_bulk(list(wanted), field_name="origin_key")
@@ -150,7 +154,7 @@ def import_cards(
                 result.batch.learned_on.add(*learned_on.values_list("pk", flat=True))
             importer = Actor(actor.name, AuthorKind.IMPORT)
             made = propose_many(tree, [item for item, _ in new], importer, batch=result.batch)
-            log(tree, importer, "propose", f"proposed {len(made):,} new card{'s' * (len(made) != 1)}")
+            log(tree, importer, "propose", f"proposed {len(made):,} new card{pluralize(len(made))}")
             result.unfiled = {each.pk: left for each, (_, left) in zip(made, new, strict=True) if left}
     return result
 
@@ -169,7 +173,7 @@ def place_choices(tree: Tree) -> dict[str, tuple[str, ...]]:
     return {"tier": CARD_TIERS, "domain": (ANY_DOMAIN, *names), "type": CARD_TYPES}
 
 
-class _Placer:
+class _PlaceResolver:
     """Takes each of tier, domain and type from the card, else from its headings, else from the default."""
 
     def __init__(self, tree: Tree, default: Place) -> None:
@@ -177,6 +181,7 @@ class _Placer:
         self._unknown: Counter[tuple[str, str]] = Counter()
 
     def place(self, entry: Entry) -> tuple[dict[str, str], dict[str, str], list[str]]:
+        """Returns the place, the parts of it that are defaults, and remarks for the reviewer."""
         found, remarks = {}, []
         for name, choices in self._choices.items():
             stated = getattr(entry, name)
@@ -192,6 +197,6 @@ class _Placer:
     def warnings(self) -> list[str]:
         return [
             f"“{value}” is not a {name} here, "
-            f"so {count:,} card{'s' * (count != 1)} got “{self._default[name]}”."
+            f"so {count:,} card{pluralize(count)} got “{self._default[name]}”."
             for (name, value), count in self._unknown.items()
         ]

@@ -33,9 +33,11 @@ class Draft:
         return engine.card_text(self.title, self.use_when, self.body)
 
     def cleaned(self) -> Self:
-        """Other control characters stay, for the LaTeX check to report."""
+        """Validates and trims the text. Control characters other than NUL stay, for the LaTeX check."""
         if len(self.text) > MAX_CARD:
-            raise InvalidInput(f"The card has {len(self.text):,} characters; the limit is {MAX_CARD:,}.")
+            raise InvalidInput(
+                f"The card has {len(self.text):,} characters; the limit is {MAX_CARD:,}. Shorten it."
+            )
         title, use_when, body = (
             clean(text).replace("\r\n", "\n").strip() for text in (self.title, self.use_when, self.body)
         )
@@ -44,7 +46,7 @@ class Draft:
         return replace(self, title=_one_line(title), use_when=_one_line(use_when), body=body)
 
     def onto(self, base: "Draft", current: "Draft") -> "Draft":
-        """What this draft changed in `base`, done to `current`, so that other changes are kept."""
+        """A three-way merge: applies to `current` the fields in which this draft differs from `base`."""
         names = [field.name for field in fields(self)]
         changed = {name: getattr(self, name) for name in names if getattr(self, name) != getattr(base, name)}
         return replace(current, **changed)
@@ -55,7 +57,7 @@ def _one_line(text: str) -> str:
 
 
 class RowWriter:
-    """Writes drafts into rows of one tree. Made under the tree's lock."""
+    """Copies drafts into one tree's proposals and revisions. Create it under the tree's lock."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -63,7 +65,7 @@ class RowWriter:
         self._groups = SimilarityGroups(tree)
 
     def domain(self, name: str) -> Domain | None:
-        """A domain that was merged away stands for the one that it was merged into."""
+        """Finds a domain by name. The name of a merged or renamed domain gives its successor."""
         if name == engine.ANY_DOMAIN:
             return None
         named = [domain for domain in self._domains.values() if domain.name == name]
@@ -85,7 +87,7 @@ class RowWriter:
         row.tier, row.domain, row.type = tier, self.domain(domain), type
 
     def fill(self, row: Row, draft: Draft, *like: CardFields | None) -> Row:
-        """`like` are the texts that it was made from."""
+        """Copies the draft into `row`. `like` are the rows that it derives from, to save a search."""
         self.place(row, tier=draft.tier, domain=draft.domain, type=draft.type)
         row.title, row.use_when, row.body, row.size = draft.title, draft.use_when, draft.body, len(draft.text)
         if same := next((other for other in like if other and other.text == draft.text), None):

@@ -1,4 +1,4 @@
-"""A person's own changes: proposals that are accepted in the step that makes them."""
+"""Direct edits: proposals that a person makes and accepts in one step, without the queue."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,9 +7,9 @@ from cards import provenance
 from cards.actors import Actor
 from cards.history import clean_note, locked
 from cards.models import Card, Proposal, Revision, Tree
+from cards.proposals.changesets import ChangeSet, change_set
 from cards.proposals.decisions import accept
 from cards.proposals.drafts import Draft
-from cards.proposals.ledger import Ledger, changing
 from cards.proposals.proposing import propose
 from solver.errors import Conflict, InvalidInput
 
@@ -26,7 +26,7 @@ def apply(
     trace_ids: Iterable[int] = (),
     origin_key: str | None = None,
 ) -> Revision:
-    """Takes what `propose` takes. Raises Conflict if the card has changed since `base`."""
+    """Proposes a change and accepts it at once. Raises Conflict if the card has changed since `base`."""
     reason = clean_note(reason, "reason")
     with locked(tree.pk) as tree:
         if card and base and (done := _already_done(card, base, actor, action, draft)):
@@ -48,35 +48,35 @@ def relocate(card: Card, actor: Actor, *, tier: str, domain: str, base: Revision
 
 
 def revert(revision: Revision, actor: Actor, *, base: Revision | None = None) -> Revision:
-    """Makes the card what it was, as a new revision."""
-    with changing(revision.card.tree_id, actor) as ledger:
-        card = ledger.cards([revision.card_id])[revision.card_id]
-        draft = ledger.as_filed_now(revision)
+    """Reverts the card to an earlier revision, by writing a new one."""
+    with change_set(revision.card.tree_id, actor) as changes:
+        card = changes.cards([revision.card_id])[revision.card_id]
+        draft = changes.draft_in_current_domain(revision)
         if (draft, revision.active) == (Draft.of(card.latest), card.latest.active):
             return card.latest
         _require_unchanged(card, base)
         reason = f"Back to revision {revision.number}."
-        ledger.write(new := ledger.direct(card, draft, reason, active=revision.active, like=revision))
+        changes.add(new := changes.direct(card, draft, reason, active=revision.active, like=revision))
     return new
 
 
 def merge(kept: Revision, other: Revision, draft: Draft, actor: Actor) -> Revision:
-    """One card takes the draft, and the sources of both. The other is deprecated."""
+    """`kept` gets the draft and the source problems of both cards. `other` is deprecated."""
     draft = draft.cleaned()
     if kept.card == other.card or kept.card.tree_id != other.card.tree_id:
         raise InvalidInput("Choose two different cards of one tree.")
-    with changing(kept.card.tree_id, actor) as ledger:
-        card, gone = _active(ledger, kept), _active(ledger, other)
+    with change_set(kept.card.tree_id, actor) as changes:
+        card, gone = _active(changes, kept), _active(changes, other)
         provenance.inherit(card, gone)
-        merged = ledger.direct(card, draft, f"Merged with card {gone.number}.")
+        merged = changes.direct(card, draft, f"Merged with card {gone.number}.")
         merged.proposal.action = Proposal.Action.EDIT
         reason = f"Merged into card {card.number}."
-        ledger.write(merged, ledger.direct(gone, Draft.of(gone.latest), reason, active=False))
+        changes.add(merged, changes.direct(gone, Draft.of(gone.latest), reason, active=False))
     return merged
 
 
-def _active(ledger: Ledger, base: Revision) -> Card:
-    card = ledger.cards([base.card_id])[base.card_id]
+def _active(changes: ChangeSet, base: Revision) -> Card:
+    card = changes.cards([base.card_id])[base.card_id]
     _require_unchanged(card, base)
     if not base.active:
         raise InvalidInput(f"Card {card.number} is deprecated. Restore it first.")
@@ -85,13 +85,15 @@ def _active(ledger: Ledger, base: Revision) -> Card:
 
 def _require_unchanged(card: Card, base: Revision | None) -> None:
     if base and base != card.current:
-        raise Conflict(f"{card.latest.accepted_by} changed card {card.number} in the meantime.")
+        raise Conflict(
+            f"{card.latest.accepted_by} changed card {card.number} in the meantime. Check it and try again."
+        )
 
 
 def _already_done(
     card: Card, base: Revision, actor: Actor, action: str, draft: Draft | None
 ) -> Revision | None:
-    """The revision that the first click of a double click wrote."""
+    """The current revision, if this actor already made this same change, as with a double click."""
     current = Revision.objects.select_related("proposal", "domain").get(current_of=card)
     same_step = (current.proposal.base_id, current.proposal.action, current.accepted_by)
     if same_step == (base.pk, action, actor.name) and (not draft or draft.cleaned() == Draft.of(current)):

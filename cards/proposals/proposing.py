@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from django.template.defaultfilters import pluralize
+
 from cards.actors import Actor
 from cards.checks import flagging
 from cards.checks.leaks import ProblemIndex
@@ -83,8 +85,8 @@ def propose_many(
 def _fill(proposal: Proposal, item: ProposalInput, writer: RowWriter, learned_on: ProblemIndex) -> None:
     """Validates the input, and sets the proposal's card, text, place and failed checks."""
     if item.action != Action.ADD:
-        proposal.card, proposal.base = _target(writer.tree, item.card, item.base)
-    writer.fill(proposal, _wanted(item.action, item.draft, proposal.base), proposal.base)
+        proposal.card, proposal.base = _card_and_base(writer.tree, item.card, item.base)
+    writer.fill(proposal, _proposed_draft(item.action, item.draft, proposal.base), proposal.base)
     evidence = _evidence_problems(item.trace_ids)
     if item.action in (Action.ADD, Action.EDIT):
         proposal.faults = flagging.text_faults(proposal, ProblemIndex(evidence), learned_on)
@@ -100,11 +102,11 @@ def _evidence_problems(trace_ids: Sequence[int]) -> Iterable[Problem]:
 
 
 def refile(proposal: Proposal, *, tier: str, domain: str, type: str) -> Proposal:
-    """Gives a new card that still waits for review another place."""
+    """Changes the tier, domain and type of a pending new card."""
     with locked(proposal.tree_id) as tree:
         proposal.refresh_from_db()
         if proposal.action != Action.ADD:
-            raise InvalidInput("Only a proposed new card can be filed elsewhere.")
+            raise InvalidInput("Only a proposal for a new card can be given another place.")
         if not proposal.pending:
             raise Conflict(f"{proposal.decided_by} has already {proposal.state} “{proposal.title}”.")
         RowWriter(tree).place(proposal, tier=tier, domain=domain, type=type)
@@ -113,7 +115,7 @@ def refile(proposal: Proposal, *, tier: str, domain: str, type: str) -> Proposal
 
 
 def refile_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, *, tier: str, domain: str) -> int:
-    """Changes where the pending new cards and moves among these would go. They stay pending."""
+    """Changes the tier and domain of the pending additions and relocations. They stay pending."""
     with locked(tree.pk) as tree:
         place = Proposal()
         RowWriter(tree).place(place, tier=tier, domain=domain, type="lemma")
@@ -121,7 +123,7 @@ def refile_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, *, tier: 
             pk__in=proposal_ids, state=Proposal.State.PENDING, action__in=[Action.ADD, Action.RELOCATE]
         )
         if count := movable.update(tier=place.tier, domain=place.domain):
-            log(tree, actor, "refile", f"filed {count:,} proposal{'s' * (count != 1)} under {place.block}")
+            log(tree, actor, "refile", f"moved {count:,} proposal{pluralize(count)} to {place.block}")
         return count
 
 
@@ -140,23 +142,25 @@ def _check_author(tree: Tree, action: str, actor: Actor, batch: Batch | None) ->
     if action not in Action.values:
         raise InvalidInput(f'"{action}" is not an action. Choose from {", ".join(Action.values)}.')
     if batch and batch.tree_id != tree.pk:
-        raise InvalidInput("That batch belongs to another tree.")
+        raise InvalidInput(f"That batch belongs to another tree. Choose a batch of {tree}.")
     if action == Action.ADD and (actor.kind == AuthorKind.CURATOR or (batch and batch.kind == "refine")):
         raise InvalidInput("REFINE never adds a card: the curator may only edit, relocate or deprecate.")
 
 
-def _target(tree: Tree, card: Card | None, base: Revision | None) -> tuple[Card, Revision]:
+def _card_and_base(tree: Tree, card: Card | None, base: Revision | None) -> tuple[Card, Revision]:
     if card is None or card.tree_id != tree.pk:
-        raise InvalidInput(f"Name the card of {tree} that is to change.")
+        raise InvalidInput(f"Say which card of {tree} to change.")
     if base and base.card_id != card.pk:
-        raise InvalidInput(f"That revision is not one of card {card.number}.")
+        raise InvalidInput(f"That revision does not belong to card {card.number}.")
     revisions = Revision.objects.select_related("domain")
     return card, revisions.get(pk=base.pk) if base else revisions.get(current_of=card)
 
 
-def _wanted(action: str, draft: Draft | None, base: Revision | None) -> Draft:
-    if base and base.active == (action == Action.RESTORE):
-        raise InvalidInput(f"Card {base.card.number} is {'already active' if base.active else 'deprecated'}.")
+def _proposed_draft(action: str, draft: Draft | None, base: Revision | None) -> Draft:
+    if base and base.active and action == Action.RESTORE:
+        raise InvalidInput(f"Card {base.card.number} is already active.")
+    if base and not base.active and action != Action.RESTORE:
+        raise InvalidInput(f"Card {base.card.number} is deprecated. Restore it first.")
     if base and action in (Action.DEPRECATE, Action.RESTORE):
         return Draft.of(base)
     if draft is None:

@@ -6,7 +6,7 @@
     wanted.find(Boolean)?.focus();
   };
 
-  // A key press belongs to the field that is being typed in, and a chord to the browser.
+  // Not a shortcut: typing in a field, a key with Ctrl, Meta or Alt, or any key while a dialog is open.
   kace.isShortcut = (event) =>
     !(event.ctrlKey || event.metaKey || event.altKey) &&
     !event.target.closest("input:not([type=checkbox]), textarea, select")?.checkVisibility() &&

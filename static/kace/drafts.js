@@ -19,7 +19,7 @@
   function showNotices() {
     for (const notice of document.querySelectorAll("[data-draft-notice]")) {
       const draft = stored(notice);
-      // Beside its own fields, the notice would only be in the way of the typing.
+      // Do not show the notice in the form that is being typed in.
       if (!draft || !notice.closest("form") || notice.closest("form") !== unsaved) notice.hidden = !draft;
       const text = notice.querySelector("[data-draft-text]");
       if (text && draft) text.textContent = [draft.title, draft.use_when, draft.body].filter(Boolean).join("\n\n");
@@ -46,7 +46,7 @@
     showNotices();
   }
 
-  // A form that loads a new page was saved only if that page says so.
+  // After a full-page submit, drop the draft only if the new page shows a success message.
   if (user && document.querySelector("main .alert-success")) sessionStorage.removeItem(sessionStorage.getItem(SENT));
   sessionStorage.removeItem(SENT);
   open(document.body);

@@ -1,4 +1,4 @@
-// Other pages typeset a formula as it nears the screen. Paper needs them all.
+// Other pages typeset a formula as it nears the screen. Printing needs them all typeset first.
 (() => {
   const AT_A_TIME = 200;
 

@@ -1,4 +1,4 @@
-// The keys of the review queue, and selecting in its list.
+// Keyboard shortcuts for the review queue, and selection in the list of proposals.
 (() => {
   const screen = document.getElementById("review");
   const bulk = document.getElementById("bulk");
@@ -6,7 +6,7 @@
   if (bulk?.querySelector("[data-select-page]")) listenToSelection();
 
   function listenToKeys() {
-    // Until the next proposal is on the screen, a key would decide something that has not been seen.
+    // Ignore keys while the next proposal loads, so that nothing is decided unseen.
     let loading = false;
     screen.addEventListener("htmx:beforeRequest", (event) => {
       if (event.detail.target !== screen) return;
@@ -20,8 +20,8 @@
       if (target !== screen) return;
       if (screen.getBoundingClientRect().top < 0) screen.scrollIntoView({ behavior: "instant" });
       screen.focus({ preventScroll: true });
-      const told = screen.querySelectorAll("[data-announce], .proposal .card-face-title, .empty-title");
-      document.getElementById("announcer").textContent = [...told].map((it) => it.textContent).join(". ");
+      const announced = screen.querySelectorAll("[data-announce], .proposal .card-content-title, .empty-title");
+      document.getElementById("announcer").textContent = [...announced].map((it) => it.textContent).join(". ");
     });
 
     document.addEventListener("keydown", (event) => {

@@ -12,19 +12,19 @@
     return form;
   }
 
-  function ask(card) {
+  function openMoveDialog(card) {
     prepare(card, card.closest("[data-place]").dataset.place);
     kace.openSheet(sheet);
   }
 
   document.addEventListener("click", ({ target }) => {
-    if (target.matches("button[data-move]")) ask(target);
+    if (target.matches("button[data-move]")) openMoveDialog(target);
     if (target.dataset.domains) target.form.elements.domains.value = target.dataset.domains;
   });
   if (!sheet) return;
 
   document.addEventListener("keydown", (event) => {
-    if (event.key === "m" && event.target.matches("[data-move]") && kace.isShortcut(event)) ask(event.target);
+    if (event.key === "m" && event.target.matches("[data-move]") && kace.isShortcut(event)) openMoveDialog(event.target);
   });
 
   function mark(cell) {

@@ -19,7 +19,7 @@ _serial = count(1)
 
 
 def draft(title="Vieta", *, size=None, **fields):
-    """Its words differ from those of any other title's. `size` is what it takes of a budget."""
+    """Its words differ from those of any other title's. `size` is its length in characters."""
     letters = digest(title).translate(str.maketrans("0123456789", "ghijklmnop"))
     body = " ".join(letters[start : start + 6] for start in range(0, 48, 6))
     if size:

@@ -114,7 +114,7 @@ def test_a_copy_has_the_same_hash_and_credits(learned):
         assert card(copy.tree, "Next").number == 4
 
 
-def test_moving_cards_wholesale_approves_none_of_them(learned):
+def test_moving_cards_in_bulk_does_not_approve_them(learned):
     tree = learned.tree
     domains.merge(domain(tree, "algebra"), domain(tree, "other"), ADA)
     assert versions.freeze(tree, ADA).approved_count == 2

@@ -1,4 +1,4 @@
-"""Reads cards out of a file. Its content names the format, since a file's name often misleads."""
+"""Reads cards out of a file. The format is detected from the content, since file names often mislead."""
 
 import re
 
@@ -30,7 +30,7 @@ def read(data: bytes, filename: str) -> Playbook:
     if filename.lower().endswith((".csv", ".tsv")) or records.starts_with_header(text):
         return records.from_delimited(text)
     # A card in our own handbook may quote another system's playbook.
-    theirs = None if markdown.is_handbook(text) else peers.from_text(text)
-    if playbook := theirs or markdown.from_text(text):
+    peer_playbook = None if markdown.is_handbook(text) else peers.from_text(text)
+    if playbook := peer_playbook or markdown.from_text(text):
         return playbook
     raise InvalidInput(f"The file holds no cards. {HINT}")

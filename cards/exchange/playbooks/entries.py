@@ -1,4 +1,4 @@
-"""Cards as a file gives them, before they are checked and filed."""
+"""Cards as a file gives them, before they are validated and placed."""
 
 import re
 import textwrap
@@ -8,7 +8,7 @@ from solver.errors import InvalidInput
 
 MAX_CARDS = 5_000
 _TITLE_LENGTH = 80
-# A colon inside a formula, code or brackets ends no label.
+# A colon inside a formula, code or brackets does not end a label.
 _LABEL = r"(?:[^:\n$`\\(]|\([^():\n$`\\]*\)){2,100}"
 _LABELLED = re.compile(rf"\*\*(.{{2,100}}?):?\*\*\s*(?:[:.—–-]\s*)?(.+)|({_LABEL}):\s+(.+)", re.S)
 _CONDITION = re.compile(r"^(?:When|Whenever|If)\s+")
@@ -24,7 +24,7 @@ class Entry:
     domain: str = ""
     type: str = ""
     headings: tuple[str, ...] = ()
-    """Words above it, the nearest first, which may name its tier, domain or type."""
+    """The headings above it, nearest first, which may name its tier, domain or type."""
 
     def __post_init__(self) -> None:
         self.title = self.title.strip() or opening_words(self.body)
@@ -65,12 +65,12 @@ def opening_words(text: str) -> str:
 
 
 def condition(text: str) -> str:
-    """Without its "When", which a prompt puts before it."""
+    """Strips a leading "When" or "If", because the prompt adds its own."""
     return _CONDITION.sub("", text)
 
 
 def from_sentence(where: str, text: str, headings: tuple[str, ...] = ()) -> Entry:
-    """One run of text: "Title: advice", "When this holds: advice", or advice alone."""
+    """Parses one passage: "Title: advice", "When this holds: advice", or advice alone."""
     text = text.strip()
     if not (found := _LABELLED.fullmatch(text)):
         return Entry(where, text, headings=headings)

@@ -1,4 +1,4 @@
-"""Cards in Markdown: how the handbook writes one, and reading that or anybody's notes."""
+"""Writes cards as Markdown for the handbook, and reads them from a handbook or free-form notes."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from solver.engine.tree import Card
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
-# A line of a body that would pass for one of the handbook's own headings gets one more backslash.
+# A body line that looks like one of the handbook's headings is escaped with a backslash.
 _LIKE_HEADING = re.compile(r"\\*#{1,3}[ \t]")
 _FIELD = re.compile(
     r"(?:[-*] )?[*_]{0,2}(use when|tier|domain|type|card)(?:\*\*:|__:|:\*\*|:__|:[*_](?= )|:)(.*)", re.I
@@ -27,7 +27,7 @@ def card_section(card: Card) -> str:
         f"**Card:** {card.number} · **Tier:** {card.tier} · **Domain:** {card.domain} · **Type:** {card.type}"
     )
     use_when = card.use_when and f"**Use when:** {card.use_when}"
-    # Code that is left open would swallow the cards after it.
+    # Close any open code fence, or the following cards would be read as code.
     body = "\n".join([*lines, fence]).rstrip("\n")
     return "\n" + "\n\n".join(filter(None, [f"### {card.title}", place, use_when, body])) + "\n"
 
@@ -49,7 +49,7 @@ class _Section:
 
 
 def from_text(text: str) -> Playbook | None:
-    """A card for each heading of one level. Headings above it may name a place; those below stay in it."""
+    """A card for each heading of one level. Higher headings may name a place; lower ones are body text."""
     sections = [_Section(0, "", 1)]
     for number, (line, fence) in enumerate(_with_fences(text), 1):
         if not fence and (heading := _HEADING.match(line)):
@@ -103,7 +103,9 @@ def _by_heading(sections: list[_Section], level: int) -> Playbook:
             continue
         above.append(section)
         if section.text and position:
-            playbook.skip(f"The text under “{section.title}” (line {section.line})", "it is in no card")
+            playbook.skip(
+                f"The text under “{section.title}” (line {section.line})", "it is not part of a card"
+            )
     for section, headings in cards:
         fields, body = _fields(section.lines)
         playbook.add(Entry(f"Line {section.line}", body, section.title, **fields, headings=headings))
@@ -128,9 +130,8 @@ def _fields(lines: list[str]) -> tuple[dict[str, str], str]:
 def _by_bullet(section: _Section) -> Playbook:
     playbook = Playbook("a Markdown list")
     items: list[tuple[int, list[str]]] = []
-    for number, (line, fence) in enumerate(
-        _with_fences("\n".join(section.lines)), 1 + bool(section.level) * section.line
-    ):
+    first_line = section.line + 1 if section.level else 1
+    for number, (line, fence) in enumerate(_with_fences("\n".join(section.lines)), first_line):
         if not fence and (bullet := _BULLET.match(line)):
             items.append((number, [line[bullet.end() :]]))
         elif items:

@@ -23,7 +23,7 @@ def from_text(text: str) -> Playbook | None:
 
 
 def _bullets(format: str, lines: list[str]) -> Playbook:
-    """A bullet runs on to the next bullet or section. Code in it may hold what looks like a section."""
+    """A bullet ends at the next bullet or section heading. Headings inside code are ignored."""
     playbook, section, in_code = Playbook(format), "", False
     bullets: list[tuple[str, str, list[str]]] = []
     current: list[str] = []
@@ -34,7 +34,8 @@ def _bullets(format: str, lines: list[str]) -> Playbook:
         elif line.startswith("## ") and not in_code:
             section, current = line[3:].strip(" :"), []
         else:
-            in_code ^= line.lstrip().startswith("```")
+            if line.lstrip().startswith("```"):
+                in_code = not in_code
             current.append(line)
     for name, section, parts in bullets:
         text = "\n".join(parts)
@@ -46,7 +47,7 @@ def _bullets(format: str, lines: list[str]) -> Playbook:
 
 
 def _cheatsheet(text: str) -> Playbook:
-    """Its writer, a model, often leaves out the closing tags."""
+    """Closing tags are optional, because the model that writes a cheatsheet often omits them."""
     playbook = Playbook("a Dynamic Cheatsheet")
     for number, item in enumerate(text.split("<memory_item>")[1:], 1):
         description, _, example = _AFTER_ITEM.split(item)[0].partition("<example>")

@@ -13,7 +13,7 @@ from solver.datasets.readers.tables import Row
 from solver.engine.files import check_backslashes, parse_json
 from solver.errors import InvalidInput
 
-# For each field, its names from the surest to the least sure.
+# The column names accepted for each field, in order of preference.
 _NAMES = {
     "body": "body suggestion content text lesson advice description",
     "title": "title name heading",
@@ -44,8 +44,10 @@ def from_workbook(data: bytes) -> Playbook:
 
 def from_json(text: str) -> Playbook:
     lines = [line.strip() for line in text.split("\n") if line.strip()]
-    one_a_line = len(lines) > 1 and all(line[0] + line[-1] == "{}" for line in lines)
-    document = parse_json(f"[{','.join(f'{line}{chr(10)}' for line in lines)}]" if one_a_line else text)
+    is_json_lines = len(lines) > 1 and all(line.startswith("{") and line.endswith("}") for line in lines)
+    if is_json_lines:
+        text = "[" + "\n,".join(lines) + "\n]"
+    document = parse_json(text)
     last = document[-1] if isinstance(document, list) and document else document
     # Dynamic Cheatsheet writes its results as JSON Lines, each with the cheatsheet so far.
     if isinstance(last, dict) and (cheatsheet := peers.from_text(text_of(last.get("final_cheatsheet")))):

@@ -1,4 +1,4 @@
-"""Cards, their revisions and comments, and a person's own changes to them."""
+"""Cards, their revisions and comments, and direct edits to them."""
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
@@ -28,11 +28,11 @@ routes = Routes("Cards")
 
 TEXT_FIELDS = tuple(field.name for field in fields(Draft))
 MAX_EVIDENCE = 1_000
-_BY_DOMAIN = f'The name of one of the tree\'s domains, or "{ANY_DOMAIN}".'
+_DOMAIN_HELP = f'The name of one of the tree\'s domains, or "{ANY_DOMAIN}".'
 
 
 class CardSerializer(Row):
-    revision = s.IntegerField(source="current.number", help_text="Send it back with a change.")
+    revision = s.IntegerField(source="current.number", help_text="Send this number with any change.")
     active = s.BooleanField(source="current.active", help_text="False once deprecated.")
     title = s.CharField(source="current.title")
     use_when = s.CharField(source="current.use_when")
@@ -40,7 +40,7 @@ class CardSerializer(Row):
     type = s.ChoiceField(CARD_TYPES, source="current.type")
     tier = s.ChoiceField(CARD_TIERS, source="current.tier")
     domain = s.CharField(source="current.domain_name")
-    size = s.IntegerField(source="current.size", help_text="Characters that it takes of a block's budget.")
+    size = s.IntegerField(source="current.size", help_text="Characters counted against the budget.")
     changed = s.DateTimeField(source="current.created")
 
     class Meta:
@@ -76,38 +76,38 @@ class RevisionSerializer(Row):
 class PlaceFilter(Paging):
     tier = s.ChoiceField(CARD_TIERS, required=False)
     type = s.ChoiceField(CARD_TYPES, required=False)
-    domain = s.CharField(required=False, source="domain__name", help_text=_BY_DOMAIN)
+    domain = s.CharField(required=False, source="domain__name", help_text=_DOMAIN_HELP)
 
     def validate_domain(self, name: str) -> str | None:
         return None if name == ANY_DOMAIN else name
 
 
 class CardFilter(PlaceFilter):
-    active = s.BooleanField(required=False, help_text="Left out: deprecated cards too.")
+    active = s.BooleanField(required=False, help_text="If omitted, deprecated cards are listed too.")
     number = whole(required=False, source="card__number")
     search = text(200, help_text="Words that must all occur.")
 
 
-class Changes(Input):
-    """What is left out stays as it is."""
+class DraftChanges(Input):
+    """Omitted fields keep their values."""
 
     title = s.CharField(max_length=MAX_CARD, required=False)
     use_when = text(MAX_CARD)
     body = s.CharField(max_length=MAX_CARD, required=False, help_text="Markdown with LaTeX.")
     type = s.ChoiceField(CARD_TYPES, required=False)
     tier = s.ChoiceField(CARD_TIERS, required=False)
-    domain = s.CharField(max_length=MAX_NAME, required=False, help_text=_BY_DOMAIN)
+    domain = s.CharField(max_length=MAX_NAME, required=False, help_text=_DOMAIN_HELP)
 
 
-class Seen(Input):
-    revision = whole(help_text="The card's revision as you read it. If it has changed since: 409.")
+class ExpectedRevision(Input):
+    revision = whole(help_text="The revision that you last read. If the card has a newer one, you get 409.")
 
 
-class ReasonedChange(Seen):
+class ChangeWithReason(ExpectedRevision):
     reason = text(MAX_NOTE)
 
 
-class CardEdit(ReasonedChange, Changes):
+class CardEdit(ChangeWithReason, DraftChanges):
     pass
 
 
@@ -117,9 +117,11 @@ class NewCard(Input):
     body = s.CharField(max_length=MAX_CARD, help_text="Markdown with LaTeX.")
     type = s.ChoiceField(CARD_TYPES)
     tier = s.ChoiceField(CARD_TIERS)
-    domain = s.CharField(max_length=MAX_NAME, help_text=_BY_DOMAIN)
+    domain = s.CharField(max_length=MAX_NAME, help_text=_DOMAIN_HELP)
     reason = text(MAX_NOTE, default="")
-    traces = s.ListField(child=whole(), max_length=MAX_EVIDENCE, default=list, help_text="Its evidence.")
+    traces = s.ListField(
+        child=whole(), max_length=MAX_EVIDENCE, default=list, help_text="Ids of its evidence traces."
+    )
 
 
 def text_in(body: Data) -> dict[str, str]:
@@ -127,12 +129,12 @@ def text_in(body: Data) -> dict[str, str]:
 
 
 def new_card(body: Data) -> Data:
-    """A `NewCard` as `propose` and `apply` take it."""
+    """Turns a `NewCard` into arguments for `propose` or `apply`."""
     return {"draft": Draft(**text_in(body)), "reason": body["reason"], "trace_ids": body["traces"]}
 
 
 def seen_revision(card: Card, number: int) -> Revision:
-    """The change itself checks again, under the tree's lock."""
+    """The current revision, if it has this number. The write checks again, under the tree's lock."""
     now = card.latest
     if now.number != number:
         raise Conflict(
@@ -142,7 +144,7 @@ def seen_revision(card: Card, number: int) -> Revision:
 
 
 def change_of(card: Card, body: Data) -> Data:
-    """A `CardEdit` as `propose` and `apply` take it. A change of place alone is a relocation."""
+    """Turns a `CardEdit` into arguments for `propose` or `apply`. A new place alone is a relocation."""
     base = seen_revision(card, body["revision"])
     old = Draft.of(base)
     draft = replace(old, **text_in(body))
@@ -182,33 +184,33 @@ def edit_card(request: Request, pk: int, body: Data) -> Card:
     return _apply(request, pk, body)
 
 
-@routes.post("cards/<int:pk>/deprecate/", body=ReasonedChange, gives=CardSerializer)
+@routes.post("cards/<int:pk>/deprecate/", body=ChangeWithReason, gives=CardSerializer)
 def deprecate_card(request: Request, pk: int, body: Data) -> Card:
-    """Take a card out of the tree. Its history stays."""
+    """Deprecate a card. Its history is kept."""
     return _apply(request, pk, body | {"action": "deprecate"})
 
 
-@routes.post("cards/<int:pk>/restore/", body=ReasonedChange, gives=CardSerializer)
+@routes.post("cards/<int:pk>/restore/", body=ChangeWithReason, gives=CardSerializer)
 def restore_card(request: Request, pk: int, body: Data) -> Card:
-    """Bring back a deprecated card."""
+    """Restore a deprecated card."""
     return _apply(request, pk, body | {"action": "restore"})
 
 
-class Reversion(Seen):
+class CardRevert(ExpectedRevision):
     to = whole(help_text="The revision to go back to.")
 
 
-@routes.post("cards/<int:pk>/revert/", body=Reversion, gives=CardSerializer)
+@routes.post("cards/<int:pk>/revert/", body=CardRevert, gives=CardSerializer)
 def revert_card(request: Request, pk: int, body: Data) -> Card:
-    """Make a card what it once was, as a new revision."""
+    """Revert a card to an earlier revision, by writing a new one."""
     card = find(Card, pk)
     base = seen_revision(card, body["revision"])
     if not (wanted := card.revisions.filter(number=body["to"]).first()):
-        raise InvalidInput(f"{card} has no revision {body['to']}.")
+        raise InvalidInput(f"{card} has no revision {body['to']}. Choose from 1 to {base.number}.")
     return proposals.revert(wanted, actor_of(request), base=base).card
 
 
-class CardMerge(Seen, Changes):
+class CardMerge(ExpectedRevision, DraftChanges):
     other = Reference(Card, help_text="The id of the card that is merged in and deprecated.")
     other_revision = whole()
 

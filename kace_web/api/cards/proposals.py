@@ -25,23 +25,25 @@ from solver.models import Trace
 
 routes = Routes("Review")
 
-MOST_AT_ONCE = 1_000
+MAX_BULK_SIZE = 1_000
 
 
 class Flag(s.Serializer):
-    """A check that fails. None forbids a person to accept; each keeps autopilot from doing so."""
+    """A failed check. It stops autopilot. A person may still accept, unless it is the budget check."""
 
     check = s.ChoiceField(flagging.Check.values)
     reason = s.CharField()
-    is_opinion = s.BooleanField(help_text="A model said so.")
+    is_opinion = s.BooleanField(help_text="The flag is a model's opinion.")
     card = s.IntegerField(source="card_id", allow_null=True)
     proposal = s.IntegerField(source="proposal_id", allow_null=True)
 
 
 class ProposalSerializer(Row):
     domain = s.CharField(source="domain_name")
-    round = s.IntegerField(source="batch.round_number", allow_null=True, help_text="Its number.")
-    base_revision = s.IntegerField(source="base.number", allow_null=True, help_text="It was made against.")
+    round = s.IntegerField(source="batch.round_number", allow_null=True, help_text="The round's number.")
+    base_revision = s.IntegerField(
+        source="base.number", allow_null=True, help_text="The card revision that it was made against."
+    )
     flags = Flag(many=True, help_text="Empty once it is decided.")
 
     class Meta:
@@ -59,7 +61,7 @@ class ProposalSerializer(Row):
 
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:
-        """All are of one tree."""
+        """The proposals must all belong to one tree."""
         found = super().load(ids)
         flags = (
             flagging.flags(Proposal.objects.filter(pk__in=ids), BudgetUsage.of(found[0].tree))
@@ -75,7 +77,7 @@ class ProposalFilter(cards.PlaceFilter):
     state = s.ChoiceField(Proposal.State.values, required=False)
     action = s.ChoiceField(Proposal.Action.values, required=False)
     author_kind = s.ChoiceField(AuthorKind.values, required=False)
-    round = whole(required=False, source="batch__round_number", help_text="Its number.")
+    round = whole(required=False, source="batch__round_number", help_text="The round's number.")
     batch = whole(required=False)
     card = whole(required=False)
     flag = s.ChoiceField(
@@ -103,7 +105,7 @@ def propose_card(request: Request, pk: int, body: Data) -> Proposal:
 
 
 class ProposedChange(cards.CardEdit):
-    action = s.ChoiceField(("deprecate", "restore"), required=False, help_text="Left out: an edit or a move.")
+    action = s.ChoiceField(("deprecate", "restore"), required=False, help_text="Omit it to edit or relocate.")
 
 
 @routes.post("cards/<int:pk>/proposals/", body=ProposedChange, gives=ProposalSerializer, status=201)
@@ -111,7 +113,9 @@ def propose_change(request: Request, pk: int, body: Data) -> Proposal:
     """Put a change to a card in the queue."""
     card = find(Card, pk)
     if "action" in body and cards.text_in(body):
-        raise InvalidInput(f"A proposal to {body['action']} a card cannot also change its text or place.")
+        raise InvalidInput(
+            f"A proposal to {body['action']} a card cannot also change its text or place. Send two."
+        )
     return proposals.propose(card.tree, actor=actor_of(request), **cards.change_of(card, body))
 
 
@@ -121,7 +125,7 @@ def get_proposal(request: Request, pk: int) -> Proposal:
     return find(Proposal, pk)
 
 
-class Acceptance(cards.Changes):
+class Acceptance(cards.DraftChanges):
     """Any text or place given here replaces the proposed one."""
 
     revision = whole(
@@ -162,61 +166,61 @@ def reject_proposal(request: Request, pk: int, body: Data) -> Proposal:
 
 @routes.post("proposals/<int:pk>/undo/", gives=ProposalSerializer)
 def undo_decision(request: Request, pk: int) -> Proposal:
-    """Take back the whole step that decided a proposal, a bulk decision included."""
+    """Undo the decision on a proposal, and everything that was decided together with it."""
     proposals.undo(proposal := find(Proposal, pk), actor_of(request))
     return proposal
 
 
-class Many(Input):
-    ids = s.ListField(child=whole(), max_length=MOST_AT_ONCE)
+class ProposalIds(Input):
+    ids = s.ListField(child=whole(), max_length=MAX_BULK_SIZE)
 
 
-class ManyRejected(Many, Rejection):
+class BulkRejection(ProposalIds, Rejection):
     pass
 
 
-class ManyRefiled(Many):
+class BulkMove(ProposalIds):
     tier = s.ChoiceField(CARD_TIERS)
     domain = s.CharField(max_length=MAX_NAME)
 
 
-class Refusal(s.Serializer):
+class RefusedProposal(s.Serializer):
     id = s.IntegerField()
     detail = s.CharField()
 
 
-class Decided(s.Serializer):
+class BulkDecisionSummary(s.Serializer):
     done = numbers()
-    refused = Refusal(many=True)
+    refused = RefusedProposal(many=True)
 
 
-class Refiled(s.Serializer):
-    refiled = s.IntegerField(help_text="Only pending new cards and moves can be.")
+class MovedCount(s.Serializer):
+    refiled = s.IntegerField(help_text="How many moved. Only pending additions and relocations can.")
 
 
-def _decided(ids: list[int], outcome: BulkDecision) -> Data:
-    done, unknown = set(outcome.done), "This tree has no such proposal."
+def _decided(ids: list[int], bulk: BulkDecision) -> Data:
+    done, unknown = set(bulk.done), "This tree has no such proposal."
     left = (pk for pk in dict.fromkeys(ids) if pk not in done)
     return {
-        "done": outcome.done,
-        "refused": [{"id": pk, "detail": outcome.refused.get(pk, unknown)} for pk in left],
+        "done": bulk.done,
+        "refused": [{"id": pk, "detail": bulk.refused.get(pk, unknown)} for pk in left],
     }
 
 
-@routes.post("trees/<int:pk>/proposals/accept/", body=Many, gives=Decided)
+@routes.post("trees/<int:pk>/proposals/accept/", body=ProposalIds, gives=BulkDecisionSummary)
 def accept_proposals(request: Request, pk: int, body: Data) -> Data:
     """Accept many proposals, oldest first, and say why any could not be."""
     return _decided(body["ids"], proposals.accept_many(find(Tree, pk), body["ids"], actor_of(request)))
 
 
-@routes.post("trees/<int:pk>/proposals/reject/", body=ManyRejected, gives=Decided)
+@routes.post("trees/<int:pk>/proposals/reject/", body=BulkRejection, gives=BulkDecisionSummary)
 def reject_proposals(request: Request, pk: int, body: Data) -> Data:
     """Reject many proposals."""
     ids = body["ids"]
     return _decided(ids, proposals.reject_many(find(Tree, pk), ids, actor_of(request), body["reason"]))
 
 
-@routes.post("trees/<int:pk>/proposals/refile/", body=ManyRefiled, gives=Refiled)
+@routes.post("trees/<int:pk>/proposals/refile/", body=BulkMove, gives=MovedCount)
 def refile_proposals(request: Request, pk: int, body: Data) -> Data:
-    """Give many proposals another place. They stay pending."""
+    """Move many proposals to another tier and domain. They stay pending."""
     return {"refiled": proposals.refile_many(find(Tree, pk), body.pop("ids"), actor_of(request), **body)}

@@ -20,12 +20,12 @@ from solver.models import Dataset, Endpoint, Job, Split
 
 routes = Routes("Imports")
 
-_OPINIONS = "Also ask it for counterexamples and for cards that say the same: one more call a card."
+_OPINIONS_HELP = "Also ask it for counterexamples and for cards that say the same: one more call per card."
 
 
 class TreeFile(Input):
     file = s.FileField(help_text="A tree that KACE exported as JSON.")
-    name = text(MAX_NAME, default="", help_text="Left out: the name in the file.")
+    name = text(MAX_NAME, default="", help_text="Default: the name in the file.")
 
 
 class ImportedTree(s.Serializer):
@@ -41,17 +41,17 @@ def import_tree(request: Request, body: Data) -> imports.ImportedTree:
 
 class CardsFile(Input):
     file = s.FileField(help_text=playbooks.HINT)
-    tier = s.ChoiceField(CARD_TIERS, default=imports.Place.tier, help_text="Where the file does not say.")
+    tier = s.ChoiceField(CARD_TIERS, default=imports.Place.tier, help_text="Used if the file gives none.")
     domain = s.CharField(max_length=MAX_NAME, default=imports.Place.domain)
     type = s.ChoiceField(CARD_TYPES, default=imports.Place.type)
     dataset = Reference(Dataset, required=False, help_text="The id of the dataset they were learned on.")
-    split = s.ChoiceField(Split.values, required=False, help_text="Left out: all of that dataset.")
+    split = s.ChoiceField(Split.values, required=False, help_text="Default: the whole dataset.")
     endpoint = Reference(
         Endpoint,
         required=False,
-        help_text="The id of a model to place what the file does not: a call a card.",
+        help_text="The id of an endpoint that suggests any missing tier, domain or type: one call per card.",
     )
-    opinions = s.BooleanField(default=False, help_text=_OPINIONS)
+    opinions = s.BooleanField(default=False, help_text=_OPINIONS_HELP)
     dry_run = s.BooleanField(default=False, help_text="Only show what would be proposed.")
 
 
@@ -63,7 +63,9 @@ class ImportedCards(s.Serializer):
     format = s.CharField()
     summary = s.CharField()
     batch = s.IntegerField(source="batch.pk", allow_null=True, help_text="Filter the proposals by it.")
-    job = s.IntegerField(source="job.pk", allow_null=True, help_text="In which the model places them.")
+    job = s.IntegerField(
+        source="job.pk", allow_null=True, help_text="The job in which a model suggests places."
+    )
     cards = DraftSerializer(source="drafts", many=True)
     already_there = s.IntegerField()
     warnings = texts()
@@ -74,7 +76,7 @@ def import_cards(request: Request, pk: int, body: Data) -> Data:
     """Import cards or a playbook as pending proposals."""
     endpoint, opinions, job = body.get("endpoint"), body["opinions"], None
     if opinions and not endpoint:
-        raise InvalidInput("Name the endpoint that is to give its opinion.")
+        raise InvalidInput("Opinions need a model. Give an endpoint, or turn opinions off.")
     result = imports.import_cards(
         find(Tree, pk),
         body["file"].read(playbooks.MAX_BYTES + 1),
@@ -90,13 +92,13 @@ def import_cards(request: Request, pk: int, body: Data) -> Data:
     return vars(result) | {"summary": result.summary, "job": job}
 
 
-class Filing(Input):
+class PlaceSuggestionRequest(Input):
     endpoint = Reference(Endpoint)
-    opinions = s.BooleanField(default=False, help_text=_OPINIONS)
+    opinions = s.BooleanField(default=False, help_text=_OPINIONS_HELP)
     caps = CapsSerializer(required=False)
 
 
-@routes.post("batches/<int:pk>/file/", body=Filing, gives=JobDetail, status=202)
+@routes.post("batches/<int:pk>/file/", body=PlaceSuggestionRequest, gives=JobDetail, status=202)
 def file_batch(request: Request, pk: int, body: Data) -> Job:
     """Let a model suggest a place for each pending card of an import."""
     return filing.launch(

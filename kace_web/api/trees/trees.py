@@ -34,7 +34,7 @@ class TreeSerializer(Row):
     instructions = s.CharField(source="prompts.instructions")
     card_count = s.IntegerField(help_text="Active cards.")
     pending_count = s.IntegerField(help_text="Proposals that wait for review.")
-    latest_version = s.IntegerField(allow_null=True, help_text="Its number.")
+    latest_version = s.IntegerField(allow_null=True, help_text="The version's number.")
 
     class Meta:
         model = Tree
@@ -49,8 +49,8 @@ class TreeSerializer(Row):
 
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:
-        def by_tree(rows: QuerySet[Any], figure: Any) -> dict[int, int]:
-            return dict(rows.filter(tree__in=ids).values_list("tree").annotate(figure))
+        def by_tree(rows: QuerySet[Any], aggregate: Any) -> dict[int, int]:
+            return dict(rows.filter(tree__in=ids).values_list("tree").annotate(aggregate))
 
         cards = by_tree(Card.objects.filter(current__active=True), Count("pk"))
         pending = by_tree(Proposal.objects.filter(state=Proposal.State.PENDING), Count("pk"))
@@ -77,10 +77,10 @@ class TreeSettings(Input):
         high=trees.MAX_BUDGET,
         required=False,
         allow_null=True,
-        help_text=f"Characters that a block may show: {DEFAULT_BUDGET:,} at first. Null: no limit.",
+        help_text=f"Characters that a block may show: {DEFAULT_BUDGET:,} by default. Null: no limit.",
     )
-    trust_labels = s.BooleanField(required=False, help_text="Take a problem's subject as its domain.")
-    instructions = text(MAX_NOTE, help_text="They open every attempt. Empty: the default.")
+    trust_labels = s.BooleanField(required=False, help_text="Use a problem's subject as its domain.")
+    instructions = text(MAX_NOTE, help_text="Put before each problem. If empty, the default is used.")
 
 
 class NewTree(Name, TreeSettings):
@@ -89,7 +89,7 @@ class NewTree(Name, TreeSettings):
         min_length=1,
         max_length=domains.MAX_DOMAINS,
         required=False,
-        help_text="The last takes the problems that fit no other.",
+        help_text="The last domain gets the problems that fit no other.",
     )
 
 
@@ -162,7 +162,7 @@ class CardText(s.Serializer):
 class BlockSize(s.Serializer):
     tier = s.CharField()
     domain = s.CharField()
-    characters = s.IntegerField(help_text="Of all the cards that it shows, shared ones included.")
+    characters = s.IntegerField(help_text="The size of all its cards, shared ones included.")
     budget = s.IntegerField(allow_null=True)
 
 
@@ -194,7 +194,7 @@ def get_block(request: Request, pk: int, query: Data) -> Data:
     if query["domain"] not in content.domains:
         raise NotFound(f"{tree} has no such domain. It has: {', '.join(content.domains)}.")
     reading = READINGS.get(tree.method, Reading())
-    # What a router or an embedding picks depends on the problem, so show what is filed in the block.
+    # What a router or an embedding picks depends on the problem, so show the block's own cards.
     cards = (Reading() if reading.picker else reading).cards(content, **query)
     return query | {
         "characters": sum(len(card.text) for card in cards),

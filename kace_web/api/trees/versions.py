@@ -24,7 +24,10 @@ routes = Routes("Versions")
 
 
 class VersionSerializer(Row):
-    name = s.CharField(source="__str__", help_text="As in `algebra@3`: an arm, and a model at /v1.")
+    name = s.CharField(
+        source="__str__",
+        help_text="Such as `algebra@3`. Use it as an evaluation's arm, or as a model at /v1.",
+    )
     hash = s.CharField(source="snapshot_id")
     labels: Any = s.SlugRelatedField(slug_field="name", many=True, read_only=True)
 
@@ -42,7 +45,9 @@ class VersionSerializer(Row):
 
 class VersionFilter(Paging):
     number = whole(required=False)
-    card = whole(required=False, source="revisions__card", help_text="Those that hold the card with this id.")
+    card = whole(
+        required=False, source="revisions__card", help_text="Only versions that contain this card id."
+    )
     label = s.CharField(required=False, source="labels__name")  # type: ignore[assignment]
 
 
@@ -52,14 +57,16 @@ def list_versions(request: Request, pk: int, query: Data) -> QuerySet[Version]:
     return find(Tree, pk).versions.filter(**query).order_by("-number")
 
 
-class Freezing(Input):
+class NewVersion(Input):
     note = text(MAX_NOTE)
     hash = s.CharField(
-        source="previewed", required=False, help_text="From the diff. If the tree has changed since: 409."
+        source="previewed",
+        required=False,
+        help_text="The diff's hash. If the tree has changed since, you get 409.",
     )
 
 
-@routes.post("trees/<int:pk>/versions/", body=Freezing, gives=VersionSerializer, status=201)
+@routes.post("trees/<int:pk>/versions/", body=NewVersion, gives=VersionSerializer, status=201)
 def freeze_tree(request: Request, pk: int, body: Data) -> Version:
     """Freeze the working tree as a new version."""
     return versions.freeze(find(Tree, pk), actor_of(request), **body)
@@ -85,13 +92,13 @@ def export_version(request: Request, pk: int, query: Data) -> StreamingHttpRespo
 
 @routes.post("versions/<int:pk>/restore/", gives=CardsChanged)
 def restore_version(request: Request, pk: int) -> Data:
-    """Make the working tree what this version holds."""
+    """Restore the working tree from this version."""
     return {"cards_changed": versions.restore(find(Version, pk), actor_of(request))}
 
 
 @routes.post("versions/<int:pk>/fork/", body=Name, gives=VersionSerializer, status=201)
 def fork_version(request: Request, pk: int, body: Data) -> Version:
-    """Start a new tree from this version, and give that tree's version 1."""
+    """Start a new tree from this version, and return that tree's version 1."""
     return versions.fork(find(Version, pk), body["name"], actor_of(request))
 
 
@@ -116,7 +123,9 @@ def set_label(request: Request, pk: int, name: str, body: Data) -> Label:
     """Put a label, such as `prod`, on a version. /v1 serves that version at once."""
     tree, version = find(Tree, pk), body["version"]
     if version.tree_id != tree.pk:
-        raise InvalidInput(f"The version with the id {version.pk} is {version}, which is not of {tree}.")
+        raise InvalidInput(
+            f"The version with the id {version.pk} is {version}, which does not belong to {tree}."
+        )
     return versions.set_label(version, name, actor_of(request))
 
 
@@ -129,9 +138,9 @@ def remove_label(request: Request, pk: int, name: str) -> None:
     versions.remove_label(tree, name, actor_of(request))
 
 
-class Sides(Input):
-    old = whole(required=False, help_text="A version's number. Left out: the latest.")
-    new = whole(required=False, help_text="A version's number. Left out: the working tree.")
+class DiffQuery(Input):
+    old = whole(required=False, help_text="A version's number. Default: the latest.")
+    new = whole(required=False, help_text="A version's number. Default: the working tree.")
 
 
 class ChangedCard(s.Serializer):
@@ -146,20 +155,20 @@ class ChangedSetting(s.Serializer):
 
 
 class Diff(s.Serializer):
-    hash = s.CharField(help_text="Of the new side.")
+    hash = s.CharField(help_text="The hash of the new side.")
     added = CardText(many=True)
     removed = CardText(many=True)
     changed = ChangedCard(many=True)
     settings = ChangedSetting(many=True)
 
 
-@routes.get("trees/<int:pk>/diff/", query=Sides, gives=Diff)
+@routes.get("trees/<int:pk>/diff/", query=DiffQuery, gives=Diff)
 def diff_tree(request: Request, pk: int, query: Data) -> Data:
     """Compare two versions, or a version and the working tree."""
     tree = find(Tree, pk)
 
-    def frozen(mark: int | str) -> engine.Tree:
-        return versions.content_of(versions.resolve(f"{tree.name}@{mark}"))
+    def frozen(selector: int | str) -> engine.Tree:
+        return versions.content_of(versions.resolve(f"{tree.name}@{selector}"))
 
     new = frozen(query["new"]) if "new" in query else trees.working_tree(tree)
     has_old = "old" in query or tree.versions.exists()

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 from django.db.models import Max, Prefetch
+from django.template.defaultfilters import pluralize
 from django_typer.management import command
 
 from cards import trees, versions
@@ -21,7 +22,7 @@ from solver.errors import InvalidInput
 Name = Annotated[str, typer.Argument(help="The tree's name.")]
 Reference = Annotated[str, typer.Argument(metavar="NAME@VERSION", help="A number, a label, or latest.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-BY = Actor(ACTOR)
+COMMAND_ACTOR = Actor(ACTOR)
 
 
 class Command(KaceCommand):
@@ -32,25 +33,26 @@ class Command(KaceCommand):
         self,
         name: Name,
         domains: Annotated[
-            str, typer.Option(help='Names with commas between, or a preset: "default" or "math".')
+            str, typer.Option(help='Comma-separated names, or a preset: "default" or "math".')
         ] = "default",
         budget: Annotated[int, typer.Option(help="Characters that one block may show.")] = DEFAULT_BUDGET,
         trust_labels: Annotated[
-            bool, typer.Option("--trust-labels", help="Take a problem's subject as its domain.")
+            bool, typer.Option("--trust-labels", help="Use a problem's subject as its domain.")
         ] = False,
         description: str = "",
         instructions: Annotated[
-            str | None, typer.Option(help="What the solver is told before each problem.")
+            str | None, typer.Option(help="Instructions for the solver, put before each problem.")
         ] = None,
         method: Annotated[
-            str, typer.Option(help=f"How it is read and learns: {', '.join(READINGS)}.")
+            str,
+            typer.Option(help=f"How the solver reads the tree, and how it learns: {', '.join(READINGS)}."),
         ] = "kace",
     ) -> None:
         """Create an empty tree."""
         names = DOMAIN_PRESETS.get(domains) or [each for each in domains.split(",") if each.strip()]
         tree = trees.create(
             name,
-            BY,
+            COMMAND_ACTOR,
             domains=names,
             budget=None if method == "playbook" else budget,
             trust_labels=trust_labels,
@@ -64,9 +66,9 @@ class Command(KaceCommand):
     def freeze(self, name: Name, note: str = "", as_json: AsJson = False) -> None:
         """Freeze the working tree as its next version."""
         tree = trees.find(name)
-        _report("Froze", versions.freeze(tree, BY, note), as_json)
+        _report("Froze", versions.freeze(tree, COMMAND_ACTOR, note), as_json)
         if pending := tree.proposals.filter(state=Proposal.State.PENDING).count():
-            print(f"Proposals that are still pending, and so not in it: {pending:,}.", file=sys.stderr)
+            print(f"Pending proposals left out of this version: {pending:,}.", file=sys.stderr)
 
     @command(name="list")
     def list_trees(self, as_json: AsJson = False) -> None:
@@ -90,20 +92,20 @@ class Command(KaceCommand):
             print("There are no trees. Create one with `kace tree create NAME`.")
         for row in listed:
             labels = "".join(f", {label} is {number}" for label, number in row["labels"].items())
-            print(f"{row['name']}: {row['versions']} version{'s' * (row['versions'] != 1)}{labels}")
+            print(f"{row['name']}: {row['versions']} version{pluralize(row['versions'])}{labels}")
 
     @command()
     def label(
         self, reference: Reference, label: Annotated[str, typer.Argument(help="Such as prod.")]
     ) -> None:
-        """Put a label on a version, taking it from any other."""
+        """Put a label on a version, and remove it from any other."""
         version = versions.resolve(reference)
-        print(f"{version.tree}@{versions.set_label(version, label, BY).name} is now {version}.")
+        print(f"{version.tree}@{versions.set_label(version, label, COMMAND_ACTOR).name} is now {version}.")
 
     @command()
     def fork(self, reference: Reference, name: Name, as_json: AsJson = False) -> None:
         """Start a new tree from a version."""
-        _report("Forked", versions.fork(versions.resolve(reference), name, BY), as_json)
+        _report("Forked", versions.fork(versions.resolve(reference), name, COMMAND_ACTOR), as_json)
 
     @command()
     def export(
@@ -145,8 +147,8 @@ class Command(KaceCommand):
         name: Annotated[str, typer.Option(help="Default: the name in the file.")] = "",
         as_json: AsJson = False,
     ) -> None:
-        """Import an exported tree as a new tree, whose version 1 it is."""
-        version, notice = imports.import_tree(read_file(file), BY, name=name)
+        """Import an exported file as version 1 of a new tree."""
+        version, notice = imports.import_tree(read_file(file), COMMAND_ACTOR, name=name)
         _report("Imported", version, as_json, edited=bool(notice))
         if notice:
             print(
@@ -158,11 +160,17 @@ class Command(KaceCommand):
         self,
         name: Name,
         file: Annotated[Path, typer.Argument(help=playbooks.HINT)],
-        tier: Annotated[str, typer.Option(help="Where the file names none.")] = imports.Place.tier,
-        domain: Annotated[str, typer.Option(help="Where the file names none.")] = imports.Place.domain,
-        type: Annotated[str, typer.Option(help="Where the file names none.")] = imports.Place.type,
+        tier: Annotated[
+            str, typer.Option(help="Used for cards for which the file gives none.")
+        ] = imports.Place.tier,
+        domain: Annotated[
+            str, typer.Option(help="Used for cards for which the file gives none.")
+        ] = imports.Place.domain,
+        type: Annotated[
+            str, typer.Option(help="Used for cards for which the file gives none.")
+        ] = imports.Place.type,
         learned_on: Annotated[
-            str, typer.Option(metavar="DATASET", help="What the cards were learned on.")
+            str, typer.Option(metavar="DATASET", help="The dataset that the cards were learned on.")
         ] = "",
         split: Annotated[str, typer.Option(help="Only this split of that dataset.")] = "",
         dry_run: Annotated[
@@ -175,7 +183,7 @@ class Command(KaceCommand):
             trees.find(name),
             read_file(file, playbooks.MAX_BYTES),
             file.name,
-            BY,
+            COMMAND_ACTOR,
             default=imports.Place(tier, domain, type),
             learned_on=imports.problems_of(store.find(learned_on) if learned_on else None, split),
             dry_run=dry_run,
@@ -189,11 +197,12 @@ class Command(KaceCommand):
                 )
             )
             return
-        for draft in result.drafts if dry_run else ():
-            print(f"{draft.tier} · {draft.domain} · {draft.type}: {draft.title}")
+        if dry_run:
+            for draft in result.drafts:
+                print(f"{draft.tier} · {draft.domain} · {draft.type}: {draft.title}")
         for warning in result.warnings:
             print(f"Warning: {warning}", file=sys.stderr)
-        print(result.summary + " They wait for review." * bool(result.batch))
+        print(f"{result.summary} They wait for review." if result.batch else result.summary)
 
 
 def _report(done: str, version: Version, as_json: bool, **more: object) -> None:
@@ -201,5 +210,5 @@ def _report(done: str, version: Version, as_json: bool, **more: object) -> None:
         fields = {"name": version.tree.name, "version": version.number, "hash": version.snapshot_id}
         print(json.dumps({**fields, "cards": version.card_count, **more}))
     else:
-        cards = f"{version.card_count:,} card{'s' * (version.card_count != 1)}"
+        cards = f"{version.card_count:,} card{pluralize(version.card_count)}"
         print(f"{done} {version}: {cards}, hash {version.snapshot_id}")

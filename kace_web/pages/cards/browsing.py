@@ -74,7 +74,7 @@ def _card_page(request: HttpRequest, card: Card, status: int = 200, **more: str)
         "card": card,
         "current": card.latest,
         "page": page,
-        "story": [
+        "history": [
             (each, Draft.of(each), drafts.get(each.number - 1), rounds.get(_round_number(each) or 0))
             for each in page
         ],
@@ -94,7 +94,7 @@ def _round_number(revision: Revision) -> int | None:
 
 @require_POST
 def card_change(request: HttpRequest, pk: int) -> HttpResponse:
-    """The changes that need no editor."""
+    """Relocates, deprecates, restores or reverts a card."""
     card, actor, data = get_object_or_404(Card, pk=pk), actor_of(request), request.POST
     base = revision_in(data, "base", card.pk)
     match action := data.get("action", ""):
@@ -107,9 +107,9 @@ def card_change(request: HttpRequest, pk: int) -> HttpResponse:
         case "revert":
             revision = get_object_or_404(card.revisions, pk=number_in(data, "revision"))
             proposals.revert(revision, actor, base=base)
-            done = f"{card} is as it was in revision {revision.number}."
+            done = f"{card} was reverted to revision {revision.number}."
         case _:
-            raise InvalidInput("That is not something that can be done to a card.")
+            raise InvalidInput("The form sent an unknown action. Reload the page and try again.")
     messages.success(request, done)
     return redirect(previous_page(request) or reverse("card_detail", args=[pk]))
 

@@ -43,7 +43,7 @@ def _editor(
         else:
             messages.success(request, f"Saved revision {revision.number} of card {revision.card.number}.")
             return redirect("card_detail", revision.card_id)
-    # The form goes back against what the cards are now, so it must show what has changed in them.
+    # The form is rendered again with the current revisions as its base, so show what changed in them.
     for name in ("card", "other"):
         if card := more.get(name):
             card.refresh_from_db()
@@ -116,13 +116,13 @@ def card_preview(request: HttpRequest, pk: int) -> HttpResponse:
     }
     draft = Draft(**{name: text[:MAX_CARD] for name, text in typed.items()})
     replaced = [number_in(data, name) or 0 for name in ("card_base", "other_base")]
-    growth = [(each.block, -each.size) for each in Revision.objects.filter(pk__in=replaced, active=True)]
+    deltas = [(each.block, -each.size) for each in Revision.objects.filter(pk__in=replaced, active=True)]
     evidence = ProblemIndex(Problem.objects.filter(traces=number_in(data, "trace") or 0))
     context = {
         "draft": draft,
         "faults": flagging.text_faults(draft, evidence, ProblemIndex(())).values(),
-        "effects": BudgetUsage.of(tree).effects(
-            [*growth, (Block(draft.tier, draft.domain), len(draft.text))]
+        "size_changes": BudgetUsage.of(tree).size_changes(
+            [*deltas, (Block(draft.tier, draft.domain), len(draft.text))]
         ),
     }
     return render(request, "cards/preview.html", context)

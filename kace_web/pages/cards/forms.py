@@ -57,7 +57,7 @@ class CardForm(forms.Form):
     use_when = forms.CharField(
         required=False,
         widget=forms.Textarea({"rows": 2}),
-        help_text="The situation in which the solver should reach for it.",
+        help_text="The situation in which the solver should use this card.",
     )
     body = forms.CharField(
         widget=forms.Textarea({"rows": 9, "class": "font-monospace"}),

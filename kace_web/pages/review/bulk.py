@@ -16,7 +16,7 @@ from kace_web.pages.review.screen import REASONS, place_grid, undo_context, wait
 from solver.errors import InvalidInput
 
 PAGE_SIZE = 40
-MOST_AT_ONCE = 1_000
+MAX_BULK_SIZE = 1_000
 
 
 def review_list(request: HttpRequest, pk: int) -> HttpResponse:
@@ -43,7 +43,7 @@ def review_list(request: HttpRequest, pk: int) -> HttpResponse:
         "page": page,
         "rows": [(found[pk], flags.get(pk, [])) for pk in page],
         "newest": max(ids, default=0),
-        "at_once": min(len(ids), MOST_AT_ONCE),
+        "at_once": min(len(ids), MAX_BULK_SIZE),
         "reasons": REASONS,
         **undo_context(request, tree),
     }
@@ -57,31 +57,35 @@ def _decide_many(request: HttpRequest, tree: Tree, filters: QueueFilter) -> None
         messages.success(request, "Undone.")
         return
     if newest := number_in(data, "up_to"):
-        # What has arrived since the page was drawn has not been seen.
-        ids = list(filters.proposals().filter(pk__lte=newest).values_list("pk", flat=True)[:MOST_AT_ONCE])
+        # Leave out proposals that arrived after the page was rendered: the reviewer has not seen them.
+        ids = list(filters.proposals().filter(pk__lte=newest).values_list("pk", flat=True)[:MAX_BULK_SIZE])
     else:
         ids = [number_in({"id": text}, "id") or 0 for text in data.getlist("id")]
     if not ids:
         raise InvalidInput("Select at least one proposal.")
     match "reject" if "common" in data else data.get("decision"):
         case "accept":
-            verb, outcome = "Accepted", proposals.accept_many(tree, ids, actor)
+            verb, bulk = "Accepted", proposals.accept_many(tree, ids, actor)
         case "reject":
             reason = data.get("common") or data.get("reason", "")
-            verb, outcome = "Rejected", proposals.reject_many(tree, ids, actor, reason)
+            verb, bulk = "Rejected", proposals.reject_many(tree, ids, actor, reason)
         case "refile":
             place = place_in(data)
             moved = proposals.refile_many(tree, ids, actor, **place._asdict())
-            rest = " Only new cards and moves can be filed elsewhere." * (moved < len(ids))
-            messages.success(request, f"Filed {moved:,} of {len(ids):,} under {place}, still pending.{rest}")
+            message = f"Moved {moved:,} of {len(ids):,} to {place}. They are still pending."
+            if moved < len(ids):
+                message += " Only proposals that add or relocate a card can be moved."
+            messages.success(request, message)
             return
         case _:
-            raise InvalidInput("That is not a decision.")
-    if outcome.done:
-        messages.success(request, f"{verb} {len(outcome.done):,} of {len(ids):,}.")
-    if outcome.refused:
-        first = next(iter(outcome.refused.values()))
-        messages.warning(request, f"{len(outcome.refused):,} could not be {verb.lower()}. The first: {first}")
+            raise InvalidInput("The form sent an unknown decision. Reload the page and try again.")
+    if bulk.done:
+        messages.success(request, f"{verb} {len(bulk.done):,} of {len(ids):,}.")
+    if bulk.refused:
+        first = next(iter(bulk.refused.values()))
+        messages.warning(
+            request, f"{len(bulk.refused):,} could not be {verb.lower()}. The first reason: {first}"
+        )
 
 
 urlpatterns = [path("trees/<int:pk>/proposals/", review_list, name="review_list")]

@@ -1,4 +1,4 @@
-"""The filters of the review queue, which live in its address."""
+"""The filters of the review queue, which are kept in its URL."""
 
 from typing import Any
 

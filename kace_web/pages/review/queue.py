@@ -1,4 +1,4 @@
-"""The review queue: one screen, and one key, for each decision."""
+"""The review queue: shows one proposal at a time, and takes the decision on it."""
 
 import heapq
 from dataclasses import replace
@@ -38,7 +38,7 @@ def _screen(
     context = screen_context(request, queue, pk) | more
     if not is_htmx(request):
         return render(request, "review/queue.html", context, status=status)
-    return replace_url(render(request, "review/update.html", context, status=status), queue.address(pk))
+    return replace_url(render(request, "review/update.html", context, status=status), queue.url(pk))
 
 
 @require_safe
@@ -59,10 +59,10 @@ def proposal_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def proposal_decide(request: HttpRequest, pk: int) -> HttpResponse:
-    """Answers with the next proposal, or with this one again, the cause, and whatever was typed."""
+    """Responds with the next proposal. On an error, shows this one again with the message and typed text."""
     proposal = get_object_or_404(Proposal, pk=pk)
     decision = request.POST.get("decision", "")
-    undone = _step_of(proposal) if decision == "undo" else None
+    undone = _undo_summary(proposal) if decision == "undo" else None
     try:
         _decide(request, proposal, decision)
     except InvalidInput as error:
@@ -76,11 +76,11 @@ def proposal_decide(request: HttpRequest, pk: int) -> HttpResponse:
     following = pk if decision in ("undo", "refile") else queue.after(pk)
     if is_htmx(request):
         return _screen(request, queue, following, undone=undone)
-    return redirect(queue.address(following))
+    return redirect(queue.url(following))
 
 
-def _step_of(proposal: Proposal) -> dict[str, Any] | None:
-    """What an undo is about to take back."""
+def _undo_summary(proposal: Proposal) -> dict[str, Any] | None:
+    """The state that an undo will reverse, and how many other proposals it affects."""
     if proposal.decision is None:
         return None
     return {
@@ -113,7 +113,7 @@ def _decide(request: HttpRequest, proposal: Proposal, decision: str) -> None:
         case "skip":
             pass
         case _:
-            raise InvalidInput("That is not a decision.")
+            raise InvalidInput("The form sent an unknown decision. Reload the page and try again.")
 
 
 @require_safe
@@ -163,7 +163,7 @@ def round_continue(request: HttpRequest, pk: int) -> HttpResponse:
     # A page left open at the review of ADD must not end the review of REFINE.
     waiting.phase = request.POST.get("phase", waiting.phase)
     rounds.continue_round(waiting, actor_of(request).name)
-    messages.success(request, f"{waiting} goes on.")
+    messages.success(request, f"{waiting} is continuing.")
     return redirect("round_detail", pk)
 
 

@@ -51,14 +51,14 @@ class Queue:
         self.skipped = set()
 
     def after(self, pk: int) -> int | None:
-        """The next one to decide, going round to the start."""
+        """The next proposal that was not skipped. Wraps around to the start."""
         split = bisect_right(self.ids, pk)
         return next((each for each in self.ids[split:] + self.ids[:split] if each not in self.skipped), None)
 
-    def address(self, pk: int | None) -> str:
+    def url(self, pk: int | None) -> str:
         return reverse("review", args=[self.tree.pk], query=self.filter.chosen | ({"at": pk} if pk else {}))
 
-    def neighbours(self, pk: int) -> dict[str, int | None]:
+    def navigation(self, pk: int) -> dict[str, int | None]:
         before, after = bisect_left(self.ids, pk), bisect_right(self.ids, pk)
         return {
             "previous": self.ids[before - 1] if before else None,
@@ -75,8 +75,11 @@ def waiting_context(tree: Tree) -> dict[str, Any]:
 
 def undo_context(request: HttpRequest, tree: Tree) -> dict[str, Any]:
     last = proposals.last_decision(tree, actor_of(request))
-    with_it = last and Proposal.objects.filter(decision=last.decision).values_list("state", "direct")
-    return {"last": last, "last_count": list(with_it).count((last.state, False)) if last and with_it else 0}
+    same_decision = last and Proposal.objects.filter(decision=last.decision).values_list("state", "direct")
+    return {
+        "last": last,
+        "last_count": list(same_decision).count((last.state, False)) if last and same_decision else 0,
+    }
 
 
 def place_grid(tree: Tree) -> dict[str, Any]:
@@ -94,11 +97,13 @@ def screen_context(request: HttpRequest, queue: Queue, pk: int | None) -> dict[s
     }
     related = ("domain", "batch", "base__domain", "card__current__domain")
     if proposal := tree.proposals.select_related(*related).filter(pk=pk or 0).first():
-        context |= queue.neighbours(proposal.pk) | _about(tree, proposal) | _evidence(proposal)
+        context |= (
+            queue.navigation(proposal.pk) | _proposal_context(tree, proposal) | _evidence_context(proposal)
+        )
     return context
 
 
-def _about(tree: Tree, proposal: Proposal) -> dict[str, Any]:
+def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
     current = proposal.card.current if proposal.card else None
     before = current if proposal.pending else proposal.base
     draft = result_of(proposal, before)
@@ -115,14 +120,14 @@ def _about(tree: Tree, proposal: Proposal) -> dict[str, Any]:
     if not proposal.pending:
         return context
     usage = BudgetUsage.of(tree)
-    growth = [(current.block, -current.size)] if current and current.active else []
+    deltas = [(current.block, -current.size)] if current and current.active else []
     if proposal.action != Proposal.Action.DEPRECATE:
-        growth.append((Block(draft.tier, draft.domain), len(draft.text)))
+        deltas.append((Block(draft.tier, draft.domain), len(draft.text)))
     flags = flagging.flags(Proposal.objects.filter(pk=proposal.pk), usage).get(proposal.pk, [])
     same = flagging.same_proposals(proposal)
     return context | {
         "flags": flags,
-        "effects": usage.effects(growth),
+        "size_changes": usage.size_changes(deltas),
         "same": list(same.select_related("domain")[:SAME_SHOWN]),
         "same_count": same.count(),
         "reasons": REASONS if proposal.action != Proposal.Action.ADD else REASONS[:-1],
@@ -131,7 +136,7 @@ def _about(tree: Tree, proposal: Proposal) -> dict[str, Any]:
     }
 
 
-def _evidence(proposal: Proposal) -> dict[str, Any]:
+def _evidence_context(proposal: Proposal) -> dict[str, Any]:
     ids = list(proposal.traces.order_by("pk").values_list("pk", flat=True))
     first = Trace.objects.select_related("problem__dataset").get(pk=ids[0]) if ids else None
     return {"trace": first, "trace_ids": ids[:TRACES_SHOWN], "trace_count": len(ids)}

@@ -24,9 +24,9 @@ from solver.jobs.tallies import Sums, Tally
 from solver.models import Run
 
 CARDS_IN_A_CELL, RUNS_OFFERED = 5, 30
-# HS owns the fallback, since its cards were read last.
-EXITS_OWNED = {"MS": ("MS",), "HS": ("HS", FALLBACK)}
-EXITS_READING = {"MS": ("MS", "HS", FALLBACK), "HS": ("HS", FALLBACK)}
+# Fallback exits count for HS, since its cards were read last.
+EXITS_ENDING_AT = {"MS": ("MS",), "HS": ("HS", FALLBACK)}
+EXITS_THAT_READ = {"MS": ("MS", "HS", FALLBACK), "HS": ("HS", FALLBACK)}
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Cell:
     more: int = 0
     pending: int = 0
     shown: int | None = None
-    """Characters, the shared cards included. None for a place that is no block of its own."""
+    """Characters shown, shared cards included. None for the universal tier and the domain "any"."""
     reached: Sums | None = None
     exited: Sums | None = None
 
@@ -68,7 +68,7 @@ def _cells(tree: Tree, tally: Tally | None) -> dict[Block, Cell]:
         if tally:
             cells[block].reached, cells[block].exited = (
                 sum((tally.cells.get((tier, block.domain), Sums()) for tier in exits[block.tier]), Sums())
-                for exits in (EXITS_READING, EXITS_OWNED)
+                for exits in (EXITS_THAT_READ, EXITS_ENDING_AT)
             )
     return cells
 

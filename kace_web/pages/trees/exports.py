@@ -15,7 +15,7 @@ from kace_web.accounts.roles import public
 from kace_web.rendering.downloads import download
 from solver.engine.export import json_schema
 
-_BLOCKS_GO_HERE = "<!-- blocks -->"
+_BLOCKS_PLACEHOLDER = "<!-- blocks -->"
 _CARDS_AT_A_TIME = 25
 
 
@@ -35,15 +35,16 @@ def _printable(request: HttpRequest, version: Version) -> StreamingHttpResponse:
     page = render_to_string(
         "exports/handbook.html", {"version": version, "content": content, "blocks": blocks}, request
     )
-    top, _, bottom = page.partition(_BLOCKS_GO_HERE)
+    top, _, bottom = page.partition(_BLOCKS_PLACEHOLDER)
 
     def parts() -> Iterator[str]:
         yield top
         for number, (block, cards) in enumerate(blocks, 1):
             for start in range(0, len(cards), _CARDS_AT_A_TIME):
                 some = cards[start : start + _CARDS_AT_A_TIME]
+                heading = block if start == 0 else None
                 yield render_to_string(
-                    "exports/cards.html", {"place": not start and block, "number": number, "cards": some}
+                    "exports/cards.html", {"place": heading, "number": number, "cards": some}
                 )
         yield bottom
 

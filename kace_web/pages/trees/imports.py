@@ -25,7 +25,9 @@ _WARNINGS_SHOWN = 10
 
 class TreeForm(forms.Form):
     file = forms.FileField(help_text="A tree that KACE exported as JSON.")
-    name = forms.CharField(required=False, max_length=MAX_NAME, help_text="Empty: the name in the file.")
+    name = forms.CharField(
+        required=False, max_length=MAX_NAME, help_text="Leave empty to use the name in the file."
+    )
 
 
 class CardsForm(forms.Form):
@@ -74,7 +76,7 @@ def tree_import(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.REVIEWER)
 def card_import(request: HttpRequest, pk: int) -> HttpResponse:
-    """From htmx it is a preview, which stores nothing and leaves the file chosen."""
+    """An htmx request is a preview: it stores nothing, and the browser keeps the chosen file."""
     tree, preview, result = get_object_or_404(Tree, pk=pk), is_htmx(request), None
     form = CardsForm(tree, request.POST, request.FILES) if request.method == "POST" else CardsForm(tree)
     if form.is_valid():
@@ -90,14 +92,12 @@ def _import_cards(
     request: HttpRequest, tree: Tree, chosen: dict[str, Any], preview: bool
 ) -> imports.ImportedCards:
     file: UploadedFile | None = chosen["file"]
-    if bool(file) == bool(chosen["text"]):
-        raise InvalidInput(
-            "Choose a file or paste the cards, but not both."
-            if file
-            else "Choose a file, or paste the cards."
-        )
+    if file and chosen["text"]:
+        raise InvalidInput("Choose a file or paste the cards, but not both.")
+    if not file and not chosen["text"]:
+        raise InvalidInput("Choose a file, or paste the cards.")
     if chosen["opinions"] and not chosen["endpoint"]:
-        raise InvalidInput("Choose the model that is to give its opinion.")
+        raise InvalidInput("Opinions need a model. Choose one, or untick the box.")
     return imports.import_cards(
         tree,
         file.read(playbooks.MAX_BYTES + 1) if file else chosen["text"].encode(),
@@ -114,10 +114,10 @@ def _after_import(
 ) -> HttpResponse:
     messages.add_message(request, messages.SUCCESS if result.batch else messages.INFO, result.summary)
     if result.warnings:
-        more = len(result.warnings) - _WARNINGS_SHOWN
-        messages.warning(
-            request, " ".join(result.warnings[:_WARNINGS_SHOWN]) + f" And {more:,} more." * (more > 0)
-        )
+        warning = " ".join(result.warnings[:_WARNINGS_SHOWN])
+        if (more := len(result.warnings) - _WARNINGS_SHOWN) > 0:
+            warning += f" And {more:,} more."
+        messages.warning(request, warning)
     if result.batch and chosen["endpoint"] and (result.unfiled or chosen["opinions"]):
         job = filing.launch(
             result.batch,

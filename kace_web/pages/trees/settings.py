@@ -27,7 +27,7 @@ class TreeForm(forms.Form):
         label="Budget of a block",
         required=False,
         initial=DEFAULT_BUDGET,
-        help_text="Characters of cards that the solver may read at one tier in one domain. Empty: no limit.",
+        help_text="Characters that the solver may read per tier and domain. Leave empty for no limit.",
     )
     trust_labels = forms.BooleanField(
         label="Trust the datasets' subjects",
@@ -40,7 +40,7 @@ class NewTreeForm(TreeForm):
     domains = forms.CharField(
         widget=forms.Textarea({"rows": 7}),
         initial="\n".join(DOMAIN_PRESETS["default"]),
-        help_text="One on each line. The last takes the problems that fit no other.",
+        help_text="One on each line. The last domain gets the problems that fit no other.",
     )
     field_order = ["name", "description", "domains"]
 
@@ -53,12 +53,12 @@ class SettingsForm(TreeForm):
         label="Solver instructions",
         required=False,
         widget=forms.Textarea({"rows": 4}),
-        help_text="After a change, no stored attempt can be reused. Empty: the default.",
+        help_text="After a change, no stored attempt can be reused. Leave empty for the default.",
     )
 
 
-def _for_each_tree(rows: QuerySet[Any], figure: Any) -> Subquery:
-    return Subquery(rows.filter(tree=OuterRef("pk")).values("tree").annotate(figure=figure).values("figure"))
+def _for_each_tree(rows: QuerySet[Any], value: Any) -> Subquery:
+    return Subquery(rows.filter(tree=OuterRef("pk")).values("tree").annotate(value=value).values("value"))
 
 
 @require_safe
@@ -93,8 +93,10 @@ def tree_settings(request: HttpRequest, pk: int) -> HttpResponse:
             trees.configure(tree, actor_of(request), **form.cleaned_data)
             messages.success(request, "Saved.")
             return redirect("tree_settings", pk)
-    filed = dict(tree.cards.filter(current__active=True).values_list("current__domain").annotate(Count("pk")))
-    listed = [(domain, filed.get(domain.pk, 0)) for domain in domains.current(tree)]
+    card_counts = dict(
+        tree.cards.filter(current__active=True).values_list("current__domain").annotate(Count("pk"))
+    )
+    listed = [(domain, card_counts.get(domain.pk, 0)) for domain in domains.current(tree)]
     return render(
         request, "trees/settings.html", {"tree": tree, "tab": "settings", "form": form, "domains": listed}
     )
@@ -111,7 +113,7 @@ def domain_new(request: HttpRequest, pk: int) -> HttpResponse:
 def domain_rename(request: HttpRequest, pk: int) -> HttpResponse:
     domain = get_object_or_404(Domain, pk=pk)
     domains.rename(domain, request.POST.get("name", ""), actor_of(request))
-    messages.success(request, f"The domain is called “{domain}”.")
+    messages.success(request, f"Renamed the domain to “{domain}”.")
     return redirect("tree_settings", domain.tree_id)
 
 
@@ -149,8 +151,12 @@ def tree_undo_round(request: HttpRequest, pk: int) -> HttpResponse:
     result = proposals.undo_round(get_object_or_404(Tree, pk=pk), number, actor_of(request))
     messages.success(request, f"Round {number} is undone. Cards changed back: {len(result.undone):,}.")
     if result.kept:
-        kept = ", ".join(map(str, sorted(result.kept)[:30])) + " …" * (len(result.kept) > 30)
-        messages.warning(request, f"These cards have been changed since, and stay as they are: {kept}.")
+        kept = ", ".join(map(str, sorted(result.kept)[:30]))
+        if len(result.kept) > 30:
+            kept += " …"
+        messages.warning(
+            request, f"These cards were changed after the round, so they were not reverted: {kept}."
+        )
     return redirect("tree_activity", pk)
 
 

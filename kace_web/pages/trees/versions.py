@@ -30,7 +30,7 @@ def _versions(tree: Tree) -> Any:
     return tree.versions.defer("provenance").order_by("-number")
 
 
-def _card_keys(tree: Tree, numbers: list[int]) -> dict[int, int]:
+def _card_ids(tree: Tree, numbers: list[int]) -> dict[int, int]:
     return dict(tree.cards.filter(number__in=numbers).values_list("number", "pk"))
 
 
@@ -42,7 +42,7 @@ def _changes(request: HttpRequest, tree: Tree, old: engine.Tree, new: engine.Tre
         *(("deprecate", None, card) for card in diff.removed),
     ]
     page = Paginator(changes, CARDS_ON_A_PAGE).get_page(request.GET.get("page"))
-    keys = _card_keys(tree, [card.number for _, _, card in page])
+    keys = _card_ids(tree, [card.number for _, _, card in page])
     return {"diff": diff, "page": page, "changes": [(*change, keys[change[2].number]) for change in page]}
 
 
@@ -84,7 +84,7 @@ def version_detail(request: HttpRequest, pk: int) -> HttpResponse:
 def _version_page(request: HttpRequest, version: Version, **more: forms.Form) -> HttpResponse:
     content = versions.content_of(version)
     page = Paginator(content.cards, CARDS_ON_A_PAGE).get_page(request.GET.get("page"))
-    keys = _card_keys(version.tree, [card.number for card in page])
+    keys = _card_ids(version.tree, [card.number for card in page])
     records = {record["number"]: record for record in version.provenance.get("cards", [])}
     context = {
         "tree": version.tree,
@@ -102,7 +102,7 @@ def _version_page(request: HttpRequest, version: Version, **more: forms.Form) ->
 
 @require_safe
 def version_diff(request: HttpRequest, pk: int) -> HttpResponse:
-    """`old` and `new` are version numbers. Without `new`, the working tree."""
+    """`old` and `new` are version numbers. `new` defaults to the working tree."""
     tree = get_object_or_404(Tree, pk=pk)
     known = _versions(tree)
     old, new = (number_in(request.GET, side) for side in ("old", "new"))
@@ -160,7 +160,7 @@ def version_restore(request: HttpRequest, pk: int) -> HttpResponse:
     version = get_object_or_404(Version, pk=pk)
     changed = versions.restore(version, actor_of(request))
     messages.success(
-        request, f"The working tree is as in version {version.number}. Cards changed: {changed:,}."
+        request, f"Restored the working tree from version {version.number}. Cards changed: {changed:,}."
     )
     return redirect("tree_detail", version.tree_id)
 

@@ -51,7 +51,7 @@ def test_a_bad_address_names_its_fault(api, address, status, cause):
         (b'{"name": "a", "budget": true}', JSON, 400, "budget: This takes a number"),
         (b'{"name": "a", "budget": 1e999}', JSON, 400, "budget"),
         (b'{"name": "a", "domains": ["b", ""]}', JSON, 400, "domains.1"),
-        (b'{"name": "a@b"}', JSON, 400, 'cannot hold "@"'),
+        (b'{"name": "a@b"}', JSON, 400, 'cannot contain "@"'),
         (b"{}", f"{JSON}; charset=hex", 400, "name: This field is required"),
         (b"name=a", "application/x-www-form-urlencoded", 415, "Send application/json"),
     ],

@@ -24,7 +24,7 @@ def test_the_queue_from_the_keyboard(tree, page_for):
     def press(*keys, then):
         for key in keys:
             page.keyboard.press(key)
-        expect(page.locator(".proposal .card-face-title, #review .empty-title")).to_have_text(then)
+        expect(page.locator(".proposal .card-content-title, #review .empty-title")).to_have_text(then)
 
     press("j", then="Card B")
     press("k", then="Card A")
@@ -46,7 +46,7 @@ def test_the_queue_from_the_keyboard(tree, page_for):
     press("r", *"sad", "Enter", then="Card G")
     expect(page.locator(".review-steps")).to_contain_text("2 left")
     page.get_by_role("button", name="Accept", exact=True).dblclick()
-    press(then="Only what you skipped is left")
+    press(then="Only skipped proposals are left")
 
     assert placed(tree) == [
         ("Edited $x^2$", "MS", "algebra"),
@@ -64,7 +64,7 @@ def test_an_unsaved_edit_outlives_moving_on_and_the_login(tree, page_for):
     suggest(tree, "Card A"), suggest(tree, "Card B")
     page = page_for("reviewer")
     page.visit(reverse("review", args=[tree.pk]))
-    title, shown = page.get_by_label("Title", exact=True), page.locator(".proposal .card-face-title")
+    title, shown = page.get_by_label("Title", exact=True), page.locator(".proposal .card-content-title")
     page.keyboard.press("e")
     title.fill("Mine")
     page.keyboard.press("Escape")

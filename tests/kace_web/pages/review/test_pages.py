@@ -97,7 +97,7 @@ def test_bulk_decisions_leave_what_arrived_after_the_page_was_drawn(tree, review
     assert "Accepted 2 at once" in text(reviewer.get(address))
 
 
-def test_a_waiting_round_says_what_becomes_of_the_rest_and_goes_on(tree, reviewer):
+def test_a_waiting_round_explains_undecided_proposals_and_can_be_continued(tree, reviewer):
     job = run().job
     job.state = "waiting"
     job.save()
@@ -114,13 +114,13 @@ def test_a_waiting_round_says_what_becomes_of_the_rest_and_goes_on(tree, reviewe
 def test_a_card_is_written_from_a_trace_once(tree, reviewer):
     source = trace(problem(split="test"))
     address = reverse("card_new", args=[tree.pk], query={"trace": source.pk})
-    assert "marks every version" in text(reviewer.get(address))
+    assert "is marked as having seen held-out problems" in text(reviewer.get(address))
     for _ in range(2):
         reviewer.post(address, vars(draft()) | {"token": "abc"})
     assert list(tree.proposals.get().traces.all()) == [source]
 
 
-def test_a_cards_page_tells_its_story_and_changes_it(tree, reviewer):
+def test_a_cards_page_shows_its_history_and_changes_the_card(tree, reviewer):
     target, other = card(tree, "First title", trace_ids=[trace().pk]), card(tree, "Other")
     first, reading = target.latest, run()
     reading.card_reads = {"c1": 17}

@@ -1,4 +1,4 @@
-"""One step of change to a tree's cards: checked against the budget, then written in a few queries."""
+"""Collects changes to a tree's cards, checks them against the budget, and saves them in a few queries."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from django.db.models import Max, OuterRef, Subquery
 from django.utils import timezone
 
 from cards.actors import Actor
-from cards.checks.budget import BudgetUsage, Growth
+from cards.checks.budget import BudgetUsage, SizeDeltas
 from cards.history import event, locked
 from cards.models import AuthorKind, Card, Event, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft, RowWriter
@@ -29,14 +29,21 @@ def action_between(old: Revision | None, draft: Draft, active: bool) -> str:
     return Action.RELOCATE if moved_only else Action.EDIT
 
 
-def growth(old: Revision | None, new: Revision) -> Growth:
-    return [(each.block, sign * each.size) for each, sign in ((old, -1), (new, 1)) if each and each.active]
+def size_deltas(old: Revision | None, new: Revision) -> SizeDeltas:
+    deltas = []
+    if old and old.active:
+        deltas.append((old.block, -old.size))
+    if new.active:
+        deltas.append((new.block, new.size))
+    return deltas
 
 
-class Ledger:
+class ChangeSet:
+    """The revisions and log entries of one decision. They are saved together, and undone together."""
+
     def __init__(self, tree: Tree, actor: Actor) -> None:
         self.tree, self.actor = tree, actor
-        self.filing = RowWriter(tree)
+        self.writer = RowWriter(tree)
         self.usage = BudgetUsage.of(tree)
         self.decision: dict[str, object] = {
             "decided_by": actor.name,
@@ -49,14 +56,14 @@ class Ledger:
         self._events: list[Event] = []
 
     def cards(self, ids: Sequence[int | None]) -> dict[int, Card]:
-        """The cards as this step has left them so far."""
+        """Loads cards by id. Changes that were added but not saved yet show in them."""
         if missing := {pk for pk in ids if pk and pk not in self._cards}:
             self._cards |= self.tree.cards.select_related("current__domain").in_bulk(missing)
         return self._cards
 
-    def as_filed_now(self, revision: Revision) -> Draft:
-        """An old revision, in the domain that its own has since been merged into."""
-        domain = self.filing.successor(revision.domain_id)
+    def draft_in_current_domain(self, revision: Revision) -> Draft:
+        """The revision as a draft. A domain that was merged since is replaced by its successor."""
+        domain = self.writer.successor(revision.domain_id)
         return replace(Draft.of(revision), domain=domain.name if domain else ANY_DOMAIN)
 
     def revision(self, card: Card, proposal: Proposal, draft: Draft, active: bool) -> Revision:
@@ -71,28 +78,28 @@ class Ledger:
             approved_by=self.actor.name,
             approved_by_person=self.actor.kind == AuthorKind.PERSON,
         )
-        return self.filing.fill(revision, draft, proposal, old)
+        return self.writer.fill(revision, draft, proposal, old)
 
     def direct(
         self, card: Card, draft: Draft, reason: str, *, active: bool = True, like: Revision | None = None
     ) -> Revision:
-        """A revision whose proposal is made and accepted in this step.
+        """Builds a revision that skips the review queue, with its own accepted proposal.
 
-        One that only carries over the text of `like` keeps its approval: nobody has read it anew.
+        `like` is a revision whose text is reused. Its approval is kept, since nobody reviewed the text again.
         """
         action = action_between(card.current, draft, active)
         proposal = new_proposal(
             self.tree, action, self.actor, reason, card=card, base=card.current, direct=True
         )
-        self.filing.fill(proposal, draft, like, card.current)
+        self.writer.fill(proposal, draft, like, card.current)
         revision = self.revision(card, proposal, draft, active)
         if like:
             revision.approved_by, revision.approved_by_person = like.approved_by, like.approved_by_person
         return revision
 
-    def write(self, *revisions: Revision, within_budget: bool = True) -> None:
-        """These revisions, each of another card, stand or fall together."""
-        change = [part for revision in revisions for part in growth(revision.card.current, revision)]
+    def add(self, *revisions: Revision, within_budget: bool = True) -> None:
+        """Adds all the revisions, each of a different card, or none if together they exceed the budget."""
+        change = [part for revision in revisions for part in size_deltas(revision.card.current, revision)]
         if within_budget:
             self.usage.check(change)
         self.usage.add(change)
@@ -103,7 +110,7 @@ class Ledger:
     def log(self, kind: str, text: str, **about: object) -> None:
         self._events.append(event(self.tree, self.actor, kind, text, **about))
 
-    def close(self, *, itemised: bool) -> None:
+    def save(self, *, log_each_card: bool) -> None:
         revisions = self._revisions
         self._create_cards([revision.card for revision in revisions if revision.card.pk is None])
         proposals = [revision.proposal for revision in revisions]
@@ -122,20 +129,22 @@ class Ledger:
         Proposal.objects.filter(pk__in=queued).update(
             state=State.ACCEPTED, card=Subquery(its_card), **self.decision
         )
-        for revision in revisions if itemised else ():
-            self.log(
-                revision.proposal.action, _told(revision), card=revision.card, proposal=revision.proposal
-            )
+        if log_each_card:
+            for revision in revisions:
+                proposal = revision.proposal
+                self.log(proposal.action, _log_text(revision), card=revision.card, proposal=proposal)
         insert_objects(self._events)
 
     def _create_cards(self, cards: list[Card]) -> None:
-        last = self.tree.cards.aggregate(last=Max("number"))["last"] or 0 if cards else 0
+        if not cards:
+            return
+        last = self.tree.cards.aggregate(last=Max("number"))["last"] or 0
         for number, card in enumerate(cards, last + 1):
             card.number, card.current = card.number or number, None
         insert_objects(cards)
 
 
-def _told(revision: Revision) -> str:
+def _log_text(revision: Revision) -> str:
     proposal = revision.proposal
     verb = {"add": "added", "edit": "edited"}.get(proposal.action, f"{proposal.action}d")
     text = f"{verb} card {revision.card.number}, “{revision.title[:200]}”"
@@ -144,14 +153,15 @@ def _told(revision: Revision) -> str:
     if not proposal.direct:
         imported = proposal.author_kind == AuthorKind.IMPORT
         text += ", from an import" if imported else f", as {proposal.author} proposed"
-        text += ", with changes" * revision.amended
+        if revision.amended:
+            text += ", with changes"
     return text
 
 
 @contextmanager
-def changing(tree_id: int, actor: Actor, *, itemised: bool = True) -> Iterator[Ledger]:
-    """Unless `itemised`, the log gets no line for each card, and the caller writes one for the step."""
+def change_set(tree_id: int, actor: Actor, *, log_each_card: bool = True) -> Iterator[ChangeSet]:
+    """Locks the tree, and saves the change set on exit. Without `log_each_card`, the caller logs it."""
     with locked(tree_id) as tree:
-        ledger = Ledger(tree, actor)
-        yield ledger
-        ledger.close(itemised=itemised)
+        changes = ChangeSet(tree, actor)
+        yield changes
+        changes.save(log_each_card=log_each_card)

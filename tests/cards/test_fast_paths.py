@@ -1,4 +1,4 @@
-"""Where a quick way stands in for a plain one, both give the same."""
+"""Each optimised code path gives the same result as the simple one."""
 
 import random
 
