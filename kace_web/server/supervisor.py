@@ -75,7 +75,7 @@ class ChildWorker:
 def warm_up() -> None:
     """Imports now what a first request would wait for."""
     reverse("dashboard")
-    import_module("cards.checks.fingerprints")
+    import_module("cards.checks.word_index")
     gc.freeze()  # or each full collection walks every module, and stalls a request for 100 ms
 
 
