@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from solver.engine.answers import Verdict, grade, split_thinking
+from solver.engine.answers import split_thinking
 from solver.engine.mathtext import segments
 from solver.models import Attempt, Trace
 
@@ -21,10 +21,13 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownAttempt:
     attempt: Attempt
-    correct: bool | None
-    """None where it cast no vote."""
+
+    @property
+    def correct(self) -> bool | None:
+        """The stored verdict. None if the attempt gave no answer."""
+        return self.attempt.correct
 
     @cached_property
     def excerpt(self) -> Excerpt:
@@ -40,7 +43,7 @@ class Vote:
 
 @dataclass(frozen=True)
 class Evidence:
-    attempts: list[Shown]
+    attempts: list[ShownAttempt]
 
     @property
     def tiers(self) -> list[tuple[str, list[Vote]]]:
@@ -48,40 +51,29 @@ class Evidence:
         return [(tier, _votes(list(attempts))) for tier, attempts in by_tier]
 
     @cached_property
-    def right(self) -> Shown | None:
+    def right(self) -> ShownAttempt | None:
         right = (shown for shown in self.attempts if shown.correct)
         return min(right, key=lambda shown: len(shown.attempt.reply.text), default=None)
 
     @cached_property
-    def wrong(self) -> list[Shown]:
+    def wrong(self) -> list[ShownAttempt]:
         """The commonest wrong answer first, and attempts with no answer last."""
         groups = [shown.attempt.group for shown in self.attempts]
         wrong = (shown for shown in self.attempts if not shown.correct)
         return sorted(wrong, key=lambda shown: (shown.correct is None, -groups.count(shown.attempt.group)))
 
     @property
-    def other_right(self) -> list[Shown]:
+    def other_right(self) -> list[ShownAttempt]:
         return [shown for shown in self.attempts if shown.correct and shown is not self.right]
 
 
 def evidence_of(trace: Trace) -> Evidence:
-    attempts = list(trace.attempts.select_related("reply").defer("reply__thinking"))
-    verdicts = {each.group: bool(trace.correct) for each in attempts if each.answer == trace.answer}
-    for attempt in attempts:
-        if attempt.answer and attempt.group not in verdicts:
-            verdicts[attempt.group] = not trace.correct and _is_right(attempt, trace)
-    return Evidence([Shown(each, verdicts[each.group] if each.answer else None) for each in attempts])
+    attempts = trace.attempts.select_related("reply").defer("reply__thinking")
+    return Evidence([ShownAttempt(attempt) for attempt in attempts])
 
 
-def _is_right(attempt: Attempt, trace: Trace) -> bool:
-    """Grading may have to start Math-Verify, which takes seconds, so a stored verdict comes first."""
-    if attempt.correct is not None:
-        return attempt.correct
-    return grade(attempt.answer, trace.problem.answer) is Verdict.EQUAL
-
-
-def _votes(attempts: list[Shown]) -> list[Vote]:
-    groups: dict[int | None, list[Shown]] = {}
+def _votes(attempts: list[ShownAttempt]) -> list[Vote]:
+    groups: dict[int | None, list[ShownAttempt]] = {}
     for shown in attempts:
         groups.setdefault(shown.attempt.group, []).append(shown)
     votes = (Vote(same[0].attempt.answer, len(same), same[0].correct) for same in groups.values())

@@ -8,6 +8,7 @@ from cards import proposals
 from cards.actors import Actor
 from cards.models import AuthorKind
 from cards.proposals import Draft
+from solver.engine.answers import Verdict, grade
 from solver.engine.text import digest
 from solver.engine.tree import Tree
 from solver.models import Dataset, Job, Problem, Reply, Run, Snapshot
@@ -74,5 +75,8 @@ def trace(of=None, answers=("1", "2", "3", "3", "42"), texts=None, in_run=None):
         text = texts[number] if texts else rf"So it is $\boxed{{{given}}}$."
         reply = Reply.objects.create(key=str(next(_serial)), finish="stop", text=text, created=timezone.now())
         group = answers.index(given) if given else None
-        made.attempts.create(number=number, tier=tiers[number], reply=reply, answer=given, group=group)
+        correct = grade(given, of.answer) is Verdict.EQUAL if given else None
+        made.attempts.create(
+            number=number, tier=tiers[number], reply=reply, answer=given, group=group, correct=correct
+        )
     return made

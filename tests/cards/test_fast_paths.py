@@ -49,11 +49,10 @@ def test_a_streamed_export_has_the_bytes_of_a_whole_one(db, with_problems):
     assert streamed == exports.export_of(version, with_problems=with_problems).to_bytes()
 
 
-def test_evidence_reads_the_verdicts_that_regrading_stored(db, monkeypatch):
+def test_evidence_reads_the_verdicts_that_regrading_stored(db):
     wrong = trace(answers=("1", "2", "3", "3", "42"))
     correct_answer(wrong.problem, "2", actor="ada")
     wrong.refresh_from_db()
-    monkeypatch.delattr(evidence, "grade")
     assert [shown.correct for shown in evidence.evidence_of(wrong).attempts] == [
         False,
         True,

@@ -11,7 +11,6 @@ from rest_framework.request import Request
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, text, whole
 from kace_web.rendering.downloads import download
-from kace_web.rendering.evidence import evidence_of
 from learner.measuring import trace_exports
 from solver.datasets.exporting import MEDIA_TYPES
 from solver.engine.policy import EXITS
@@ -53,7 +52,7 @@ class AttemptSerializer(Row):
 class TraceDetail(TraceSerializer):
     problem_text = s.CharField(source="problem.text")
     correct_answer = s.CharField(source="problem.answer")
-    attempts = AttemptSerializer(many=True, source="graded_attempts")
+    attempts = AttemptSerializer(many=True, source="attempts_with_replies")
 
     class Meta:
         model = Trace
@@ -62,10 +61,7 @@ class TraceDetail(TraceSerializer):
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:
         (trace,) = super().load(ids)
-        verdicts = {shown.attempt.pk: shown.correct for shown in evidence_of(trace).attempts}
-        trace.graded_attempts = list(trace.attempts.select_related("reply"))
-        for attempt in trace.graded_attempts:
-            attempt.correct = verdicts.get(attempt.pk)
+        trace.attempts_with_replies = list(trace.attempts.select_related("reply"))
         return [trace]
 
 

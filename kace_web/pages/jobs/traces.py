@@ -9,7 +9,7 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from cards.models import Card, Tree, TreeRun
-from kace_web.rendering.evidence import Shown, evidence_of
+from kace_web.rendering.evidence import ShownAttempt, evidence_of
 from solver.engine import tree as engine
 from solver.engine.answers import split_thinking
 from solver.engine.reading import solver_messages
@@ -21,7 +21,7 @@ CARDS_SHOWN = 40
 @dataclass(frozen=True)
 class Stage:
     tier: str
-    attempts: list[Shown]
+    attempts: list[ShownAttempt]
     cards: list[engine.Card]
 
 
