@@ -7,6 +7,7 @@ from aiohttp import web
 
 from kace_web.demo.simulator.server import SimulatedEndpoint, completion
 
+# How the prompts of each role start. A test that sends other solver instructions adds them here.
 OPENINGS = {
     "teacher": "You are the teacher",
     "curator": "You are the curator",
@@ -16,11 +17,21 @@ OPENINGS = {
     "reflection": "You tried this",
     "filing": "You file knowledge cards",
     "gepa": "I provided an assistant",
+    "probe": "What is 6 times 7?",
+    # The default instructions, those that the simulated model writes for GEPA, and those that tests set.
+    "solver": ("Solve the mathematics problem below", "Solve the problem step by step", "Be right."),
 }
 
 
+class UnknownPrompt(AssertionError):
+    """A check on one role's prompts would pass without looking if they were taken for another role's."""
+
+
 def role_of(prompt):
-    return next((role for role, opening in OPENINGS.items() if prompt.startswith(opening)), "solver")
+    for role, opening in OPENINGS.items():
+        if prompt.startswith(opening):
+            return role
+    raise UnknownPrompt(f"No entry of OPENINGS in tests/endpoint.py matches this prompt: {prompt[:200]!r}")
 
 
 def error(status, message, code=None, **headers):
@@ -36,6 +47,13 @@ class ScriptedEndpoint(SimulatedEndpoint):
         self.script = lambda prompt, body: None
         self.bodies, self.headers, self.answered = [], [], []
         self.in_flight = self.peak = 0
+        self._unknown_prompts = []
+
+    def __exit__(self, *details):
+        """Raises in the test's thread, since an error in the server's thread would not fail the test."""
+        super().__exit__(*details)
+        if self._unknown_prompts:
+            raise self._unknown_prompts[0]
 
     def prompts(self, role=None):
         sent = ["\n".join(message["content"] for message in body["messages"]) for body in self.bodies]
@@ -47,6 +65,11 @@ class ScriptedEndpoint(SimulatedEndpoint):
     async def complete(self, request):
         body = await request.json()
         prompt = "\n".join(message["content"] for message in body["messages"])
+        try:
+            role_of(prompt)
+        except UnknownPrompt as unknown:
+            self._unknown_prompts.append(unknown)
+            return error(400, str(unknown))
         self.bodies.append(body)
         self.headers.append(request.headers)
         self.request = request

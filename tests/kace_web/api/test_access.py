@@ -1,4 +1,4 @@
-"""Walks every operation, so that a new one cannot be left open by accident."""
+"""Tokens, logins, user management and API keys. test_every_operation.py checks the roles."""
 
 import re
 
@@ -24,18 +24,6 @@ def test_a_stranger_gets_nothing(db, header):
     for address in ("/api/", "/api/schema/"):
         assert client.get(address)["WWW-Authenticate"] == "Bearer"
     assert client.get("/api/docs/").url == "/login/?next=/api/docs/"
-
-
-def test_a_viewer_reads_all_but_users_and_changes_only_their_tokens(caller_for):
-    for (method, path), status in statuses(caller_for("viewer").client).items():
-        allowed = (method == "get" and not path.startswith("/api/users/")) or path.startswith("/api/tokens/")
-        assert status in ({200, 201, 400, 404} if allowed else {403}), (method, path)
-
-
-def test_a_reviewer_does_all_but_manage_users_and_endpoints(caller_for):
-    for (method, path), status in statuses(caller_for("reviewer").client).items():
-        barred = path.startswith("/api/users/") or (path.startswith("/api/endpoints/") and method != "get")
-        assert status in ({403} if barred else {200, 201, 400, 404}), (method, path)
 
 
 def test_a_login_works_but_changes_need_its_csrf_token(users, settings):

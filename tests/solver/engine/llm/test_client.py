@@ -11,7 +11,7 @@ from solver.engine.llm.rate_limiter import Lane, Throttle
 from solver.engine.llm.retries import Caller
 from tests.endpoint import error
 
-REQUEST = Request("attempt", user_message("Hello"))
+REQUEST = Request("attempt", user_message("Solve the mathematics problem below. Hello"))
 
 
 def send(model, reply, **settings):
