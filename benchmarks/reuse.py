@@ -1,4 +1,4 @@
-"""Calls paid, counted at the demo's endpoint, against the calls that the same work uses.
+"""Measures reply reuse: the calls sent to the demo's endpoint, against all the calls that the work uses.
 
 python -m benchmarks.reuse. The model is simulated: these are counts of calls, not scores.
 """
@@ -14,7 +14,7 @@ from kace_web.demo.simulator.server import SimulatedEndpoint
 STORED = "from solver.models import Reply; print(Reply.objects.count())"
 
 
-class Restless(SimulatedModel):
+class AlwaysAddsCards(SimulatedModel):
     """Its teacher adds a useless card wherever it is asked, so every block changes in every round."""
 
     def __init__(self):
@@ -32,7 +32,7 @@ class Restless(SimulatedModel):
 def main():
     rows = [{"problem": made["text"], "answer": made["answer"]} for made in topics.problems(1000)]
     with workspace() as place, SimulatedEndpoint() as endpoint:
-        endpoint.model = Restless()
+        endpoint.model = AlwaysAddsCards()
         place.add_problems("demo", rows[:500], "train")
         place.add_problems("demo", rows[500:], "test")
         place.add_endpoint("simulated", endpoint.url, 64)

@@ -19,12 +19,15 @@ def main():
     parser.add_argument("--concurrency", type=int, default=512)
     parser.add_argument("--latencies", type=float, nargs="+", default=[0.5, 0])
     parser.add_argument(
-        "--runs", type=int, default=3, help="of each but Inspect AI, which is slow and steady"
+        "--runs",
+        type=int,
+        default=3,
+        help="runs of each program, except Inspect AI, which is slow and varies little",
     )
     options = parser.parse_args()
-    peers = {"aiohttp": sys.executable} | dict.fromkeys(
-        ["dspy", "inspect"] * bool(options.peers), options.peers
-    )
+    peers = {"aiohttp": sys.executable}
+    if options.peers:
+        peers |= {"dspy": options.peers, "inspect": options.peers}
 
     for latency in options.latencies:
         with workspace() as place, replay("--latency", latency) as endpoint:

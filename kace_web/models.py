@@ -32,7 +32,7 @@ class Token(models.Model):
 
 
 class Link(models.Model):
-    """An address that works once. Only the hash of its secret is kept."""
+    """A one-time link. Only the hash of its secret is kept."""
 
     class Purpose(models.TextChoices):
         SETUP = "setup"
@@ -46,7 +46,7 @@ class Link(models.Model):
 
 
 class LoginAttempt(models.Model):
-    """A recent try at a password that has not proved right. Both keys are hashes."""
+    """A recent failed login, for rate limiting. The keys are hashes of the user name and the client."""
 
     name_key = models.CharField(max_length=64, db_index=True)
     source_key = models.CharField(max_length=64)

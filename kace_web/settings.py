@@ -169,7 +169,7 @@ STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 STORAGES = {
     "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
-    "staticfiles": {"BACKEND": "kace_web.server.assets.FingerprintedStorage"},
+    "staticfiles": {"BACKEND": "kace_web.server.assets.ContentHashStorage"},
 }
 
 USE_I18N = False

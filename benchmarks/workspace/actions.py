@@ -1,4 +1,4 @@
-"""What people do: launch estimates, review decisions and bulk actions. Each is really committed."""
+"""The write requests to time: launch estimates, review decisions and bulk actions. Each is committed."""
 
 import json
 from collections.abc import Callable
@@ -48,7 +48,7 @@ def _estimates(client, known, tree):
 
 
 def _decisions(client, known, tree):
-    """Each answers with the next proposal."""
+    """Review decisions. Each response includes the next proposal."""
     prose = Prose(2)
     pending = iter(
         tree.proposals.filter(state="pending", action="add").order_by("pk").values_list("pk", flat=True)

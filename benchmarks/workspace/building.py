@@ -1,4 +1,4 @@
-"""Fills an empty workspace with a tree that has learned for many rounds, and with what measured it."""
+"""Fills an empty workspace with a tree, many rounds, an evaluation, a comparison and a trial."""
 
 import uuid
 
@@ -103,15 +103,15 @@ class Builder:
         )
         return round_
 
-    def _propose(self, round_, spared=None):
-        """Rejects all but the first `spared`. If it rejects none, one in ten is an edit. Returns the rest."""
+    def _propose(self, round_, keep=None):
+        """Rejects all but the first `keep`. If it rejects none, one in ten is an edit. Returns the rest."""
         batch = self.tree.batches.create(kind=Batch.Kind.ADD, round_number=round_.number, source="simulated")
         edited = list(Revision.objects.filter(current_of__tree=self.tree).values_list("card", "pk"))
         rows, similarity_group = [], 0
         for place in range(self.size.proposals // self.size.rounds):
             draft = self.prose.card()
             similarity_group = similarity_group if place % 20 == 19 else self.prose.getrandbits(56)
-            edits = spared is None and place % 10 == 9
+            edits = keep is None and place % 10 == 9
             change = (
                 ("edit", "curator", *self.prose.choice(edited)) if edits else ("add", "teacher", None, None)
             )
@@ -133,9 +133,9 @@ class Builder:
         )
         links = [(pk, trace) for pk in ids for trace in self.prose.sample(wrong[: len(wrong) // 4 + 2], 2)]
         insert_rows(Proposal.traces.through, ("proposal_id", "trace_id"), links)
-        if spared is not None:
-            self._reject(ids[spared:])
-        return ids[:spared]
+        if keep is not None:
+            self._reject(ids[keep:])
+        return ids[:keep]
 
     def _reject(self, ids):
         decision = {"decided_by": "bob", "decider_kind": "person", "decided": timezone.now()}

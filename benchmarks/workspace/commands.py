@@ -1,4 +1,4 @@
-"""Every command, once, in a process of its own."""
+"""Times every command once, each in a separate process."""
 
 import json
 import shlex
@@ -57,7 +57,7 @@ LINES = (
     " --tree tree.json --base-url {url} --model simulated",
     "grade answers.jsonl",
 )
-# These run until they are stopped. `serve` starts a worker too, and the crowd of reviewers times it.
+# These run until they are stopped. `serve` starts a worker too, and crowd.py times it.
 _GROUPS = ("user", "endpoint", "dataset", "tree", "job")
 _SERVERS = {"serve", "worker", "demo"}
 

@@ -1,4 +1,4 @@
-"""`kace serve`: how soon it answers, and twenty reviewers who decide at once over HTTP during a run."""
+"""Times the start of `kace serve`, and twenty concurrent reviewers over HTTP during a run."""
 
 import subprocess
 import time
@@ -39,9 +39,10 @@ def timings(workspace, known):
         solved_before = job.runs.get().solved
         seconds, faults = _review(url, known)
         if not solved_before < (run := job.runs.get()).solved < run.total:
-            faults.append("the run was not under way all the while")
+            faults.append("the run was not active during the whole review")
         lifecycle.cancel(job, ADA.name)
-    faults += ["database is locked"] * ("database is locked" in log.read_text())
+    if "database is locked" in log.read_text():
+        faults.append("database is locked")
     yield Timing.of(f"{REVIEWERS} reviewers deciding without a pause", None, seconds, fault="; ".join(faults))
 
 
@@ -72,7 +73,7 @@ def _review(url, known):
         (name, state, bool(revision)) == (wanted[pk][0], _STATES[wanted[pk][1]], state == "accepted")
         for pk, name, state, revision in stored
     ]
-    if kept != [True] * len(ids):
+    if len(kept) != len(ids) or not all(kept):
         faults.append("decisions were lost or doubled")
     return seconds, sorted(set(faults))
 
@@ -99,11 +100,11 @@ def _serving(workspace, log):
         process.wait()
 
 
-def _wait(condition, patience=60):
-    deadline = time.monotonic() + patience
+def _wait(condition, timeout=60):
+    deadline = time.monotonic() + timeout
     while time.monotonic() < deadline:
         with suppress(OSError):
             if condition():
                 return
         time.sleep(0.02)
-    raise TimeoutError(f"`kace serve` did not get that far in {patience} s.")
+    raise TimeoutError(f"`kace serve` did not get that far in {timeout} s.")

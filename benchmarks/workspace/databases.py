@@ -1,4 +1,4 @@
-"""Where a built workspace is kept. Each measurement changes a copy of it."""
+"""Caches built workspaces. Each measurement works on a copy."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from tests.servers import Postgres, postgres_program
 
 
 def recipe():
-    """Changes when a kept workspace would no longer be what is built today."""
+    """The cache key, which changes when a cached workspace is out of date."""
     builders = [
         ROOT / f"benchmarks/workspace/{name}.py" for name in ("sizes", "prose", "solving", "building")
     ]
@@ -47,7 +47,7 @@ class Sqlite:
 
 
 class KeptPostgres(Postgres):
-    """Its files outlive it."""
+    """A PostgreSQL server whose data files are kept after it stops."""
 
     def __init__(self, folder):
         super().__init__(durable=True)

@@ -1,4 +1,4 @@
-"""Made-up problems, cards and replies. Their words are as unevenly common as a language's."""
+"""Generates problems, cards and replies, with word frequencies like those of natural language."""
 
 import random
 from itertools import accumulate, product

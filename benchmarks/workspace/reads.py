@@ -19,7 +19,7 @@ from solver.models import Dataset, Endpoint, Job
 
 _FLAGS = [f"flag={flag}" for flag in ("none", "any", "budget", "duplicate", "leak")]
 _BLOCK = "tier=HS&domain=algebra"
-# The heavier ways to ask. "" is the plain address, which is asked unless a route is listed without it.
+# The query strings to time. "" is the plain address, and the default for a route that is not listed.
 QUERIES = {
     "trees/<int:pk>/review/": ["", *_FLAGS, "round={last_round}&tier=HS&domain=algebra"],
     "trees/<int:pk>/proposals/": ["", *_FLAGS[:2], "state=rejected", "state=accepted&author=teacher"],
@@ -45,7 +45,7 @@ QUERIES = {
     "api/datasets/<int:pk>/duplicates/": ["", "withheld=true"],
     "api/runs/<int:pk>/traces/": ["", "outcome=wrong&tier=HS&domain=algebra"],
 }
-# Routes that show another thing for each kind of job.
+# Routes whose content depends on the kind of job.
 JOB_KINDS = {
     "jobs/<int:pk>/": ["learning", "evaluation", "comparison", "trial"],
     "api/jobs/<int:pk>/": ["learning", "evaluation", "comparison", "trial"],
@@ -64,7 +64,7 @@ def admin_client():
 
 
 def samples():
-    """For each word that comes before an argument in an address, the heaviest thing that it can name."""
+    """Maps the word before each URL argument to the id of the row that is slowest to show."""
     tree, dataset, user = (
         Tree.objects.get(name=NAME),
         Dataset.objects.get(name=NAME),
@@ -137,12 +137,13 @@ def addresses(known):
             values = known | {"jobs": known[kind or "jobs"]}
             path = _ARGUMENT.sub(lambda word, values=values: f"{word[1]}/{values[word[1]]}", route)
             for query in QUERIES.get(route, [""]):
-                name = "/" + re.sub("<[^>]+>", kind or "N", route) + f"?{query}" * bool(query)
-                yield name, "/" + path + f"?{query.format(**known)}" * bool(query)
+                suffix = f"?{query}" if query else ""
+                name = "/" + re.sub("<[^>]+>", kind or "N", route) + suffix
+                yield name, "/" + path + suffix.format(**known)
 
 
 def last_page(address, response):
-    """Its address, if the response is the first of several pages."""
+    """The address of the last page, if the response is the first of several pages."""
     if response.streaming:
         return None
     joined = address + ("&" if urlsplit(address).query else "?")
@@ -155,7 +156,7 @@ def last_page(address, response):
 
 
 def readable(client, known, wanted=lambda name: True):
-    """Those of `addresses` that take GET, each followed by its last page. Each has been asked once."""
+    """Those of `addresses` that take GET, each followed by its last page. Each is requested once first."""
     for name, address in addresses(known):
         if wanted(name) and (response := client.get(address)).status_code != 405:
             begin(response)

@@ -4,7 +4,7 @@ _WIDTH = 76
 
 
 def misses(by_size):
-    """Of one thing, from its timing at each size."""
+    """The targets that one page or action misses, given its timing at each size."""
     found = [f"{size}: {each['fault']}" for size, each in by_size.items() if each["fault"]]
     last = list(by_size.values())[-1]
     if last["limit"] and last["p95"] > last["limit"]:

@@ -21,9 +21,11 @@ def measure(folder, size, pattern):
     client = reads.admin_client()
     client.get("/")
     warm_up()
-    patience = 0.4 if size == "large" else 0.05
+    time_budget = 0.4 if size == "large" else 0.05
     for name, address in reads.readable(client, known, wanted):
-        yield timed(name, PAGE, lambda address=address: client.get(address), most=20, patience=patience)
+        yield timed(
+            name, PAGE, lambda address=address: client.get(address), max_runs=20, time_budget=time_budget
+        )
     with SimulatedEndpoint(latency=0.05) as model:
         Endpoint.objects.update(base_url=model.url)
         if wanted("kace commands"):
@@ -33,7 +35,12 @@ def measure(folder, size, pattern):
     for name, limit, request, before in actions.actions(client, known):
         if wanted(name):
             yield timed(
-                name, limit, request, before=before, most=20 if limit == PAGE else 3, patience=2 * patience
+                name,
+                limit,
+                request,
+                before=before,
+                max_runs=20 if limit == PAGE else 3,
+                time_budget=2 * time_budget,
             )
 
 

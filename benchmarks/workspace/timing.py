@@ -1,4 +1,4 @@
-"""Times one thing a number of times."""
+"""Times a request repeatedly, and records its queries."""
 
 import re
 import statistics
@@ -34,10 +34,10 @@ class Timing:
 
 
 class Queries(list):
-    """The seconds and the text of each query made meanwhile. SQLite does some of its work later, unseen."""
+    """Records each query's duration and SQL. Work that SQLite does while fetching rows is not counted."""
 
     def __enter__(self):
-        connection.execute_wrappers.append(self._note)
+        connection.execute_wrappers.append(self._record)
         return self
 
     def __exit__(self, *_):
@@ -45,11 +45,11 @@ class Queries(list):
 
     @property
     def repeats(self):
-        """Of the commonest query. The total may differ by a query that an empty list does without."""
-        shapes = Counter(re.sub(r"(, %s)+", "", sql) for _, sql in self)
-        return max(shapes.values(), default=0)
+        """How often the max_runs frequent query ran. The total is less stable: an empty list skips a query."""
+        statements = Counter(re.sub(r"(, %s)+", "", sql) for _, sql in self)
+        return max(statements.values(), default=0)
 
-    def _note(self, execute, sql, *more):
+    def _record(self, execute, sql, *more):
         start = time.perf_counter()
         result = execute(sql, *more)
         self.append((time.perf_counter() - start, sql))
@@ -70,10 +70,10 @@ def begin(response):
     return "not streamed" if read > 128 * _FIRST_BYTES else ""
 
 
-def timed(name, limit, request, *, most, patience, before=lambda: None):
-    """Asks up to `most` times, but after the third only while `patience` seconds have not passed."""
+def timed(name, limit, request, *, max_runs, time_budget, before=lambda: None):
+    """Sends the request at least 3 and at most `max_runs` times, stopping after `time_budget` seconds."""
     walls, cpus, fault = [], [], ""
-    while len(walls) < most and (len(walls) < 3 or sum(walls) < patience):
+    while len(walls) < max_runs and (len(walls) < 3 or sum(walls) < time_budget):
         before()
         with Queries() as queries:
             wall, cpu = time.perf_counter(), time.process_time()

@@ -21,7 +21,7 @@ def setup_path() -> str | None:
 
 
 def login_path(user: User) -> str:
-    """A link that logs the user in, once."""
+    """The path of a one-time link that logs the user in."""
     return _new_link(Link.Purpose.LOGIN, user)
 
 
@@ -44,7 +44,7 @@ def _new_link(purpose: str, user: User | None) -> str:
     secret, now = secrets.token_urlsafe(32), timezone.now()
     Link.objects.filter(expires__lt=now).delete()
     Link.objects.create(purpose=purpose, user=user, hash=digest(secret), expires=now + timedelta(LINK_DAYS))
-    # Written out, because reverse() would import every page into the commands that print a link.
+    # The path is hard-coded, because reverse() would import every page into the commands that print a link.
     return f"/welcome/{purpose}/{secret}/"
 
 

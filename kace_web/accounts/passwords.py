@@ -1,4 +1,4 @@
-"""Checks passwords, a few tries at a time. The count is in the database, so it holds across processes."""
+"""Checks passwords with a rate limit. Attempts are counted in the database, which all processes share."""
 
 from datetime import timedelta
 
@@ -10,31 +10,31 @@ from solver.engine.text import clean, digest
 from solver.errors import InvalidInput
 
 WINDOW_MINUTES = 5
-TRIES_FROM_ONE_SOURCE = 5
-TRIES_FROM_ALL_STRANGERS = 25
+MAX_TRIES_PER_CLIENT = 5
+MAX_TRIES_PER_NAME = 25
 
 
 class TooManyTries(InvalidInput):
     pass
 
 
-def check_password(name: str, password: str, source: str, *, trusted: bool = False) -> User | None:
-    """`source` is a network address or, if `trusted`, a browser that has logged in as this user before.
+def check_password(name: str, password: str, client: str, *, trusted: bool = False) -> User | None:
+    """`client` is an IP address or, if `trusted`, the id of a browser that has logged in as this user.
 
-    Each name has its own count, and a trusted browser has one apart, which no stranger can use up.
+    Each user name has its own limit. A trusted browser has a separate one, so others cannot lock it out.
     """
     name = User.normalize_username(clean(name))
     LoginAttempt.objects.filter(created__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
-    # Recorded before it is counted, so that tries sent at the same moment see each other.
+    # Insert before counting, so that concurrent attempts count each other.
     attempt = LoginAttempt.objects.create(
-        name_key=digest([name, source if trusted else None]), source_key=digest(source)
+        name_key=digest([name, client if trusted else None]), source_key=digest(client)
     )
     for_name = LoginAttempt.objects.filter(name_key=attempt.name_key)
-    from_source = for_name.filter(source_key=attempt.source_key)
-    if from_source.count() > TRIES_FROM_ONE_SOURCE or for_name.count() > TRIES_FROM_ALL_STRANGERS:
+    from_client = for_name.filter(source_key=attempt.source_key)
+    if from_client.count() > MAX_TRIES_PER_CLIENT or for_name.count() > MAX_TRIES_PER_NAME:
         attempt.delete()
         raise TooManyTries(f"Too many wrong passwords. Try again in {WINDOW_MINUTES} minutes.")
     user = authenticate(username=name, password=clean(password))
     if user:
-        from_source.delete()
+        from_client.delete()
     return user

@@ -1,4 +1,4 @@
-"""Who may open which page. Unless a view says otherwise, viewers read and reviewers change."""
+"""Role checks for pages. By default, GET needs the viewer role and other methods need reviewer."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
 from kace_web.models import Role, User
-from kace_web.rendering.errors import is_for_programs, is_htmx, previous_page
+from kace_web.rendering.errors import is_api_request, is_htmx, previous_page
 
 __all__ = ["Role", "RoleMiddleware", "abilities", "check_role", "public", "requires", "user_of"]
 
@@ -34,7 +34,7 @@ def public(view: View) -> View:
 
 
 def user_of(request: HttpRequest) -> User:
-    """The user of a page that is not public."""
+    """The logged-in user. Call it only in views that require a login."""
     assert isinstance(request.user, User)
     return request.user
 
@@ -59,7 +59,7 @@ class RoleMiddleware(MiddlewareMixin):
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         reads = request.method in ("GET", "HEAD")
         role = getattr(view, "required_role", Role.VIEWER if reads else Role.REVIEWER)
-        if role is None or is_for_programs(request):
+        if role is None or is_api_request(request):
             return None
         if request.user.is_authenticated:
             check_role(request, role)

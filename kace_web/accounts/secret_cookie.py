@@ -1,6 +1,6 @@
-"""Carries a new secret across a redirect, so that a reload does not make another.
+"""Passes a new token or link to the page after a redirect, so that a reload does not create another.
 
-It travels in a cookie, since the database, which holds the sessions, keeps only the hashes of secrets.
+It uses a signed cookie: sessions are stored in the database, which must hold only hashes of secrets.
 """
 
 from datetime import timedelta
@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 COOKIE = f"{settings.SESSION_COOKIE_NAME}_secret"
-_KEPT = timedelta(minutes=10)
+_MAX_AGE = timedelta(minutes=10)
 
 
 def _salt(request: HttpRequest, path: str) -> str:
@@ -24,7 +24,7 @@ def redirect_with(request: HttpRequest, page: str, secret: str) -> HttpResponse:
         secret,
         salt=_salt(request, response["Location"]),
         path=response["Location"],
-        max_age=_KEPT,
+        max_age=_MAX_AGE,
         httponly=True,
         secure=settings.SESSION_COOKIE_SECURE,
         samesite="Strict",
@@ -33,4 +33,6 @@ def redirect_with(request: HttpRequest, page: str, secret: str) -> HttpResponse:
 
 
 def read(request: HttpRequest) -> str | None:
-    return request.get_signed_cookie(COOKIE, default=None, salt=_salt(request, request.path), max_age=_KEPT)
+    return request.get_signed_cookie(
+        COOKIE, default=None, salt=_salt(request, request.path), max_age=_MAX_AGE
+    )

@@ -11,7 +11,7 @@ from solver.errors import NotFound
 
 
 def create_token(user: User, name: str = "") -> str:
-    """Returns the token itself, which nothing can show again."""
+    """Returns the raw token. Only its hash is stored, so it cannot be shown again."""
     check_active(user)
     raw = f"kace_{secrets.token_urlsafe(32)}"
     user.tokens.create(name=clean_name(name, "token") if name.strip() else "", hash=digest(raw))
@@ -25,5 +25,5 @@ def user_for_token(raw: str) -> User | None:
 def revoke_token(user: User, token_id: int) -> None:
     tokens = Token.objects.filter(user=user, pk=token_id)
     if not tokens.exists():
-        raise NotFound("You have no such token.")
+        raise NotFound("You have no token with that id. Your account page lists your tokens.")
     tokens.filter(revoked=None).update(revoked=timezone.now())

@@ -14,18 +14,18 @@ from solver.errors import InvalidInput, NotFound
 def find_user(name: str) -> User:
     user = User.objects.filter(username=User.normalize_username(clean(name))).first()
     if not user:
-        raise NotFound(f'There is no user "{clean(name)}".')
+        raise NotFound(f'There is no user "{clean(name)}". Check the spelling.')
     return user
 
 
 def create_user(name: str, role: str, password: str | None = None) -> User:
-    """Without a password, the user cannot log in before following a `password_path`."""
+    """A user created without a password must first set one through `links.password_path`."""
     name = User.normalize_username(clean_name(name, "user"))
     if not User.username_validator.regex.match(name):  # type: ignore[union-attr]
-        raise InvalidInput("A user name may hold only letters, digits and @ . + - _")
+        raise InvalidInput("A user name may contain only letters, digits and @ . + - _")
     user = User(username=name, role=_checked_role(role))
     _validate_and_set_password(user, password)
-    taken = InvalidInput(f'There is already a user "{name}".')
+    taken = InvalidInput(f'There is already a user "{name}". Choose another name.')
     try:
         with transaction.atomic():
             if User.objects.filter(username__iexact=name).exists():
@@ -37,7 +37,7 @@ def create_user(name: str, role: str, password: str | None = None) -> User:
 
 
 def set_password(user: User, password: str) -> None:
-    """Ends the user's logins and unused links. API tokens stay."""
+    """Also logs out the user's sessions and deletes their unused links. API tokens keep working."""
     _validate_and_set_password(user, password)
     with transaction.atomic():
         user.save(update_fields=["password"])
@@ -54,7 +54,7 @@ def set_role(user: User, role: str) -> None:
 
 @transaction.atomic
 def set_active(user: User, active: bool) -> None:
-    """A deactivated user keeps their place in the history, but no way in."""
+    """Deactivating blocks login, deletes links and revokes tokens. The user's history is kept."""
     if not active:
         _check_not_last_admin(user)
         user.links.all().delete()
@@ -81,7 +81,7 @@ def _checked_role(role: str) -> str:
 def _validate_and_set_password(user: User, password: str | None) -> None:
     if password is not None:
         if clean(password) != password:
-            raise InvalidInput("The password holds a character that cannot be typed.")
+            raise InvalidInput("The password contains a character that cannot be typed. Choose another.")
         try:
             validate_password(password, user)
         except ValidationError as error:

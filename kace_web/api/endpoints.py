@@ -1,4 +1,4 @@
-"""Endpoints. Everyone may read them, only admins change or test them, and a key never comes back."""
+"""Endpoints. All users may read them, and only admins change or test them. API keys are never returned."""
 
 from typing import Any
 
@@ -15,8 +15,8 @@ from solver.models import Endpoint
 
 routes = Routes("Endpoints")
 
-_NEEDED = ("name", "base_url", "model")
-_SETTINGS = (*_NEEDED, "concurrency", "timeout", *endpoints.SAMPLING, "input_price", "output_price")
+_REQUIRED = ("name", "base_url", "model")
+_SETTINGS = (*_REQUIRED, "concurrency", "timeout", *endpoints.SAMPLING, "input_price", "output_price")
 _MAX_KEY = 10_000
 
 
@@ -37,24 +37,28 @@ class NewEndpoint(Input, s.ModelSerializer):
     class Meta:
         model = Endpoint
         fields = [*_SETTINGS, "api_key"]
-        # `endpoints.save` answers a name that is taken, with a conflict.
+        # `endpoints.save` checks that the name is unique, and raises a conflict.
         extra_kwargs: dict[str, Any] = {"name": {"validators": []}}
 
 
 class EndpointChange(NewEndpoint):
-    same_model = s.BooleanField(default=False, help_text="The model only moved: keep its stored replies.")
-    model_changed = s.BooleanField(default=False, help_text="Another model is behind the same name.")
+    same_model = s.BooleanField(
+        default=False, help_text="Keep reusing stored replies after a new URL or model name."
+    )
+    model_changed = s.BooleanField(
+        default=False, help_text="Stop reusing stored replies: the name now serves another model."
+    )
 
     class Meta:
         model = Endpoint
         fields = [*NewEndpoint.Meta.fields, "same_model", "model_changed"]
-        extra_kwargs = {name: {"required": False, "validators": []} for name in _NEEDED}
+        extra_kwargs = {name: {"required": False, "validators": []} for name in _REQUIRED}
 
 
 class Probe(s.Serializer):
     ok = s.BooleanField()
     message = s.CharField()
-    models = texts(help_text="What the server offers, when the call failed.")
+    models = texts(help_text="The models that the server offers, if the call failed.")
 
 
 @routes.get("endpoints/", query=NameFilter, pages=EndpointSerializer)
@@ -72,7 +76,7 @@ def create_endpoint(request: Request, body: Data) -> Endpoint:
 
 @routes.post("endpoints/test/", body=NewEndpoint, gives=Probe, role=Role.ADMIN)
 def test_settings(request: Request, body: Data) -> endpoints.Probe:
-    """Make one small paid call with settings that are not saved."""
+    """Test unsaved settings with one small paid call."""
     api_key = body.pop("api_key", None)
     return endpoints.probe(Endpoint(**body), api_key)
 
@@ -87,7 +91,7 @@ def get_endpoint(request: Request, pk: int) -> Endpoint:
 def change_endpoint(request: Request, pk: int, body: Data) -> Endpoint:
     """Change an endpoint.
 
-    A new model or base URL retires its stored replies, unless `same_model` is true.
+    A new model or base URL stops the reuse of its stored replies, unless `same_model` is true.
     """
     endpoint = find(Endpoint, pk)
     for name in body.keys() & _SETTINGS:
@@ -103,5 +107,5 @@ def delete_endpoint(request: Request, pk: int) -> None:
 
 @routes.post("endpoints/<int:pk>/test/", gives=Probe, role=Role.ADMIN)
 def test_endpoint(request: Request, pk: int) -> endpoints.Probe:
-    """Make one small paid call."""
+    """Test an endpoint with one small paid call."""
     return endpoints.probe(find(Endpoint, pk))

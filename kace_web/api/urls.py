@@ -8,7 +8,7 @@ from kace_web.api.framework.routing import urlpatterns_of
 from kace_web.api.jobs import comparisons, jobs, launches, rounds, runs, traces, trials
 from kace_web.api.trees import imports, trees, versions
 
-# In the order of the way through the product, which the docs page keeps.
+# In the order in which a new user needs them. The docs page lists them in this order.
 SUBJECTS = (
     *(endpoints, importing, datasets, problems, trees, cards, imports, launches, jobs, rounds),
     *(proposals, versions, runs, traces, comparisons, trials, users),

@@ -27,7 +27,7 @@ class UserSerializer(Row):
 
 @routes.get("account/", gives=UserSerializer)
 def get_account(request: Request) -> User:
-    """See who you are."""
+    """Read your own account."""
     return user_of(request)
 
 
@@ -43,7 +43,7 @@ class NewToken(Input):
 
 class IssuedToken(s.Serializer):
     id = s.IntegerField()
-    token = s.CharField(help_text="Only its hash is kept, so it is shown this once.")
+    token = s.CharField(help_text="Shown only once, since only its hash is stored.")
 
 
 @routes.get("tokens/", pages=TokenSerializer)
@@ -83,7 +83,7 @@ class UserChange(Input):
 
 class Invitation(s.Serializer):
     user = UserSerializer()
-    link = s.CharField(help_text=f"Where the user chooses a password: once, within {links.LINK_DAYS} days.")
+    link = s.CharField(help_text=f"A one-time link to set a password, valid for {links.LINK_DAYS} days.")
 
 
 def _invitation(request: Request, user: User, path: str) -> Data:

@@ -26,16 +26,16 @@ def generated_problems(splits: dict[str, int]) -> list[NewProblem]:
 
 
 def last_port() -> int:
-    """The simulated model keeps its port if it can, since programs may have been pointed at it."""
+    """The simulated model's previous port, or 0. It is reused because other programs may point at it."""
     endpoint = Endpoint.objects.filter(model=server.NAME).first()
     return (urlsplit(endpoint.base_url).port or 0) if endpoint else 0
 
 
-def furnish(url: str) -> User:
-    """The simulated model may have moved to another port. Everything else is made once."""
-    made_up = {"model": server.NAME, "embedding_model": server.NAME, "input_price": 0.5, "output_price": 2}
+def set_up_demo(url: str) -> User:
+    """Updates the endpoint's URL, creates the other data on the first start, and returns the admin."""
+    defaults = {"model": server.NAME, "embedding_model": server.NAME, "input_price": 0.5, "output_price": 2}
     endpoint = Endpoint.objects.filter(model=server.NAME).first() or Endpoint(
-        name=server.NAME, concurrency=48, **made_up
+        name=server.NAME, concurrency=48, **defaults
     )
     endpoint.base_url = url
     endpoints.save(endpoint, same_model=True)

@@ -1,4 +1,4 @@
-"""`kace solve`: one problem, one exported tree, no database."""
+"""`kace solve`: solves one problem with an exported tree, without a database."""
 
 import json
 import os
@@ -20,7 +20,7 @@ _MAX_INPUT_BYTES = 1 << 20
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
-# A problem may begin with a minus sign.
+# A problem may begin with a minus char.
 @app.command(context_settings={"ignore_unknown_options": True})
 def solve(
     problem: Annotated[str, typer.Argument(help="The problem, or - to read it from standard input.")],
@@ -36,13 +36,15 @@ def solve(
         ),
     ] = None,
     method: Annotated[str | None, typer.Option(help="Default: the tree's own.")] = None,
-    subject: Annotated[str, typer.Option(help="The problem's label, for a tree that trusts labels.")] = "",
+    subject: Annotated[
+        str, typer.Option(help="The problem's subject, if the tree uses it as the domain.")
+    ] = "",
     temperature: Annotated[float, typer.Option(min=0, max=2)] = DEFAULT_TEMPERATURE,
-    max_tokens: Annotated[int | None, typer.Option(min=1, help="For each attempt.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="The token limit of each reply.")] = None,
     reasoning_effort: str = "",
-    timeout: Annotated[int, typer.Option(min=1, help="Seconds for one reply.")] = DEFAULT_TIMEOUT,
-    concurrency: Annotated[int, typer.Option(min=1, help="Calls in flight at once.")] = 8,
-    as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
+    timeout: Annotated[int, typer.Option(min=1, help="Seconds to wait for a reply.")] = DEFAULT_TIMEOUT,
+    concurrency: Annotated[int, typer.Option(min=1, help="Maximum concurrent calls.")] = 8,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the full result as JSON.")] = False,
 ) -> None:
     """Solve one problem with an exported tree. Exits 1 if no attempt gave an answer."""
     export = read_export(read_file(tree))
@@ -88,4 +90,4 @@ def _report(result: Result) -> str:
     }
     # A model's or a file's control characters must not reach the terminal.
     lines = (f"{name + ':':<10}{value}" for name, value in rows.items())
-    return "\n".join("".join(sign if sign.isprintable() else " " for sign in line) for line in lines)
+    return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)

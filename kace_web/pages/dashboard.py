@@ -1,4 +1,4 @@
-"""The first page: the next step, what is under way, what waits for review, and a round to launch."""
+"""The dashboard: the next step, unfinished and recent jobs, pending reviews, and a form to launch a round."""
 
 from typing import NamedTuple
 
@@ -17,8 +17,8 @@ from kace_web.pages.launch.rounds import RoundForm
 from learner.models import Learning, Round
 from solver.models import Dataset, Endpoint, Job
 
-WATCHED, RECENT = 4, 6
-SET_UP = 3  # the steps that a round needs
+MAX_UNFINISHED_JOBS, MAX_RECENT_JOBS = 4, 6
+SETUP_STEPS = 3  # The first steps, which must be done before a round can be launched.
 
 
 class Step(NamedTuple):
@@ -33,7 +33,7 @@ def _steps(to_review: int | None) -> list[Step]:
     tree = newest(Learning.objects.filter(tree__in=own_trees())) or newest(Tree.objects.all())
     version = newest_version()
 
-    def about(name: str, pk: int | None) -> str:
+    def url_for(name: str, pk: int | None) -> str:
         return reverse(name, args=[pk]) if pk else ""
 
     return [
@@ -46,7 +46,7 @@ def _steps(to_review: int | None) -> list[Step]:
         ),
         Step(
             "Import problems",
-            "Problems with known answers. Keep some apart as a test split, to measure on later.",
+            "Problems with known answers. Hold some out as a test split, for evaluation.",
             Dataset.objects.exists(),
             reverse("dataset_import"),
         ),
@@ -66,34 +66,34 @@ def _steps(to_review: int | None) -> list[Step]:
             "Review",
             "Decide which proposed cards are true and useful. The round waits for you, then goes on.",
             Round.objects.filter(phase=Round.Phase.DONE).exists(),
-            about("review", to_review or tree),
+            url_for("review", to_review or tree),
         ),
         Step(
             "Freeze",
             "A version is a copy of the tree that never changes, so it can be measured and shared.",
             bool(version),
-            about("version_new", tree),
+            url_for("version_new", tree),
         ),
         Step(
             "Evaluate",
-            "Measure the version on problems that it has never met.",
+            "Measure the version on problems that it was not trained on.",
             TreeRun.objects.filter(version__isnull=False).exists(),
             reverse("evaluation_new"),
         ),
         Step(
             "Export",
-            "One file holds the version, for use in any other program.",
+            "Download the version as one file, to use it in another program.",
             False,
-            about("version_detail", version),
+            url_for("version_detail", version),
             Role.VIEWER,
         ),
     ]
 
 
-def _following(steps: list[Step]) -> Step:
-    """Past the set-up, a step that was passed over, as by importing a finished tree, is not asked for."""
-    furthest = max((place for place, step in enumerate(steps) if step.done), default=0)
-    return next(step for step in [*steps[:SET_UP], *steps[furthest:]] if not step.done)
+def _next_step(steps: list[Step]) -> Step:
+    """The first step not done. After setup, skipped steps (as when a tree was imported) are ignored."""
+    furthest = max((index for index, step in enumerate(steps) if step.done), default=0)
+    return next(step for step in [*steps[:SETUP_STEPS], *steps[furthest:]] if not step.done)
 
 
 @require_safe
@@ -102,18 +102,18 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     counts = dict(pending.values_list("tree").annotate(Count("pk")))
     queues = [(tree, counts[tree.pk]) for tree in Tree.objects.filter(pk__in=counts).order_by("name")]
     steps, user = _steps(next(iter(counts), None)), user_of(request)
-    following = _following(steps)
+    next_step = _next_step(steps)
     unfinished = Job.objects.filter(state__in=Job.UNFINISHED)
     context = {
         "steps": [(step, user.has_role(step.role)) for step in steps],
-        "following": following,
-        "may_follow": user.has_role(following.role),
-        "watched": [watched(job) for job in unfinished.order_by("-pk")[:WATCHED]],
-        "unwatched": max(unfinished.count() - WATCHED, 0),
+        "next_step": next_step,
+        "may_take_next_step": user.has_role(next_step.role),
+        "watched": [watched(job) for job in unfinished.order_by("-pk")[:MAX_UNFINISHED_JOBS]],
+        "unwatched": max(unfinished.count() - MAX_UNFINISHED_JOBS, 0),
         "queues": queues,
-        "recent": listed().exclude(state__in=Job.UNFINISHED)[:RECENT],
+        "recent": listed().exclude(state__in=Job.UNFINISHED)[:MAX_RECENT_JOBS],
         "form": RoundForm(request)
-        if user.has_role(Role.REVIEWER) and all(step.done for step in steps[:SET_UP])
+        if user.has_role(Role.REVIEWER) and all(step.done for step in steps[:SETUP_STEPS])
         else None,
     }
     return render(request, "dashboard/page.html", context)

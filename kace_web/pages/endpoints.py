@@ -1,4 +1,4 @@
-"""Endpoints. Everyone sees which there are, and only admins set them up."""
+"""Endpoint pages. All users see the list, and only admins add, edit or delete endpoints."""
 
 from typing import Any
 
@@ -18,14 +18,21 @@ from solver.engine.llm.addresses import check_url, environment_key, environment_
 from solver.errors import InvalidInput
 from solver.models import Endpoint
 
-FOLDED = ("temperature", "max_tokens", "reasoning_effort", "timeout", "embedding_model", "extra_body")
+ADVANCED_FIELDS = (
+    "temperature",
+    "max_tokens",
+    "reasoning_effort",
+    "timeout",
+    "embedding_model",
+    "extra_body",
+)
 
 
 class EndpointForm(forms.ModelForm):
     api_key = forms.CharField(
         label="API key",
         required=False,
-        # Preserved, as the server never sends it back with a refused form.
+        # hx-preserve keeps the typed key, which the server never sends back with an invalid form.
         widget=forms.PasswordInput({"autocomplete": "new-password", "hx-preserve": True}),
         help_text="Encrypted, never shown again, and sent only to this URL. A local server may need none.",
     )
@@ -45,7 +52,7 @@ class EndpointForm(forms.ModelForm):
 
     class Meta:
         model = Endpoint
-        fields = ("name", "base_url", "model", "concurrency", "input_price", "output_price", *FOLDED)
+        fields = ("name", "base_url", "model", "concurrency", "input_price", "output_price", *ADVANCED_FIELDS)
         labels = {"max_tokens": "Token cap", "extra_body": "Extra body fields"}
         widgets = {
             "base_url": forms.TextInput({"inputmode": "url", "spellcheck": "false"}),
@@ -53,13 +60,13 @@ class EndpointForm(forms.ModelForm):
             "extra_body": forms.Textarea({"rows": 3, "class": "font-monospace"}),
         }
         help_texts = {
-            "name": "What lists and commands call it.",
+            "name": "The name that KACE shows for this endpoint.",
             "base_url": "Any OpenAI-compatible server. It usually ends in /v1.",
-            "model": "As the server names it.",
-            "concurrency": "Calls in flight at once.",
+            "model": "The model's name on the server.",
+            "concurrency": "Maximum concurrent calls.",
             "input_price": "Dollars for a million tokens.",
             "output_price": "Prices are optional.",
-            "reasoning_effort": "Such as low or high. Empty: the server's default.",
+            "reasoning_effort": "Such as low or high. Leave empty for the server's default.",
             "extra_body": 'JSON that is added to every request, such as {"top_k": 20}.',
         }
 
@@ -70,29 +77,31 @@ class EndpointForm(forms.ModelForm):
             unused = not Endpoint.objects.filter(base_url=self.offered_url).exists()
             self.initial.update(base_url=self.offered_url if unused else "", use_environment=True)
         if self.offered_url and environment_key(self.offered_url):
-            self.fields["use_environment"].help_text = f"The server has one, for {self.offered_url} only."
+            self.fields["use_environment"].help_text = f"Set on the server, for {self.offered_url} only."
         else:
             del self.fields["use_environment"]
         if self.instance.has_key:
-            self.fields["api_key"].help_text = "A key is stored: empty keeps it. Changing the URL clears it."
+            self.fields["api_key"].help_text = "Leave empty to keep the stored key. A new URL clears it."
         else:
             del self.fields["remove_key"]
 
-    def folded(self) -> list[forms.BoundField]:
-        return [self[name] for name in FOLDED]
+    def advanced_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ADVANCED_FIELDS]
 
-    def unfolded(self) -> bool:
-        return self.is_bound and any(name in self.errors or name in self.changed_data for name in FOLDED)
+    def show_advanced(self) -> bool:
+        return self.is_bound and any(
+            name in self.errors or name in self.changed_data for name in ADVANCED_FIELDS
+        )
 
     def key(self) -> str | None:
-        """None keeps the stored key."""
+        """The API key to save. None keeps the stored key, and "" removes it."""
         chosen = self.cleaned_data
         offered = environment_key(chosen["base_url"]) if chosen.get("use_environment") else ""
         return chosen["api_key"] or offered or ("" if chosen.get("remove_key") else None)
 
 
 def _offered_url() -> str:
-    """Not one that would be refused: it may hold a password."""
+    """The base URL from the environment, or "" if it is invalid: an invalid URL may contain a password."""
     try:
         check_url(url := environment_url() or "")
     except InvalidInput:
@@ -125,8 +134,8 @@ def endpoint_edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
                     model_changed=identity == "changed",
                 )
                 messages.success(request, f"{endpoint} is saved.")
-                following = reverse("dashboard" if first else "endpoint_list")
-                return HttpResponseClientRedirect(following) if is_htmx(request) else redirect(following)
+                next_page = reverse("dashboard" if first else "endpoint_list")
+                return HttpResponseClientRedirect(next_page) if is_htmx(request) else redirect(next_page)
     context = {"form": form, "pk": pk, "name": stored_name, "presets": endpoints.PRESETS, "probe": probe}
     return render(request, "endpoints/form.html", context)
 
@@ -136,7 +145,7 @@ def endpoint_edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def endpoint_delete(request: HttpRequest, pk: int) -> HttpResponse:
     endpoint = get_object_or_404(Endpoint, pk=pk)
     endpoints.delete(endpoint)
-    messages.success(request, f"{endpoint} is deleted. Its results stay.")
+    messages.success(request, f"{endpoint} is deleted. Its results are kept.")
     return redirect("endpoint_list")
 
 

@@ -8,7 +8,7 @@ from solver.worker.leases import live_workers
 
 @public
 def health(request: HttpRequest) -> JsonResponse:
-    """Pages work without a worker, so only the database decides the status code."""
+    """Returns 503 only if the database is unreachable, since pages work without a worker."""
     try:
         workers = live_workers().count()
     except Error:

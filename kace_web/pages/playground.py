@@ -1,4 +1,4 @@
-"""Solving one problem while a person watches."""
+"""The playground: solves one problem and streams each step to the page."""
 
 import json
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from cards import trees, versions
 from cards.models import Card, Label, Tree, Version
 from kace_web.accounts.roles import user_of
 from kace_web.rendering.errors import form_errors
-from kace_web.v1.live_solve import RETRY_AFTER, Busy, LiveSolve, default_endpoint, streamed
+from kace_web.v1.live_solve import RETRY_AFTER, LiveSolve, TooManySolves, default_endpoint, streamed
 from solver.datasets import store
 from solver.engine.llm.calls import EndpointError
 from solver.engine.result import checked_problem
@@ -48,7 +48,7 @@ class SolveForm(forms.Form):
         self.fields["version"].choices = [("", "Working tree"), *names.items()]  # type: ignore[attr-defined]
 
 
-class KeepForm(forms.Form):
+class AddToDatasetForm(forms.Form):
     problem = forms.CharField(widget=forms.HiddenInput)
     answer = forms.CharField(label="Correct answer")
     dataset = forms.CharField(max_length=MAX_NAME, widget=forms.TextInput({"list": "dataset-names"}))
@@ -69,7 +69,7 @@ def playground(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def playground_solve(request: HttpRequest) -> HttpResponseBase:
-    """A line of JSON for each step, with the parts of the result that are new or changed."""
+    """Streams one JSON line for each step, with the HTML fragments that are new or changed."""
     try:
         tree = _chosen_tree(request.POST.get("tree", ""))
         if tree is None:
@@ -92,14 +92,14 @@ def playground_solve(request: HttpRequest) -> HttpResponseBase:
         solve = LiveSolve(request, content, chosen["endpoint"], chosen["problem"])
     except InvalidInput as error:
         return HttpResponse(str(error), "text/plain; charset=utf-8", 400)
-    except Busy as error:
+    except TooManySolves as error:
         return HttpResponse(str(error), "text/plain; charset=utf-8", 429, headers=RETRY_AFTER)
-    return streamed(_lines(solve, card_ids, keep), solve, "application/x-ndjson")
+    return streamed(_json_lines(solve, card_ids, keep), solve, "application/x-ndjson")
 
 
 @require_POST
 def playground_keep(request: HttpRequest) -> HttpResponse:
-    form = KeepForm(request.POST)
+    form = AddToDatasetForm(request.POST)
     if form.is_valid():
         with form_errors(form):
             chosen = form.cleaned_data
@@ -120,32 +120,32 @@ def _chosen_tree(pk: str) -> Tree | None:
     return Tree.objects.filter(pk=pk).first() if pk.isascii() and pk.isdigit() and len(pk) < 19 else None
 
 
-def _lines(solve: LiveSolve, card_ids: dict[int, int], keep: dict[str, str]) -> Iterator[str]:
+def _json_lines(solve: LiveSolve, card_ids: dict[int, int], keep: dict[str, str]) -> Iterator[str]:
     shown: dict[str, str] = {}
 
-    def news(parts: dict[str, str]) -> str:
+    def changes_line(parts: dict[str, str]) -> str:
         changed = {name: html for name, html in parts.items() if shown.get(name) != html}
         shown.update(changed)
         return json.dumps(changed) + "\n"
 
     tiers: dict[str, str] = {}
-    yield news({"problem": render_to_string("playground/problem.html", keep)})
+    yield changes_line({"problem": render_to_string("playground/problem.html", keep)})
     for step in solve.steps():
         if step:
-            tiers[f"tier-{step.tier}"] = _tier(step, card_ids)
-        yield news(tiers)
+            tiers[f"tier-{step.tier}"] = _render_tier(step, card_ids)
+        yield changes_line(tiers)
     try:
         solution = solve.solution()
-        ending: dict[str, Any] = {
+        context: dict[str, Any] = {
             "solution": solution,
-            "keep": KeepForm(initial={**keep, "answer": solution and solution.answer}),
+            "keep": AddToDatasetForm(initial={**keep, "answer": solution and solution.answer}),
         }
     except EndpointError as error:
-        ending = {"error": str(error)}
-    yield news({"outcome": render_to_string("playground/outcome.html", ending)})
+        context = {"error": str(error)}
+    yield changes_line({"outcome": render_to_string("playground/outcome.html", context)})
 
 
-def _tier(solution: Solution, card_ids: dict[int, int]) -> str:
+def _render_tier(solution: Solution, card_ids: dict[int, int]) -> str:
     attempts = [attempt for attempt in solution.attempts if attempt.tier == solution.tier]
     groups = [attempt.group for attempt in attempts if attempt.group is not None]
     cards = solution.cards.get(solution.tier, ())

@@ -1,4 +1,4 @@
-"""A word diff as HTML. A formula counts as one word, so that both its forms can be typeset."""
+"""A word diff as HTML. A formula counts as one word, so that its old and new versions both render."""
 
 import re
 from html import escape
@@ -8,7 +8,7 @@ from rapidfuzz.distance import Indel
 from kace_web.rendering.markup import to_inline_html
 from solver.engine.mathtext import segments
 
-Word = tuple[str, bool]  # its source, and whether it is a formula
+Word = tuple[str, bool]  # its text, and whether it is a formula
 
 
 def word_diff(old: str, new: str) -> str:
@@ -32,7 +32,7 @@ def word_diff(old: str, new: str) -> str:
     steps = Indel.opcodes(before, after).as_list()
     for index, (kind, start, end, new_start, new_end) in enumerate(steps):
         words = before[start:end]
-        # A space or a short word between two changes would cut one rewritten phrase into confetti.
+        # Merge changes separated by only a space or a short word, so a rewritten phrase stays whole.
         incidental = 0 < index < len(steps) - 1 and len("".join(text for text, _ in words).strip()) < 4
         if kind == "equal" and not incidental:
             flush()

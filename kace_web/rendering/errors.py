@@ -1,4 +1,4 @@
-"""How a request that cannot be carried out is answered: on a form, a page, a toast or in JSON."""
+"""Error responses: a form error, an error page, a toast for htmx, or JSON for the API."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +14,11 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from solver.errors import Conflict, InvalidInput, NotFound
 
 HEADINGS = {
-    400: "That did not work",
+    400: "Invalid request",
     403: "Not allowed",
     404: "Not found",
-    409: "Somebody else got there first",
-    500: "Something went wrong",
+    409: "Conflict with the current state",
+    500: "Server error",
 }
 
 
@@ -31,8 +31,8 @@ def form_errors(form: BaseForm, field: str | None = None) -> Iterator[None]:
         form.add_error(field, str(error))
 
 
-def is_for_programs(request: HttpRequest) -> bool:
-    """The API and the served model check tokens themselves, and answer in JSON."""
+def is_api_request(request: HttpRequest) -> bool:
+    """True for /api/ and /v1/, which do their own authentication and return JSON errors."""
     return request.path_info.startswith(("/api/", "/v1/"))
 
 
@@ -45,14 +45,14 @@ def previous_page(request: HttpRequest) -> str | None:
     return address if url_has_allowed_host_and_scheme(address, {request.headers.get("Host", "")}) else None
 
 
-def refuse(request: HttpRequest, status: int, message: str) -> HttpResponse:
-    if is_for_programs(request):
+def error_response(request: HttpRequest, status: int, message: str) -> HttpResponse:
+    if is_api_request(request):
         return JsonResponse({"detail": message}, status=status)
     if is_htmx(request):
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     context = {"status": status, "heading": HEADINGS[status], "message": message}
     if status == 500:
-        # Without the request, since the database behind its user may be what failed.
+        # Rendered without the request: loading its user needs the database, which may be down.
         return HttpResponse(render_to_string("error.html", context), status=status)
     return render(request, "error.html", {**context, "back": previous_page(request)}, status=status)
 
@@ -63,11 +63,11 @@ class InvalidInputMiddleware(MiddlewareMixin):
             return None
         status = 404 if isinstance(error, NotFound) else 409 if isinstance(error, Conflict) else 400
         back = previous_page(request)
-        from_a_form = request.method == "POST" and not is_htmx(request) and not is_for_programs(request)
+        from_a_form = request.method == "POST" and not is_htmx(request) and not is_api_request(request)
         if status == 400 and from_a_form and back:
             messages.error(request, str(error))
             return redirect(back)
-        return refuse(request, status, str(error))
+        return error_response(request, status, str(error))
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -77,23 +77,31 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         "TooManyFilesSent": "The request has too many files. Send at most 100 at a time.",
         "TooManyFieldsSent": "The request has too many fields. Select fewer items at a time.",
     }
-    return refuse(request, 400, reasons.get(type(exception).__name__, "The request could not be read."))
+    return error_response(
+        request,
+        400,
+        reasons.get(type(exception).__name__, "The request is malformed. Check it and send it again."),
+    )
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return refuse(request, 403, str(exception) or "Your role does not allow this.")
+    return error_response(
+        request, 403, str(exception) or "Your role does not allow this. An admin can change it."
+    )
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return refuse(request, 404, "There is nothing at this address.")
+    return error_response(request, 404, "There is nothing at this address. Check it for typing errors.")
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return refuse(request, 500, "KACE met an error of its own. The server's log has the details.")
+    return error_response(
+        request, 500, "KACE had an internal error. Try again, or ask an admin to check the server's log."
+    )
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     message = "This form has expired, so nothing was changed. Copy what you typed, reload and send it again."
     if reason.startswith("Origin checking failed"):
-        message = "This form came from another address. Behind a proxy, set KACE_PUBLIC_URL."
-    return refuse(request, 403, message)
+        message = "The form was sent from another address. If KACE is behind a proxy, set KACE_PUBLIC_URL."
+    return error_response(request, 403, message)

@@ -1,4 +1,4 @@
-"""A trace arranged for a reader: the votes at each tier, and the wrong attempts beside a right one."""
+"""Prepares a trace for display: the votes at each tier, the wrong attempts and the right ones."""
 
 import re
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from solver.engine.answers import split_thinking
 from solver.engine.mathtext import segments
 from solver.models import Attempt, Trace
 
-SHOWN_WHOLE = 2_400
-OPENING, ENDING = 600, 1_000
+MAX_UNCUT_LENGTH = 2_400
+OPENING_LENGTH, ENDING_LENGTH = 600, 1_000
 
 
 @dataclass(frozen=True)
@@ -81,13 +81,13 @@ def _votes(attempts: list[ShownAttempt]) -> list[Vote]:
 
 
 def reply_text(attempt: Attempt) -> str:
-    """Without its thinking, unless it never got further."""
+    """The reply without its thinking, or the thinking itself if the reply has nothing else."""
     return split_thinking(attempt.reply.text)[1].strip() or attempt.reply.text
 
 
 def excerpt(text: str) -> Excerpt:
     """The start and the end of a long text, cut between lines where possible, and never in a formula."""
-    if len(text) <= SHOWN_WHOLE:
+    if len(text) <= MAX_UNCUT_LENGTH:
         return Excerpt(text)
     breaks, stops, position = [0, len(text)], [], 0
     for segment in segments(text):
@@ -98,7 +98,7 @@ def excerpt(text: str) -> Excerpt:
 
     def cut_near(target: int) -> int:
         nearest = (min(cuts, key=lambda cut: abs(cut - target)) for cuts in (breaks, stops) if cuts)
-        return next((cut for cut in nearest if abs(cut - target) < OPENING * 0.8), target)
+        return next((cut for cut in nearest if abs(cut - target) < OPENING_LENGTH * 0.8), target)
 
-    start, end = cut_near(OPENING), cut_near(len(text) - ENDING)
+    start, end = cut_near(OPENING_LENGTH), cut_near(len(text) - ENDING_LENGTH)
     return Excerpt(text[:start], end - start, text[end:])

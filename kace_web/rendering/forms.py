@@ -1,4 +1,4 @@
-"""Makes every Django form come out in Tabler's style."""
+"""Renders every Django form with Tabler's CSS classes."""
 
 from typing import Any
 
@@ -16,7 +16,9 @@ class StyledField(forms.BoundField):
             style = "form-check-input"
         else:
             style = "form-select" if isinstance(widget, forms.Select) else "form-control"
-        classes = [style, *widget.attrs.get("class", "").split(), *(["is-invalid"] if self.errors else [])]
+        classes = [style, *widget.attrs.get("class", "").split()]
+        if self.errors:
+            classes.append("is-invalid")
         return {**attrs, "class": " ".join(dict.fromkeys(classes))}
 
 

@@ -1,7 +1,7 @@
-"""Markdown with mathematics, as HTML in which nothing that the author wrote can run or load.
+"""Renders Markdown with mathematics as sanitised HTML, which cannot run scripts or load resources.
 
-Formulas are lifted out first, since Markdown would eat their backslashes and asterisks. They come back as
-escaped source in <span class="math">, which static/kace/math.js typesets.
+Formulas are first replaced by placeholders, since Markdown would alter their backslashes and asterisks.
+They are restored as escaped LaTeX in <span class="math">, which static/kace/math.js typesets.
 """
 
 import re
@@ -18,10 +18,10 @@ from markdown_it.token import Token
 from solver.engine.mathtext import Segment, segments
 from solver.engine.text import clean
 
-# Noncharacters, which Markdown lets no entity produce.
+# Placeholder delimiters: Unicode noncharacters, which no Markdown entity can produce.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _PLACEHOLDER = re.compile(rf"{_OPEN}(\d+){_CLOSE}")
-# The asterisks of 2*3*4 are no emphasis, and a backtick that opens no code is a LaTeX quotation mark.
+# Characters to escape: the asterisks in 2*3*4, and a lone backtick, which is a LaTeX quotation mark.
 _LITERAL = re.compile(r"(?<=[\w)])\*(?=[\w(])|(?<!\\)`")
 _BREAK_BESIDE_DISPLAY = re.compile(r'(?:<br>\n)?(<span class="math math-display">[^<]*</span>)(?:\s*<br>)?')
 _INLINE_TAGS = {"code", "em", "s", "span", "strong"}
@@ -30,9 +30,9 @@ _TABLE_TAGS = {"table", "tbody", "td", "th", "thead", "tr"}
 _CLASSES = {"span": {"math", "math-display"}}
 
 _markdown = MarkdownIt("js-default", {"breaks": True, "maxNesting": 12})
-# Indented lines and lines above "===" are far more often working than code and headings.
+# Indented lines and lines above "===" are usually steps of a calculation, not code or headings.
 _markdown.disable(["image", "code", "lheading", "reference"])
-# Only a full address makes a link, since "[0,1](n)" is mathematics.
+# Only an absolute URL makes a link, since "[0,1](n)" is mathematics.
 _markdown.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
 _block_cleaner = nh3.Cleaner(
     tags={"a", *_INLINE_TAGS, *_BLOCK_TAGS, *_TABLE_TAGS},
@@ -46,38 +46,38 @@ _inline_cleaner = nh3.Cleaner(tags=_INLINE_TAGS, attributes={}, allowed_classes=
 
 @lru_cache(maxsize=256)
 def to_html(text: str) -> str:
-    source, lifted = _lift(text, inline=False)
-    html = _markdown.render(source, {"lifted": lifted})
+    source, extracted = _insert_placeholders(text, inline=False)
+    html = _markdown.render(source, {"extracted": extracted})
     return _block_cleaner.clean(_BREAK_BESIDE_DISPLAY.sub(r"\1", html))
 
 
 @lru_cache(maxsize=1024)
 def to_inline_html(text: str) -> str:
-    """One line with no links, which may therefore stand inside a link, a heading or a table cell."""
-    source, lifted = _lift(text, inline=True)
-    html = _markdown.renderInline(" ".join(source.split()), {"lifted": lifted, "inline": True})
+    """Renders one line without links, for use inside a link, a heading or a table cell."""
+    source, extracted = _insert_placeholders(text, inline=True)
+    html = _markdown.renderInline(" ".join(source.split()), {"extracted": extracted, "inline": True})
     return _inline_cleaner.clean(html)
 
 
-def _lift(text: str, *, inline: bool) -> tuple[str, list[Segment]]:
+def _insert_placeholders(text: str, *, inline: bool) -> tuple[str, list[Segment]]:
     parts: list[str] = []
-    lifted: list[Segment] = []
+    extracted: list[Segment] = []
     for segment in segments(clean(text).replace(_OPEN, "").replace(_CLOSE, "")):
         if segment.kind == "prose":
             parts.append(_LITERAL.sub(r"\\\g<0>", segment.source))
             continue
-        placeholder = f"{_OPEN}{len(lifted)}{_CLOSE}"
-        lifted.append(segment)
+        placeholder = f"{_OPEN}{len(extracted)}{_CLOSE}"
+        extracted.append(segment)
         if segment.kind == "code" and segment.display and not inline:
             # The fence keeps its indentation, so that it stays in its list item.
             indent = segment.source[: len(segment.source) - len(segment.source.lstrip(" \t"))]
             placeholder = f"\n{indent}```\n{indent}{placeholder}\n{indent}```\n"
         parts.append(placeholder)
-    return "".join(parts), lifted
+    return "".join(parts), extracted
 
 
-def _put_back(token: Token, env: dict[str, Any], show: Callable[[Segment], str]) -> str:
-    return _PLACEHOLDER.sub(lambda found: show(env["lifted"][int(found[1])]), escape(token.content))
+def _restore_placeholders(token: Token, env: dict[str, Any], show: Callable[[Segment], str]) -> str:
+    return _PLACEHOLDER.sub(lambda found: show(env["extracted"][int(found[1])]), escape(token.content))
 
 
 def _render_text(_: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
@@ -87,21 +87,21 @@ def _render_text(_: Any, tokens: Sequence[Token], index: int, options: Any, env:
         classes = "math math-display" if segment.display and not env.get("inline") else "math"
         return f'<span class="{classes}">{escape(segment.text)}</span>'
 
-    return _put_back(tokens[index], env, show)
+    return _restore_placeholders(tokens[index], env, show)
 
 
 def _render_code(_: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
     def show(segment: Segment) -> str:
         return escape(segment.text.strip("\n") if segment.kind == "code" else segment.source)
 
-    code = f"<code>{_put_back(tokens[index], env, show).rstrip()}</code>"
+    code = f"<code>{_restore_placeholders(tokens[index], env, show).rstrip()}</code>"
     return f"<pre>{code}</pre>" if tokens[index].block else code
 
 
 def _render_link(
     renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]
 ) -> str:
-    """A link with no words, as an image with no description becomes, shows its address."""
+    """A link with no text (such as an image without a description) shows its URL."""
     inside = takewhile(
         lambda token: token.type != "link_close", (tokens[i] for i in range(index + 1, len(tokens)))
     )
@@ -113,6 +113,6 @@ _markdown.add_render_rule("link_open", _render_link)
 _markdown.add_render_rule("text", _render_text)
 _markdown.add_render_rule("fence", _render_code)
 _markdown.add_render_rule("code_inline", _render_code)
-# A reply's headings rank below those of the page that shows it.
+# All headings become <h4>, so that they rank below the page's own headings.
 _markdown.add_render_rule("heading_open", lambda *_: "<h4>")
 _markdown.add_render_rule("heading_close", lambda *_: "</h4>")

@@ -1,4 +1,4 @@
-"""Static files that browsers keep for good, yet never past an upgrade, with no collectstatic step."""
+"""Serves static files without collectstatic. A content hash in each URL lets browsers cache them."""
 
 import hashlib
 from functools import cache
@@ -14,17 +14,17 @@ from whitenoise.middleware import WhiteNoiseMiddleware
 
 
 @cache
-def _fingerprint(name: str) -> str:
+def _content_hash(name: str) -> str:
     path = finders.find(name)
     if not path or not Path(path).is_file():
         return ""
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]
 
 
-class FingerprintedStorage(StaticFilesStorage):
+class ContentHashStorage(StaticFilesStorage):
     def url(self, name: str | None) -> str:
-        fingerprint = _fingerprint(name) if name and not settings.DEBUG else ""
-        return super().url(name) + (f"?v={fingerprint}" if fingerprint else "")
+        content_hash = _content_hash(name) if name and not settings.DEBUG else ""
+        return super().url(name) + (f"?v={content_hash}" if content_hash else "")
 
 
 class StaticFilesMiddleware(WhiteNoiseMiddleware):

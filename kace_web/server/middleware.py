@@ -1,4 +1,4 @@
-"""Headers that every page carries."""
+"""Adds security and cache headers to every response."""
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import patch_vary_headers
@@ -14,6 +14,6 @@ class PageHeadersMiddleware(MiddlewareMixin):
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         response.headers.setdefault("Cache-Control", "private, no-cache")
-        # One address may give a page or a fragment, and the Back button must not show the fragment.
+        # One URL may return a page or an htmx fragment, and the Back button must not show the fragment.
         patch_vary_headers(response, ["HX-Request"])
         return response

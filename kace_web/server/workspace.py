@@ -28,17 +28,19 @@ def prepare(command: str) -> None:
                 raise InvalidInput(f'There is no command "{command}". `kace --help` lists them.')
             _migrate_if_needed(command)
     except OSError as error:
-        raise InvalidInput(f"Cannot use the data folder {home}: {error}. KACE_HOME moves it.") from error
+        raise InvalidInput(
+            f"Cannot use the data folder {home}: {error}. Set KACE_HOME to another."
+        ) from error
     except DatabaseError as error:
         raise InvalidInput(f"Cannot use the database: {error}") from error
 
 
 def _create_secret_key() -> None:
     if not os.environ.get("KACE_SECRET_KEY") and not secret_key_file().exists():
-        draft = secret_key_file().with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_text(secrets.token_urlsafe(50))
-        draft.replace(secret_key_file())
+        temporary = secret_key_file().with_suffix(".new")
+        temporary.touch(mode=0o600)
+        temporary.write_text(secrets.token_urlsafe(50))
+        temporary.replace(secret_key_file())
 
 
 def _migrate_if_needed(command: str) -> None:
@@ -48,7 +50,7 @@ def _migrate_if_needed(command: str) -> None:
         raise InvalidInput("This database was written by a newer KACE. Upgrade KACE to open it.")
     if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
         return
-    # A shared database may still be in use by older workers, so nobody migrates it in passing.
+    # A shared database may still be in use by older workers, so only these two commands migrate it.
     if os.environ.get("DATABASE_URL") and command not in ("serve", "migrate"):
         raise InvalidInput("The database needs migrating. Run `kace migrate` first.")
     if applied and connection.vendor == "sqlite":

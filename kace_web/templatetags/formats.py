@@ -1,4 +1,4 @@
-"""Filters for text, numbers and times. Every template has them."""
+"""Filters for text, numbers and times. Templates need no {% load %}."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -30,7 +30,7 @@ def markup_inline(text: object) -> str:
 
 @register.filter
 def problem_excerpt(text: str, length: int = 600) -> str:
-    """The opening of a problem on one line, without the code that draws its figures."""
+    """The start of a problem on one line, without the code that draws its figures."""
     return markup_inline(Truncator(FIGURE.sub(" *(figure)* ", text)).chars(length))
 
 

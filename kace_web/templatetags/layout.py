@@ -1,4 +1,4 @@
-"""Tags for the frame of every page and for its shared parts. Every template has them."""
+"""Tags for navigation, pagination and badges. Templates need no {% load %}."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +12,7 @@ from django.utils.text import capfirst, slugify
 
 register = template.Library()
 
-# A page belongs to the section that lists the first word of its URL name.
+# Label, URL name, and the URL name prefixes (up to the first "_") of the pages in that section.
 SECTIONS = (
     ("Dashboard", "dashboard", "dashboard"),
     ("Trees", "tree_list", "tree block card domain label proposal review version round"),

@@ -19,7 +19,7 @@ def sums(run: Run) -> Sums:
 
 @register.filter
 def points(difference: object, scale: int = 100) -> str:
-    """A difference of two shares, in percentage points."""
+    """Formats a difference between two fractions in percentage points."""
     return f"{scale * difference:+.1f}".replace("-", "−") if isinstance(difference, int | float) else UNKNOWN
 
 

@@ -21,7 +21,7 @@ def word_diff(old: str, new: str) -> str:
 
 @register.filter
 def as_answer(answer: str) -> str:
-    """Answers are bare LaTeX, unless they bring their own delimiters or are plain words or numbers."""
+    """Renders an answer as LaTeX, unless it has its own math delimiters or is plain words or numbers."""
     if re.search(r"(?<!\\)\$|\\\(", answer):
         return mark_safe(to_inline_html(answer))
     return format_html('<span class="math">{}</span>', answer) if re.search(r"[\\^_{]", answer) else answer

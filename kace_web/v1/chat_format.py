@@ -1,4 +1,4 @@
-"""Chat completions as OpenAI's clients send and expect them."""
+"""Requests, responses and errors in OpenAI's chat completions format."""
 
 import json
 import time
@@ -10,7 +10,7 @@ from solver.engine.result import Result
 from solver.errors import InvalidInput
 
 
-class Refusal(InvalidInput):
+class ApiError(InvalidInput):
     def __init__(
         self, message: str, status: int = 400, code: str | None = None, param: str | None = None
     ) -> None:
@@ -25,55 +25,55 @@ class Refusal(InvalidInput):
 
 
 @dataclass(frozen=True)
-class Question:
+class ChatRequest:
     model: str
     problem: str
     stream: bool
     stream_usage: bool
 
 
-def read_question(body: bytes) -> Question:
-    """The problem is the last user message. Instructions are the tree's, sampling the endpoint's."""
+def parse_chat_request(body: bytes) -> ChatRequest:
+    """The last user message is the problem. Other messages and sampling parameters are ignored."""
     try:
         fields = json.loads(body)
     except (ValueError, RecursionError):
         fields = None
     if not isinstance(fields, dict):
-        raise Refusal("The request's body must be a JSON object.")
+        raise ApiError("The request's body must be a JSON object.")
     if not isinstance(fields.get("model"), str) or len(fields["model"]) > 400:
-        raise Refusal('Name the model, as "tree@version" or "tree@label".', param="model")
+        raise ApiError('Name the model, as "tree@version" or "tree@label".', param="model")
     if not isinstance(fields.get("stream"), bool | None):
-        raise Refusal("stream must be true or false.", param="stream")
-    harmless = {
+        raise ApiError("stream must be true or false.", param="stream")
+    supported_values = {
         "n": (1,),
         "response_format": ({"type": "text"},),
         "tool_choice": ("auto", "none"),
         "logprobs": (False,),
     }
-    for name, values in harmless.items():
+    for name, values in supported_values.items():
         if fields.get(name) not in (None, *values):
-            raise Refusal(
+            raise ApiError(
                 f"A tree gives one answer, as text: leave out {name}.", 400, "unsupported_parameter", name
             )
     options = fields.get("stream_options")
     usage = isinstance(options, dict) and bool(options.get("include_usage"))
-    return Question(fields["model"], _problem(fields.get("messages")), bool(fields.get("stream")), usage)
+    return ChatRequest(fields["model"], _problem(fields.get("messages")), bool(fields.get("stream")), usage)
 
 
 def _problem(messages: Any) -> str:
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
-        raise Refusal("messages must be a list of objects.", param="messages")
+        raise ApiError("messages must be a list of objects.", param="messages")
     content = next((each.get("content") for each in reversed(messages) if each.get("role") == "user"), None)
     parts = content if isinstance(content, list) else [{"text": content}]
     texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
     if not all(isinstance(text, str) for text in texts):
-        raise Refusal("Send the problem as the last user message, in text alone.", param="messages")
+        raise ApiError("Send the problem as the last user message, as text only.", param="messages")
     return "\n".join(map(str, texts))
 
 
 @dataclass(frozen=True)
 class ChatResponse:
-    """`model` is the version that answers, whichever label was asked for."""
+    """`model` names the version by its number, even if the request used a label."""
 
     model: str
     tree_hash: str
@@ -81,15 +81,15 @@ class ChatResponse:
     id: str = field(default_factory=lambda: f"chatcmpl-{uuid4().hex}")
     created: int = field(default_factory=lambda: int(time.time()))
 
-    def whole(self, result: Result) -> dict[str, Any]:
+    def completion(self, result: Result) -> dict[str, Any]:
         message = {"role": "assistant", "content": result.text, "refusal": None}
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish(result)}
         return self._envelope("chat.completion", [choice], usage=_usage(result), kace=self._details(result))
 
-    def opening(self) -> str:
+    def first_event(self) -> str:
         return self._chunk({"role": "assistant", "content": ""})
 
-    def closing(self, result: Result, *, with_usage: bool) -> str:
+    def last_events(self, result: Result, *, with_usage: bool) -> str:
         events = [
             self._chunk({"content": result.text}),
             self._chunk({}, _finish(result), kace=self._details(result)),

@@ -1,4 +1,4 @@
-"""Solves that a request waits for: the served model's and the playground's. They draw afresh."""
+"""Solves a problem during an HTTP request, for /v1 and the playground. Stored replies are not reused."""
 
 import threading
 import time
@@ -22,24 +22,24 @@ from solver.models import Endpoint
 
 HEARTBEAT_SECONDS = 1.0
 RETRY_AFTER = {"Retry-After": "5"}
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 _lock = threading.Lock()
-_waiting: set["LiveSolve"] = set()
+_active_solves: set["LiveSolve"] = set()
 _connections: dict[int, background.SharedConnection] = {}
 
 
-class Busy(Exception):
-    """Every place is taken."""
+class TooManySolves(Exception):
+    """The limit on concurrent solves has been reached."""
 
 
-def places() -> int:
-    """A solve holds a thread for minutes, and the pages need the other half."""
+def max_concurrent_solves() -> int:
+    """Half of the web threads: a solve blocks one for minutes, and pages need the rest."""
     return max(1, settings.KACE_WEB_THREADS // 2)
 
 
 def default_endpoint(tree: Tree) -> Endpoint | None:
-    """The solver that the tree last learned with, else the only endpoint."""
+    """The solver endpoint of the tree's latest training run, or else the only endpoint if there is one."""
     launches = tree.runs.filter(training=True).order_by("-run").values_list("run__job__endpoints", flat=True)
     learned_with = (launches.first() or {}).get("solver", {}).get("id")
     if learned_with and (endpoint := Endpoint.objects.filter(pk=learned_with).first()):
@@ -55,52 +55,55 @@ def endpoint_for(tree: Tree, reference: str) -> Endpoint:
     if not names:
         raise InvalidInput("There is no endpoint to solve with. An admin can add one.")
     raise InvalidInput(
-        f'Say which endpoint solves, as in "{reference}/{names[0]}". There are: {", ".join(names)}.'
+        f'Add an endpoint to the model name, as in "{reference}/{names[0]}". Endpoints: {", ".join(names)}.'
     )
 
 
 class LiveSolve:
-    """Takes a place and starts at once. `close` stops the spending and frees the place."""
+    """Starts solving at once, within the concurrency limit. `close` cancels it and frees its slot."""
 
     def __init__(self, request: HttpRequest, content: engine.Tree, endpoint: Endpoint, problem: str) -> None:
         problem, solver = checked_problem(problem), Solver(content, method_named(content.policy.method))
         shared = _shared_connection(endpoint)
-        # Waitress offers this. Under another server, a departure shows when a write fails.
-        self._client_left: Callable[[], bool] = request.META.get("waitress.client_disconnected", bool)
+        # Only Waitress provides this. Other servers notice a disconnect when a write fails.
+        self._client_disconnected: Callable[[], bool] = request.META.get("waitress.client_disconnected", bool)
         self._steps: SimpleQueue[Solution | None] = SimpleQueue()
         with _lock:
-            if len(_waiting) >= places():
-                raise Busy(f"The server is at its limit of {places()} solves at once. Try again shortly.")
-            _waiting.add(self)
-        self._outcome = background.submit(self._solve(solver, shared, problem))
-        self._outcome.add_done_callback(lambda _: self._steps.put(None))
+            if len(_active_solves) >= max_concurrent_solves():
+                limit = max_concurrent_solves()
+                raise TooManySolves(
+                    f"The server is at its limit of {limit} solves at once. Try again shortly."
+                )
+            _active_solves.add(self)
+        self._future = background.submit(self._solve(solver, shared, problem))
+        self._future.add_done_callback(lambda _: self._steps.put(None))
 
     def steps(self) -> Iterator[Solution | None]:
-        """The solution so far at each step, and None as a heartbeat. Ends when the solve does."""
-        last_word = time.monotonic()
-        while not self._client_left():
+        """Yields the partial solution after each step, or None as a heartbeat, until the solve ends."""
+        last_yield = time.monotonic()
+        while not self._client_disconnected():
             try:
-                if (step := self._steps.get(timeout=_LOOK_SECONDS)) is None:
+                if (step := self._steps.get(timeout=_POLL_SECONDS)) is None:
                     return
             except Empty:
-                if time.monotonic() - last_word < HEARTBEAT_SECONDS:
+                if time.monotonic() - last_yield < HEARTBEAT_SECONDS:
                     continue
                 step = None
-            last_word = time.monotonic()
+            last_yield = time.monotonic()
             yield step
         self.close()
 
     def solution(self) -> Solution | None:
-        """After the last step. None if the client left; raises EndpointError if the endpoint failed."""
+        """Call after `steps` ends. Returns None if the client disconnected. May raise EndpointError."""
         try:
-            return self._outcome.result()
+            return self._future.result()
         except CancelledError:
             return None
 
     def close(self) -> None:
-        self._outcome.cancel()
+        self._future.cancel()
         with _lock:
-            _waiting.discard(self)
+            _active_solves.discard(self)
 
     async def _solve(self, solver: Solver, shared: background.SharedConnection, problem: str) -> Solution:
         def watch(solution: Solution) -> None:
@@ -111,13 +114,13 @@ class LiveSolve:
 
 
 def streamed(chunks: Iterator[str], solve: LiveSolve, content_type: str) -> StreamingHttpResponse:
-    # Without the second header, nginx holds the heartbeats back.
+    # Without the second header, nginx buffers the heartbeats.
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(_Body(chunks, solve), content_type=content_type, headers=headers)
+    return StreamingHttpResponse(_ClosingBody(chunks, solve), content_type=content_type, headers=headers)
 
 
-class _Body:
-    """A response's body, which Django closes. A generator that never started would not run its `finally`."""
+class _ClosingBody:
+    """Closes the solve with the response. A generator's `finally` would not run if it never started."""
 
     def __init__(self, chunks: Iterator[str], solve: LiveSolve) -> None:
         self._chunks, self.close = chunks, solve.close

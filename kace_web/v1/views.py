@@ -1,6 +1,5 @@
-"""/v1: every frozen version as a model for OpenAI's clients."""
+"""The /v1 routes, which serve every frozen version as a model to OpenAI-compatible clients."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
@@ -16,8 +15,8 @@ from cards import versions
 from cards.models import Label, Version
 from kace_web.accounts import tokens
 from kace_web.models import Role
-from kace_web.v1.chat_format import ChatResponse, Refusal, event, read_question
-from kace_web.v1.live_solve import RETRY_AFTER, Busy, LiveSolve, endpoint_for, streamed
+from kace_web.v1.chat_format import ApiError, ChatResponse, event, parse_chat_request
+from kace_web.v1.live_solve import RETRY_AFTER, LiveSolve, TooManySolves, endpoint_for, streamed
 from solver import endpoints
 from solver.engine.llm.calls import EndpointError, Fault
 from solver.engine.result import Result
@@ -28,7 +27,7 @@ View = Callable[..., HttpResponseBase]
 
 
 def _route(method: str, role: str) -> Callable[[View], View]:
-    """Only a token counts, never a cookie, so no other site's page can spend money here."""
+    """Checks the method and the token. Cookies are ignored, so a cross-site request cannot make calls."""
 
     def guard(view: View) -> View:
         @csrf_exempt
@@ -37,10 +36,10 @@ def _route(method: str, role: str) -> Callable[[View], View]:
             try:
                 _check_token(request, role)
                 if request.method != method:
-                    return _refuse(Refusal(f"Use {method} here.", 405), Allow=method)
+                    return _error_response(ApiError(f"Use {method} here.", 405), Allow=method)
                 return view(request, **parts)
-            except (InvalidInput, Busy, EndpointError, RequestDataTooBig) as error:
-                return _refuse(_refusal(error))
+            except (InvalidInput, TooManySolves, EndpointError, RequestDataTooBig) as error:
+                return _error_response(_as_api_error(error))
 
         return guarded
 
@@ -54,7 +53,7 @@ def models(request: HttpRequest) -> HttpResponse:
     )
     numbered = Version.objects.order_by("tree__name", "number").values_list("tree__name", "number", "created")
     listed = [
-        _model(f"{tree}@{mark}", created) for rows in (labelled, numbered) for tree, mark, created in rows
+        _model(f"{tree}@{suffix}", created) for rows in (labelled, numbered) for tree, suffix, created in rows
     ]
     return JsonResponse({"object": "list", "data": listed})
 
@@ -66,45 +65,46 @@ def model(request: HttpRequest, name: str) -> HttpResponse:
 
 @_route("POST", Role.REVIEWER)
 def completions(request: HttpRequest) -> HttpResponseBase:
-    question = read_question(request.body)
-    version, endpoint = _resolve(question.model)
-    endpoint = endpoint or endpoint_for(version.tree, question.model.rstrip("/"))
-    reply = ChatResponse(str(version), version.snapshot_id, endpoint.name)
-    solve = LiveSolve(request, versions.content_of(version), endpoint, question.problem)
-    if question.stream:
-        return streamed(_events(solve, reply, question.stream_usage), solve, "text/event-stream")
+    chat = parse_chat_request(request.body)
+    version, endpoint = _resolve(chat.model)
+    endpoint = endpoint or endpoint_for(version.tree, chat.model.rstrip("/"))
+    response = ChatResponse(str(version), version.snapshot_id, endpoint.name)
+    solve = LiveSolve(request, versions.content_of(version), endpoint, chat.problem)
+    if chat.stream:
+        return streamed(_events(solve, response, chat.stream_usage), solve, "text/event-stream")
     with closing(solve):
-        deque(solve.steps(), maxlen=0)
+        for _ in solve.steps():  # Wait until it ends or the client disconnects.
+            pass
         solution = solve.solution()
-    # 499 is for the log: its reader has gone.
-    return JsonResponse(reply.whole(Result.of(solution))) if solution else HttpResponse(status=499)
+    # 499 (client closed the request) appears only in the log.
+    return JsonResponse(response.completion(Result.of(solution))) if solution else HttpResponse(status=499)
 
 
 @csrf_exempt
 def unknown(request: HttpRequest) -> HttpResponse:
-    return _refuse(Refusal("KACE serves /v1/chat/completions and /v1/models.", 404, "unknown_url"))
+    return _error_response(ApiError("KACE serves /v1/chat/completions and /v1/models.", 404, "unknown_url"))
 
 
-def _events(solve: LiveSolve, reply: ChatResponse, with_usage: bool) -> Iterator[str]:
-    """Which attempt wins is known only at the end, so until then there are only comments."""
-    yield reply.opening()
+def _events(solve: LiveSolve, response: ChatResponse, with_usage: bool) -> Iterator[str]:
+    """Server-sent events. The winning attempt is known only at the end, so comments are sent until then."""
+    yield response.first_event()
     for _ in solve.steps():
         yield ": solving\n\n"
     try:
         if solution := solve.solution():
-            yield reply.closing(Result.of(solution), with_usage=with_usage)
+            yield response.last_events(Result.of(solution), with_usage=with_usage)
     except EndpointError as error:
-        yield event(_refusal(error).body)
+        yield event(_as_api_error(error).body)
 
 
 def _resolve(name: str) -> tuple[Version, Endpoint | None]:
-    """ "tree@prod" or "tree@prod/endpoint". A tree's name holds no "@", and a label no "/"."""
+    """Parses "tree@prod" or "tree@prod/endpoint". Tree names contain no "@", and labels no "/"."""
     tree, at, rest = name.partition("@")
-    mark, _, endpoint = rest.partition("/")
+    suffix, _, endpoint = rest.partition("/")
     try:
-        return versions.resolve(tree + at + mark), endpoints.find(endpoint) if endpoint else None
+        return versions.resolve(tree + at + suffix), endpoints.find(endpoint) if endpoint else None
     except InvalidInput as error:
-        raise Refusal(str(error), 404, "model_not_found", "model") from None
+        raise ApiError(str(error), 404, "model_not_found", "model") from None
 
 
 def _model(name: str, created: datetime) -> dict[str, Any]:
@@ -115,35 +115,33 @@ def _check_token(request: HttpRequest, role: str) -> None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     user = tokens.user_for_token(token.strip()) if scheme.lower() == "bearer" else None
     if user is None:
-        message = (
-            "Give a KACE token as the API key. Make one on your account page, or with `kace user token`."
-        )
-        raise Refusal(message, 401, "invalid_api_key")
+        message = "Give a KACE token as the API key. Create one on your account page."
+        raise ApiError(message, 401, "invalid_api_key")
     if not user.has_role(role):
-        raise Refusal(f"Solving spends money, so it needs the {role} role. Yours is {user.role}.", 403)
+        raise ApiError(f"Solving spends money, so it needs the {role} role. Yours is {user.role}.", 403)
 
 
-def _refusal(error: Exception) -> Refusal:
+def _as_api_error(error: Exception) -> ApiError:
     match error:
-        case Refusal():
+        case ApiError():
             return error
-        case Busy():
-            return Refusal(str(error), 429, "rate_limit_exceeded")
+        case TooManySolves():
+            return ApiError(str(error), 429, "rate_limit_exceeded")
         case RequestDataTooBig():
-            return Refusal("The request is too large.", 413)
+            return ApiError("The request is too large. Send a shorter problem.", 413)
         case EndpointError(fault=Fault.TOO_LONG):
-            return Refusal(str(error), 400, "context_length_exceeded", "messages")
+            return ApiError(str(error), 400, "context_length_exceeded", "messages")
         case EndpointError(fault=Fault.FILTERED):
-            return Refusal(str(error), 400, "content_filter", "messages")
+            return ApiError(str(error), 400, "content_filter", "messages")
         case EndpointError():
-            return Refusal(f"The solver's endpoint failed. {error}", 502, "endpoint_failed")
-    return Refusal(str(error))
+            return ApiError(f"The solver's endpoint failed. {error}", 502, "endpoint_failed")
+    return ApiError(str(error))
 
 
-def _refuse(refusal: Refusal, **headers: str) -> HttpResponse:
+def _error_response(error: ApiError, **headers: str) -> HttpResponse:
     # The endpoint has been retried already. A client that tried again would pay for the earlier tiers again.
     extra = {401: {"WWW-Authenticate": "Bearer"}, 429: RETRY_AFTER, 502: {"X-Should-Retry": "false"}}
-    return JsonResponse(refusal.body, status=refusal.status, headers=headers | extra.get(refusal.status, {}))
+    return JsonResponse(error.body, status=error.status, headers=headers | extra.get(error.status, {}))
 
 
 urlpatterns = [

@@ -4,7 +4,7 @@ window.kace = {};
 (() => {
   const TOAST_MS = { success: 4000, danger: 12000 };
   const FOLD_ABOVE_PX = 360;
-  // A form that answers with a download leaves its page open, so it must come back to life.
+  // A form that returns a download leaves its page open, so it must be enabled again.
   const RESUBMIT_AFTER_MS = 10000;
 
   function make(tag, properties) {
@@ -32,7 +32,7 @@ window.kace = {};
     return color;
   };
 
-  // Sizes are watched, not read once: an element in a closed tab has none until it is shown.
+  // Observe sizes instead of reading them once: an element in a hidden tab has no size until shown.
   const folds = new ResizeObserver((entries) => {
     for (const { target } of entries) {
       if (target.scrollHeight <= FOLD_ABOVE_PX) continue;
@@ -95,7 +95,7 @@ window.kace = {};
     event.stopImmediatePropagation();
   }
 
-  // These two listen while the event descends, so that they decide before htmx does.
+  // These two listen in the capture phase, so that they run before htmx's handlers.
   document.addEventListener("click", (event) => {
     const button = event.target.closest("button, input[type=submit], a");
     if (!button) return;

@@ -1,4 +1,4 @@
-// The learning curve, and accuracy against cost. Each point brings its 95% interval.
+// Charts of the learning curve and of accuracy against cost, with a 95% interval on each point.
 (() => {
   const TONES = ["secondary", "teal", "purple", "orange", "blue", "pink", "green", "yellow"];
   const SHAPES = ["circle", "rectRot", "triangle", "rect", "rectRounded"];

@@ -1,9 +1,9 @@
-// Card text that is typed and not saved yet. A form with data-draft="NAME" keeps it for as long as its tab is open.
+// Keeps unsaved card text. A form with data-draft="NAME" stores it for as long as the browser tab is open.
 (() => {
   const { user } = document.body.dataset;
   const SENT = "kace:sent";
   const FIELDS = "input:not([type=hidden]), textarea, select";
-  // A draft keeps the revisions that it began from, so that the server notices what others have changed since.
+  // A draft keeps the revisions that it began from, so that the server can detect a conflicting edit.
   const BASES = "[name=seen], [name=card_base], [name=other_base], [name=token]";
   const KEEPS_PROPOSAL = ["skip", "refile", "undo"];
   let unsaved = null;

@@ -35,7 +35,7 @@
     [/\\end\{eqnarray\*?\}/g, "\\end{darray}"],
     [/\\(begin|end)\{multline\*?\}/g, "\\$1{gathered}"],
     [/\\(begin|end)\{displaymath\}/g, ""],
-    // Numbers would run on from one card or reply to the next.
+    // Equation numbers would otherwise continue from one card or reply to the next.
     [/\\(begin|end)\{(align|alignat|gather|equation)\}/g, "\\$1{$2*}"],
     [/\\begin\{tabular\}(?:\[\w\])?(\{(?:[^{}]|\{[^{}]*\})*\})([^]*?)\\end\{tabular\}/g, tabularAsArray],
     [/\\begin\{array\}(?:\[\w\])?\{((?:[^{}]|\{[^{}]*\})*)\}/g, (_, columns) => `\\begin{array}{${plain(columns)}}`],

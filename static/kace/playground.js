@@ -31,7 +31,7 @@
       for (const line of lines) for (const [name, html] of Object.entries(JSON.parse(line))) show(name, html);
     }
     const outcome = document.getElementById("step-outcome");
-    if (!outcome) throw new Error("The server stopped before the answer came.");
+    if (!outcome) throw new Error("The connection closed before the answer arrived. Try again.");
     outcome.scrollIntoView({ block: "nearest" });
   }
 

@@ -1,4 +1,4 @@
-"""Who is calling, and what they may do. As on the pages, viewers read and reviewers change."""
+"""API authentication and role checks. By default, reads need the viewer role and writes need reviewer."""
 
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from kace_web.accounts import tokens
 from kace_web.accounts.roles import check_role, user_of
 from kace_web.models import Role, User
 
-if TYPE_CHECKING:  # Loading the views loads this module.
+if TYPE_CHECKING:  # DRF's views import this module, so a real import would be circular.
     from rest_framework.views import APIView
 
 
@@ -23,7 +23,7 @@ class BearerAuthentication(BaseAuthentication):
             return None
         if user := tokens.user_for_token(token.strip()):
             return user, None
-        raise AuthenticationFailed("That token is unknown or revoked.")
+        raise AuthenticationFailed("That token is unknown or revoked. Create a new one on your account page.")
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

@@ -1,4 +1,4 @@
-"""Every refusal is `{"detail": "…"}`, whichever layer it comes from."""
+"""Formats every API error as `{"detail": "…"}`."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -12,40 +12,40 @@ from rest_framework.response import Response
 from rest_framework.settings import api_settings
 from rest_framework.views import exception_handler
 
-from kace_web.rendering.errors import refuse
+from kace_web.rendering.errors import error_response
 from solver.engine.text import clean
 
-_FAULTS_NAMED = 10
+_MAX_MESSAGES = 10
 _HINTS = {
-    exceptions.NotAuthenticated: ' Send "Authorization: Bearer TOKEN". `kace user token NAME` prints one.',
-    exceptions.UnsupportedMediaType: " Send application/json, or multipart/form-data where files are taken.",
+    exceptions.NotAuthenticated: ' Send "Authorization: Bearer TOKEN". Create a token on your account page.',
+    exceptions.UnsupportedMediaType: " Send application/json, or multipart/form-data for a file upload.",
 }
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
-    """The framework's own errors. An InvalidInput goes on to the middleware that the pages use."""
+    """Handles DRF's exceptions. InvalidInput is left to InvalidInputMiddleware, as on the pages."""
     if response := exception_handler(error, context):
-        detail = " ".join(islice(_faults(response.data), _FAULTS_NAMED))
+        detail = " ".join(islice(_messages(response.data), _MAX_MESSAGES))
         response.data = {"detail": clean(detail + _HINTS.get(type(error), ""))}
     return response
 
 
-def _faults(detail: Any, place: str = "") -> Iterator[str]:
+def _messages(detail: Any, field: str = "") -> Iterator[str]:
     if isinstance(detail, dict):
         for name, inner in detail.items():
             unnamed = name == api_settings.NON_FIELD_ERRORS_KEY
-            yield from _faults(inner, place if unnamed else f"{place}.{name}".removeprefix("."))
+            yield from _messages(inner, field if unnamed else f"{field}.{name}".removeprefix("."))
     elif isinstance(detail, list):
         for inner in detail:
-            yield from _faults(inner, place)
+            yield from _messages(inner, field)
     else:
-        yield f"{place[:100]}: {detail[:300]}" if place else detail[:300]
+        yield f"{field[:100]}: {detail[:300]}" if field else detail[:300]
 
 
 @csrf_exempt
 def unknown_address(request: HttpRequest) -> HttpResponse:
-    """Django's own redirect to a final slash would turn a POST into a GET."""
+    """Answers 404, or adds a missing final slash. Django's own redirect would turn a POST into a GET."""
     if resolve(f"{request.path_info}/").func is not unknown_address:
         address = request.get_full_path(force_append_slash=True)
         return HttpResponsePermanentRedirect(address, preserve_request=True)
-    return refuse(request, 404, "There is nothing at this address. /api/docs/ lists what there is.")
+    return error_response(request, 404, "There is nothing at this address. /api/docs/ lists the operations.")

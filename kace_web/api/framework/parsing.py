@@ -1,4 +1,4 @@
-"""How bodies are read, and how the form of an answer is chosen."""
+"""Request body parsing and content negotiation."""
 
 from collections.abc import Iterable, Mapping
 from typing import IO, Any
@@ -13,29 +13,29 @@ MAX_DEPTH = 32
 
 
 class ShallowJSONParser(JSONParser):
-    """Python and the databases each give up on deep nesting, at depths of their own."""
+    """Rejects deeply nested JSON, on which Python and each database would fail at different depths."""
 
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
         try:
             data = super().parse(stream, media_type)
-            if _fits(data, MAX_DEPTH):
+            if _within_depth(data, MAX_DEPTH):
                 return data
         except RecursionError:
             pass
         raise ParseError(f"The JSON is nested more than {MAX_DEPTH} levels deep.")
 
 
-def _fits(value: Any, levels: int) -> bool:
+def _within_depth(value: Any, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return True
     inner = value.values() if isinstance(value, dict) else value
-    return levels > 0 and all(_fits(each, levels - 1) for each in inner)
+    return levels > 0 and all(_within_depth(each, levels - 1) for each in inner)
 
 
 class IgnoreAccept(DefaultContentNegotiation):
-    """An answer is JSON, or the file that was asked for. `Accept: text/csv` must not be refused."""
+    """Ignores the Accept header, so that `Accept: text/csv` on a download does not cause a 406."""
 
     def select_renderer(
         self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None

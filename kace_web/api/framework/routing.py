@@ -1,4 +1,4 @@
-"""Turns a function into an operation. The shapes that check and show its data also make its schema."""
+"""Registers functions as API operations. Their serializers validate, render and generate the schema."""
 
 import inspect
 from collections import defaultdict
@@ -26,29 +26,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Error(s.Serializer):
-    detail = s.CharField(help_text="The cause, written for a person.")
+    detail = s.CharField(help_text="A readable description of the error.")
 
 
-_FILES = {"application/json": OpenApiTypes.OBJECT}
-_READ_REFUSALS = {
+_FILE_SCHEMAS = {"application/json": OpenApiTypes.OBJECT}
+_READ_ERRORS = {
     400: "The request cannot be carried out. Nothing was changed.",
     401: "No valid token or login.",
     403: "The caller's role does not allow it.",
-    404: "No such thing, or no such page.",
+    404: "The object or page does not exist.",
 }
-_WRITE_REFUSALS = _READ_REFUSALS | {
-    409: "Somebody changed it first, or its state does not allow this.",
-    415: "The body has another content type.",
+_WRITE_ERRORS = _READ_ERRORS | {
+    409: "The object changed since it was read, the name is taken, or its state does not allow this.",
+    415: "The body's content type is not supported.",
 }
 
 
-class Pages(PageNumberPagination):
+class Pagination(PageNumberPagination):
     page_size = PAGE_SIZE
     page_size_query_param = "page_size"
 
 
 class Routes:
-    """The operations of one subject."""
+    """A group of operations under one OpenAPI tag."""
 
     def __init__(self, tag: str) -> None:
         self.tag = tag
@@ -68,18 +68,20 @@ class Routes:
         status: int = 200,
         role: str | None = None,
     ) -> Callable[[Function], Function]:
-        """The function takes the request, the address's parts, and the checked `query` and `body`.
+        """A decorator. The function gets the request, URL arguments, and the validated `query` and `body`.
 
-        It returns what `gives` shows, the rows or ids of which `pages` shows a page, or a response with
-        one of the media types in `files`.
+        It returns an object for the serializer `gives`, a queryset or ids to paginate and render with the
+        serializer `pages`, or a download with one of the media types in `files`.
         """
         role, query = role or default_role(method), query or (Paging if pages else None)
         takes_query = query not in (None, Paging)
         status = status if gives or pages or files else 204
-        answers: dict[Any, Any] = {(status, kind): _FILES.get(kind, OpenApiTypes.BINARY) for kind in files}
-        answers = answers or {status: _page_of(pages) if pages else gives}
-        for code, meaning in (_READ_REFUSALS if method == "GET" else _WRITE_REFUSALS).items():
-            answers[code] = OpenApiResponse(Error, meaning)
+        responses: dict[Any, Any] = {
+            (status, kind): _FILE_SCHEMAS.get(kind, OpenApiTypes.BINARY) for kind in files
+        }
+        responses = responses or {status: _page_serializer(pages) if pages else gives}
+        for code, meaning in (_READ_ERRORS if method == "GET" else _WRITE_ERRORS).items():
+            responses[code] = OpenApiResponse(Error, meaning)
 
         def register(function: Function) -> Function:
             summary, _, more = inspect.cleandoc(function.__doc__ or "").partition("\n")
@@ -91,19 +93,23 @@ class Routes:
                 description=f"{more.strip()}\n\nNeeds the {role} role.".strip(),
                 parameters=[query] if query else [],
                 request=body,
-                responses=answers,
+                responses=responses,
             )
             @requires(role)
-            def handler(view: APIView, request: Request, **given: Any) -> HttpResponseBase:
-                asked = _checked(query or Input, request.query_params)
+            def handler(view: APIView, request: Request, **arguments: Any) -> HttpResponseBase:
+                parameters = _validate(query or Input, request.query_params)
                 if takes_query:
-                    given["query"] = {name: asked[name] for name in asked.keys() - {"page", "page_size"}}
+                    arguments["query"] = {
+                        name: parameters[name] for name in parameters.keys() - {"page", "page_size"}
+                    }
                 if body:
-                    given["body"] = _checked(body, request.data)
-                result = function(request, **given)
+                    arguments["body"] = _validate(body, request.data)
+                result = function(request, **arguments)
                 if files:
                     return result
-                return _page(request, result, pages) if pages else Response(_shown(result, gives), status)
+                if pages:
+                    return _paginate(request, result, pages)
+                return Response(_serialize(result, gives), status)
 
             self.views[address][method.lower()] = handler
             if upload:
@@ -120,7 +126,7 @@ class Routes:
 
 
 def urlpatterns_of(subjects: Iterable[Routes]) -> list[URLPattern]:
-    """One view for each address, whose methods may belong to different subjects."""
+    """Builds one view for each URL, merging the methods that different groups registered for it."""
     views: dict[str, dict[str, Any]] = defaultdict(dict)
     for routes in subjects:
         for address, parts in routes.views.items():
@@ -129,35 +135,37 @@ def urlpatterns_of(subjects: Iterable[Routes]) -> list[URLPattern]:
     return [path(address, view.as_view()) for address, view in classes.items()]
 
 
-def _checked(shape: type[Input], data: Any) -> Data:
-    serializer = shape(data=data)
+def _validate(serializer_class: type[Input], data: Any) -> Data:
+    serializer = serializer_class(data=data)
     serializer.is_valid(raise_exception=True)
     return serializer.validated_data
 
 
-def _shown(result: Any, shape: Any) -> Any:
-    if shape is None:
+def _serialize(result: Any, serializer_class: Any) -> Any:
+    if serializer_class is None:
         return None
-    if isinstance(shape, s.ListSerializer):
-        return shape.to_representation(result)
-    return shape(shape.load([result.pk])[0] if issubclass(shape, Row) else result).data
+    if isinstance(serializer_class, s.ListSerializer):
+        return serializer_class.to_representation(result)
+    if issubclass(serializer_class, Row):
+        result = serializer_class.load([result.pk])[0]
+    return serializer_class(result).data
 
 
-def _page(request: Request, rows: Any, shape: Any) -> Response:
-    """Paging over ids alone lets a late page skip the rows before it in an index."""
-    pages = Pages()
+def _paginate(request: Request, rows: Any, serializer_class: Any) -> Response:
+    """Paginates the ids first, so that the database can skip earlier rows using only an index."""
+    pages = Pagination()
     ids = rows.values_list("pk", flat=True) if isinstance(rows, QuerySet) else rows
     return pages.get_paginated_response(
-        shape(shape.load(pages.paginate_queryset(ids, request)), many=True).data
+        serializer_class(serializer_class.load(pages.paginate_queryset(ids, request)), many=True).data
     )
 
 
 @cache
-def _page_of(shape: Any) -> type[s.Serializer]:
+def _page_serializer(serializer_class: Any) -> type[s.Serializer]:
     fields = {
-        "count": s.IntegerField(help_text="On all pages."),
+        "count": s.IntegerField(help_text="The total number of results."),
         "next": s.CharField(allow_null=True, help_text="The next page's address."),
         "previous": s.CharField(allow_null=True),
-        "results": shape(many=True),
+        "results": serializer_class(many=True),
     }
-    return type(f"{shape.__name__.removesuffix('Serializer')}Page", (s.Serializer,), fields)
+    return type(f"{serializer_class.__name__.removesuffix('Serializer')}Page", (s.Serializer,), fields)

@@ -19,15 +19,15 @@ class BearerScheme(OpenApiAuthenticationExtension):
     name = "token"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer", "description": "`kace user token NAME` prints one."}
+        return {"type": "http", "scheme": "bearer", "description": "Create a token on your account page."}
 
 
 def describe_requests(result: dict[str, Any], **_: Any) -> dict[str, Any]:
-    """Says what `shapes.Input` does: it refuses fields that it does not know."""
+    """Marks request bodies as rejecting unknown fields, which `serializers.Input` enforces."""
     for name, component in result["components"]["schemas"].items():
         if name.endswith("Request"):
             component["additionalProperties"] = False
-    # The docs page would offer the largest caps that are allowed.
+    # Without an example, the docs page would prefill the largest allowed caps.
     result["components"]["schemas"]["CapsRequest"]["examples"] = [{"calls": 100}]
     return result
 

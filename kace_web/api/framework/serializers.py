@@ -1,4 +1,4 @@
-"""What the shapes of requests and answers are built from."""
+"""Base serializers and field helpers for API requests and responses."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
@@ -23,11 +23,12 @@ def find(model: type[Found], pk: int, *deferred: str) -> Found:
 
 
 def whole(low: int = 1, high: int = MAX_ID, **options: Any) -> s.IntegerField:
+    """An integer from `low` to `high`."""
     return s.IntegerField(min_value=low, max_value=high, **options)
 
 
 def text(limit: int, **options: Any) -> s.CharField:
-    """Optional, and it may be empty."""
+    """An optional string, which may be empty."""
     return s.CharField(max_length=limit, required=False, allow_blank=True, **options)
 
 
@@ -40,11 +41,12 @@ def texts(**options: Any) -> s.ListField:
 
 
 def bounds(**options: Any) -> s.ListField:
+    """An interval, as [low, high]."""
     return s.ListField(child=s.FloatField(), min_length=2, max_length=2, **options)
 
 
 class Reference(s.PrimaryKeyRelatedField):
-    """The id of a row, which arrives as the row."""
+    """Takes an id, and validates to the model instance."""
 
     def __init__(self, model: type[Model], **options: Any) -> None:
         options.setdefault("help_text", f"The {model._meta.verbose_name}'s id.")
@@ -54,7 +56,7 @@ class Reference(s.PrimaryKeyRelatedField):
 
 
 class Input(s.Serializer):
-    """Refuses what it does not know: a misspelt cap or filter must not pass for none."""
+    """A request serializer that rejects unknown fields, so a misspelt cap or filter is not ignored."""
 
     _JSON_TYPES: ClassVar = (
         (s.BooleanField, (bool,), "true or false"),
@@ -65,25 +67,25 @@ class Input(s.Serializer):
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, dict):
             return super().to_internal_value(data)
-        check = self._form_fault if isinstance(data, QueryDict) else self._json_fault
-        unknown = f"This is not known here. Known: {', '.join(self.fields) or 'nothing'}."
-        faults = {name: check(data, name) if name in self.fields else unknown for name in data}
-        if any(faults.values()):
-            raise s.ValidationError({name: fault for name, fault in faults.items() if fault})
+        check = self._form_error if isinstance(data, QueryDict) else self._json_error
+        unknown = f"Unknown field. Accepted fields: {', '.join(self.fields) or 'none'}."
+        errors = {name: check(data, name) if name in self.fields else unknown for name in data}
+        if any(errors.values()):
+            raise s.ValidationError({name: error for name, error in errors.items() if error})
         if isinstance(data, QueryDict):
-            # As a plain dict, since in a form an absent boolean would count as false.
+            # Convert to a dict, since DRF reads a boolean missing from a QueryDict as false.
             data = {name: data.getlist(name) if self._is_list(name) else data[name] for name in data}
         return super().to_internal_value(data)
 
     def _is_list(self, name: str) -> bool:
         return isinstance(self.fields[name], s.ListField)
 
-    def _form_fault(self, data: Any, name: str) -> str:
+    def _form_error(self, data: Any, name: str) -> str:
         if isinstance(self.fields[name], s.BooleanField) and str(data[name]).lower() not in ("true", "false"):
             return "This takes true or false."
         return "Give this only once." if len(data.getlist(name)) > 1 and not self._is_list(name) else ""
 
-    def _json_fault(self, data: Any, name: str) -> str:
+    def _json_error(self, data: Any, name: str) -> str:
         field, values = self.fields[name], [data[name]]
         if isinstance(field, s.ListField) and isinstance(data[name], list):
             field, values = field.child, data[name]
@@ -94,17 +96,17 @@ class Input(s.Serializer):
 
 
 class Paging(Input):
-    page = whole(required=False, help_text="From 1.")
-    page_size = whole(1, MAX_PAGE_SIZE, required=False, help_text=f"{PAGE_SIZE} unless given.")
+    page = whole(required=False, help_text="The first page is 1.")
+    page_size = whole(1, MAX_PAGE_SIZE, required=False, help_text=f"Default: {PAGE_SIZE}.")
 
 
 class Row(s.ModelSerializer):
-    """Shows rows of a table. `load` fetches all that a page of them needs, in a fixed number of queries."""
+    """A response serializer for a model. `load` fetches a page of rows in a fixed number of queries."""
 
     def get_fields(self) -> dict[str, s.Field]:
         fields = super().get_fields()
         for field in fields.values():
-            field.required = not field.read_only  # So the schema promises every field.
+            field.required = not field.read_only  # The schema then lists every field as present.
         return fields
 
     @classmethod

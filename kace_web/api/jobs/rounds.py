@@ -1,4 +1,4 @@
-"""Rounds: where each stands, ending its review, undoing it, and the learning curve."""
+"""API operations to read, continue and undo rounds, and to read the learning curve."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,7 @@ routes = Routes("Rounds")
 
 
 class RoundSerializer(Row):
-    state = s.ChoiceField(Job.State.values, source="job.state", help_text="Of its job.")
+    state = s.ChoiceField(Job.State.values, source="job.state", help_text="The state of its job.")
 
     class Meta:
         model = Round
@@ -38,7 +38,7 @@ class RoundSerializer(Row):
 
 
 class Flips(s.Serializer):
-    """Outcomes that changed on a new draw between the passes. Some do so with no card at all."""
+    """Problems whose outcome changed between the two passes. Some change by chance, without any card."""
 
     wrong_before = s.IntegerField()
     now_right = s.IntegerField()
@@ -48,7 +48,7 @@ class Flips(s.Serializer):
 
 class RoundDetail(RoundSerializer):
     flips = Flips(allow_null=True)
-    notes = s.DictField(help_text="For ADD and REFINE, what was shown and what was not.")
+    notes = s.DictField(help_text="What the teacher and the curator were shown, and what was skipped.")
 
     class Meta:
         model = Round
@@ -85,7 +85,7 @@ class Review(Input):
     phase = s.ChoiceField(
         (Round.Phase.REVIEW_ADD.value, Round.Phase.REVIEW_REFINE.value),
         required=False,
-        help_text="The review that you mean to end, so that a repeated request cannot end the next.",
+        help_text="The review phase to end. Give it so that a repeated request cannot end the next review.",
     )
 
 
@@ -99,13 +99,13 @@ def continue_round(request: Request, pk: int, body: Data) -> Round:
 
 
 class Undone(s.Serializer):
-    undone = numbers(help_text="The numbers of the cards changed back.")
-    kept = numbers(help_text="Those that something else has changed since.")
+    undone = numbers(help_text="The numbers of the cards that were reverted.")
+    kept = numbers(help_text="The numbers of the cards not reverted, because they changed again later.")
 
 
 @routes.post("rounds/<int:pk>/undo/", gives=Undone)
 def undo_round(request: Request, pk: int) -> RoundUndone:
-    """Take back what a round did to the cards."""
+    """Undo a round's changes to the cards."""
     found = find(Round, pk)
     return proposals.undo_round(found.tree, found.number, actor_of(request))
 
@@ -126,9 +126,9 @@ class Point(s.Serializer):
     name = s.CharField(source="label")
     run = s.IntegerField(source="run.pk")
     accuracy = s.FloatField()
-    low = s.FloatField(help_text="Of the 95% interval.")
+    low = s.FloatField(help_text="The lower end of the 95% interval.")
     high = s.FloatField()
-    best = s.BooleanField(help_text="Picked as the highest, so its accuracy is optimistic.")
+    best = s.BooleanField(help_text="Whether it is the highest point, whose accuracy is optimistic.")
 
 
 @routes.get("trees/<int:pk>/curve/", gives=Point(many=True))

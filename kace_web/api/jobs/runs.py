@@ -1,4 +1,4 @@
-"""Runs, and what each found."""
+"""API operations for runs and their reports."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +24,7 @@ class Score(s.Serializer):
 
 
 class BlockScore(Score):
-    tier = s.CharField(help_text="The exit.")
+    tier = s.CharField(help_text="The exit tier.")
     domain = s.CharField(help_text="Empty where no domain was needed.")
 
 
@@ -36,11 +36,11 @@ class MeanUse(s.Serializer):
 
 
 class Exposure(s.Serializer):
-    """How many of the problems the tree has met."""
+    """How many of the run's problems the tree was trained on, or has a card written from."""
 
     trained_on = s.IntegerField()
     card_sources = s.IntegerField()
-    unknown_origin = numbers(help_text="The numbers of imported cards that may come from them.")
+    unknown_origin = numbers(help_text="The numbers of imported cards whose origin is unknown.")
 
 
 class Report(s.Serializer):
@@ -49,35 +49,39 @@ class Report(s.Serializer):
     method = s.CharField()
     complete = s.BooleanField()
     accuracy = s.FloatField(allow_null=True, help_text="From 0 to 1. Null until it is complete.")
-    interval = bounds(allow_null=True, help_text="95%. Null until it is complete.")
+    interval = bounds(allow_null=True, help_text="The 95% interval. Null until it is complete.")
     problems = s.IntegerField()
     repeats = s.IntegerField()
-    traces = s.IntegerField(help_text="Those graded.")
-    failed = s.IntegerField(help_text="Traces that the endpoint let down: neither right nor wrong.")
+    traces = s.IntegerField(help_text="The number of graded traces.")
+    failed = s.IntegerField(help_text="Traces whose model calls failed. They are neither right nor wrong.")
     calls_used = s.IntegerField()
-    calls_paid = s.IntegerField(help_text="Those of the calls used that were not stored already.")
+    calls_paid = s.IntegerField(help_text="Calls sent to the endpoint, not answered from stored replies.")
     input_tokens = s.IntegerField()
     output_tokens = s.IntegerField()
-    cost = s.FloatField(allow_null=True, help_text="Of the calls used. Null without prices.")
+    cost = s.FloatField(allow_null=True, help_text="The cost of all calls used. Null without prices.")
     for_each_problem = MeanUse()
-    exits = s.DictField(child=s.IntegerField(), help_text="Under ES, MS, HS and fallback.")
+    exits = s.DictField(child=s.IntegerField(), help_text="The number of traces for each exit tier.")
     by_tier = s.DictField(child=Score())
     by_domain = s.DictField(child=Score())
     by_subject = s.DictField(child=Score(), help_text="By the dataset's own labels, once complete.")
     by_block = BlockScore(many=True)
     attempts = s.IntegerField()
     cut_off = s.IntegerField()
-    concordance = s.FloatField(allow_null=True, help_text="Of exit tier and difficulty. It needs repeats.")
+    concordance = s.FloatField(
+        allow_null=True, help_text="How well exit tiers predict solve rates. Needs two or more repeats."
+    )
     exposure = Exposure(allow_null=True)
     set_uses = s.IntegerField(allow_null=True, help_text="Evaluations that have used this split.")
     warnings = texts()
 
 
 class RunSerializer(Row):
-    hash = s.CharField(source="snapshot_id", help_text="Of the tree that it read.")
+    hash = s.CharField(source="snapshot_id", help_text="The hash of the tree that the run used.")
     tree = s.IntegerField(source="tree_run.tree_id", allow_null=True)
     version = s.IntegerField(source="tree_run.version_id", allow_null=True)
-    dataset = s.IntegerField(source="evaluation.dataset_id", allow_null=True, help_text="If it measures.")
+    dataset = s.IntegerField(
+        source="evaluation.dataset_id", allow_null=True, help_text="Null unless the run is an evaluation."
+    )
     split = s.CharField(source="evaluation.split", allow_null=True)
     complete = s.BooleanField()
     accuracy = s.SerializerMethodField(help_text="The share of its graded traces that are right.")
@@ -128,7 +132,7 @@ def list_runs(request: Request, query: Data) -> QuerySet[Run]:
 
 @routes.get("evaluations/", query=RunFilter, pages=RunSerializer)
 def list_evaluations(request: Request, query: Data) -> QuerySet[Run]:
-    """List the runs that measure, as opposed to those that teach."""
+    """List the runs that are evaluations, leaving out training passes."""
     return list_runs(request, query).filter(evaluation__isnull=False)
 
 

@@ -33,7 +33,7 @@ class TraceSerializer(Row):
 
 
 class AttemptSerializer(Row):
-    correct = s.BooleanField(allow_null=True, help_text="Null where it cast no vote.")
+    correct = s.BooleanField(allow_null=True, help_text="Null if the attempt gave no answer.")
     text = s.CharField(source="reply.text")
     thinking = s.CharField(source="reply.thinking")
     finish = s.CharField(source="reply.finish")
@@ -67,10 +67,10 @@ class TraceDetail(TraceSerializer):
 
 class TraceChoice(Input):
     outcome = s.ChoiceField(list(trace_exports.OUTCOMES), required=False)
-    tier = s.ChoiceField(EXITS, required=False, help_text="The exit.")
+    tier = s.ChoiceField(EXITS, required=False, help_text="The exit tier.")
     domain = s.CharField(required=False)
     problem = whole(required=False)
-    search = text(trace_exports.MAX_SEARCH, help_text="Looked for in the problem's text.")
+    search = text(trace_exports.MAX_SEARCH, help_text="Text to search for in the problem.")
 
 
 class TraceFilter(Paging, TraceChoice):
@@ -79,7 +79,7 @@ class TraceFilter(Paging, TraceChoice):
 
 class TraceExport(TraceChoice):
     format = s.ChoiceField(
-        list(MEDIA_TYPES), default="jsonl", help_text="Only JSON Lines holds the attempts."
+        list(MEDIA_TYPES), default="jsonl", help_text="Only JSON Lines includes the attempts."
     )
 
 

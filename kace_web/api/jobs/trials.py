@@ -1,4 +1,4 @@
-"""What trials found."""
+"""API operations to read trials and their results."""
 
 from django.db.models import QuerySet
 from rest_framework import serializers as s
@@ -14,7 +14,9 @@ routes = Routes("Comparisons and trials")
 
 
 class TrialGroup(Effect):
-    name = s.ChoiceField(list(GROUPS), help_text="Its source problems, or others that reach its block.")
+    name = s.ChoiceField(
+        list(GROUPS), help_text="The problems that the card was written from, or others in its block."
+    )
     problems = s.IntegerField()
     draws = s.IntegerField()
     right_without = s.IntegerField()

@@ -1,4 +1,4 @@
-"""Plays the solver, the classifier, the teacher and the curator, each with typical faults."""
+"""Simulates the solver, the classifier, the teacher and the curator, each with typical mistakes."""
 
 import random
 import re
@@ -17,7 +17,7 @@ class SimulatedModel:
         self._draws: Counter[int] = Counter()
 
     def reply(self, prompt: str) -> str:
-        # The nth draw for a prompt is always the same, in whatever order requests arrive.
+        # The nth reply to a prompt is always the same, in whatever order requests arrive.
         self._draws[hash(prompt)] += 1
         rng = random.Random(f"{self._seed} {self._draws[hash(prompt)]} {prompt}")
         roles = {
@@ -30,20 +30,21 @@ class SimulatedModel:
             "Choose the knowledge cards": _route,
             "I provided an assistant": _rewrite_instructions,
         }
-        return next((play for opening, play in roles.items() if prompt.startswith(opening)), _solve)(
-            prompt, rng
-        )
+        for opening, respond in roles.items():
+            if prompt.startswith(opening):
+                return respond(prompt, rng)
+        return _solve(prompt, rng)
 
 
-def _between(text: str, tag: str) -> str:
+def _tag_text(text: str, tag: str) -> str:
     return "\n".join(re.findall(rf"<{tag}>(.*?)</{tag}>", text, re.DOTALL))
 
 
-def _taught(text: str) -> Topic | None:
+def _topic_taught_by(text: str) -> Topic | None:
     return next((topic for topic in TOPICS if topic.title in text or topic.body[:60] in text), None)
 
 
-def _misled(text: str) -> Topic | None:
+def _topic_with_false_rule_in(text: str) -> Topic | None:
     return next((topic for topic in TOPICS if topic.false_rule in text), None)
 
 
@@ -62,7 +63,8 @@ def _solve(prompt: str, rng: random.Random) -> str:
     else:
         slip = 0 if rng.random() < 0.4 else rng.choice([step for step in range(-12, 13) if step])
         working, answer = topic.wrong_working, abs(topic.mistake(a, b) + slip)
-        answer += 13 * (answer == topic.answer(a, b))  # wrong working never lands on the right answer
+        if answer == topic.answer(a, b):
+            answer += 13  # Wrong working must not give the right answer.
     return (
         f"{rng.choice(_OPENINGS)}\n\n{fill(working, a, b, answer)}\n\nSo the answer is $\\boxed{{{answer}}}$."
     )
@@ -81,7 +83,7 @@ def _card(title: str, use_when: str, body: str, kind: str, problems: list[str], 
 
 
 def _teach(prompt: str, rng: random.Random) -> str:
-    known = "".join(_between(prompt, tag) for tag in ("existing_cards", "proposed_cards", "rejected_cards"))
+    known = "".join(_tag_text(prompt, tag) for tag in ("existing_cards", "proposed_cards", "rejected_cards"))
     failed: dict[Topic, list[tuple[str, int, int]]] = {}
     for number, statement in re.findall(
         r'<problem number="(\d+)">\s*<statement>(.*?)</statement>', prompt, re.DOTALL
@@ -114,8 +116,8 @@ def _teach(prompt: str, rng: random.Random) -> str:
 def _curate(prompt: str, rng: random.Random) -> str:
     changes = []
     for number, text in re.findall(r'<card id="(\d+)"[^>]*>(.*?)</card>', prompt, re.DOTALL):
-        topic, luck = _taught(text), rng.random()
-        if _misled(text) or _VAGUE in text or "A result to remember" in text:
+        topic, luck = _topic_taught_by(text), rng.random()
+        if _topic_with_false_rule_in(text) or _VAGUE in text or "A result to remember" in text:
             change = {"action": "deprecate", "reason": "It teaches nothing true and general."}
         elif "also asked for this in" in text:
             change = {"action": "relocate", "tier": "universal", "reason": "Problems at both tiers need it."}
@@ -135,10 +137,10 @@ def _curate(prompt: str, rng: random.Random) -> str:
 
 
 def _check(prompt: str, _: random.Random) -> str:
-    card = _between(prompt, "proposed_card")
-    false, topic = _misled(card), _taught(card)
-    others = re.findall(r"^(\d+)\. (.*)$", _between(prompt, "other_cards"), re.MULTILINE)
-    same = next((number for number, text in others if topic and _taught(text) is topic), "none")
+    card = _tag_text(prompt, "proposed_card")
+    false, topic = _topic_with_false_rule_in(card), _topic_taught_by(card)
+    others = re.findall(r"^(\d+)\. (.*)$", _tag_text(prompt, "other_cards"), re.MULTILINE)
+    same = next((number for number, text in others if topic and _topic_taught_by(text) is topic), "none")
     counterexample = false.counterexample if false else "none"
     return f"<counterexample>{counterexample}</counterexample>\n<same_as>{same}</same_as>"
 
@@ -166,6 +168,6 @@ def _file(prompt: str, _: random.Random) -> str:
         "combinatorics": "count",
     }
     domain = next(
-        (name for name, words in hints.items() if re.search(words, _between(prompt, "card"), re.I)), "any"
+        (name for name, words in hints.items() if re.search(words, _tag_text(prompt, "card"), re.I)), "any"
     )
     return f"<tier>universal</tier>\n<domain>{domain}</domain>\n<type>lemma</type>"

@@ -14,16 +14,16 @@ from solver.errors import InvalidInput
 from solver.models import Endpoint
 
 Name = Annotated[str, Argument()]
-Concurrency = Annotated[int | None, Option(help="Calls in flight at once. Default: 8.")]
-MaxTokens = Annotated[int | None, Option(help="The cap on one reply; 0 for none, the default.")]
+Concurrency = Annotated[int | None, Option(help="Maximum concurrent calls. Default: 8.")]
+MaxTokens = Annotated[int | None, Option(help="The token limit of each reply. Default: 0, for no limit.")]
 Temperature = Annotated[float | None, Option(help="Default: 0.7.")]
 Effort = Annotated[str | None, Option(help="Such as low or high, for models that take it.")]
 Timeout = Annotated[int | None, Option(help="Seconds that one reply may take. Default: 1800.")]
 ExtraBody = Annotated[str | None, Option(help="A JSON object of more request fields.")]
-EmbeddingModel = Annotated[str | None, Option(help="For the embedding method.")]
-Price = Annotated[float | None, Option(help="For a million tokens.")]
+EmbeddingModel = Annotated[str | None, Option(help="The model that the embedding method uses.")]
+Price = Annotated[float | None, Option(help="Dollars for a million tokens.")]
 KeyVariable = Annotated[str | None, Option(help="The environment variable that holds the API key.")]
-KeyOnInput = Annotated[bool, Option("--api-key-stdin", help="Read the API key from standard input.")]
+KeyFromStdin = Annotated[bool, Option("--api-key-stdin", help="Read the API key from standard input.")]
 
 
 class Command(KaceCommand):
@@ -45,11 +45,13 @@ class Command(KaceCommand):
         input_price: Price = None,
         output_price: Price = None,
         api_key_env: KeyVariable = None,
-        api_key_stdin: KeyOnInput = False,
+        api_key_stdin: KeyFromStdin = False,
     ) -> None:
-        """Add an endpoint. OPENAI_API_KEY is taken only for OpenAI's URL, or for OPENAI_BASE_URL if set."""
-        endpoint = _filled(Endpoint(), locals())
-        endpoints.save(endpoint, api_key=_key(api_key_env, api_key_stdin) or environment_key(base_url))
+        """Add an endpoint. OPENAI_API_KEY is used only for OPENAI_BASE_URL or, if unset, for OpenAI."""
+        endpoint = _apply_options(Endpoint(), locals())
+        endpoints.save(
+            endpoint, api_key=_read_api_key(api_key_env, api_key_stdin) or environment_key(base_url)
+        )
         key = "with" if endpoint.has_key else "without"
         print(f'Added "{endpoint}", {key} an API key. `kace endpoint test` makes one call to check it.')
 
@@ -69,35 +71,40 @@ class Command(KaceCommand):
         input_price: Price = None,
         output_price: Price = None,
         api_key_env: KeyVariable = None,
-        api_key_stdin: KeyOnInput = False,
-        same_model: Annotated[bool, Option("--same-model", help="It only moved: keep its replies.")] = False,
-        model_changed: Annotated[bool, Option("--model-changed", help="Stop reusing its replies.")] = False,
+        api_key_stdin: KeyFromStdin = False,
+        same_model: Annotated[
+            bool, Option("--same-model", help="Keep reusing stored replies after a new URL or model name.")
+        ] = False,
+        model_changed: Annotated[
+            bool, Option("--model-changed", help="Stop reusing stored replies.")
+        ] = False,
     ) -> None:
         """Change the settings given. A new URL or model name stops the reuse of stored replies."""
-        endpoint = _filled(endpoints.find(name), locals())
-        key = _key(api_key_env, api_key_stdin)
+        endpoint = _apply_options(endpoints.find(name), locals())
+        key = _read_api_key(api_key_env, api_key_stdin)
         endpoints.save(endpoint, api_key=key, same_model=same_model, model_changed=model_changed)
         print(f'Saved "{endpoint}", {"with" if endpoint.has_key else "without"} an API key.')
 
     @command("list")
     def list_endpoints(self) -> None:
-        """Every endpoint."""
+        """List the endpoints."""
         rows = Endpoint.objects.order_by("name").values_list("name", "model", "base_url", "concurrency")
         print_table(["Name", "Model", "Base URL", "Concurrency"], rows)
 
     @command()
     def test(self, name: Name) -> None:
-        """Make one small call."""
+        """Test an endpoint with one small paid call."""
         probe = endpoints.probe(endpoints.find(name))
         if not probe.ok:
             raise InvalidInput(
-                probe.message + (f" It offers: {', '.join(probe.models)}." if probe.models else "")
+                probe.message
+                + (f" It offers these models: {', '.join(probe.models)}." if probe.models else "")
             )
         print(probe.message)
 
 
-def _filled(endpoint: Endpoint, options: dict[str, Any]) -> Endpoint:
-    """The options are named after the fields that they set."""
+def _apply_options(endpoint: Endpoint, options: dict[str, Any]) -> Endpoint:
+    """Sets each field of the endpoint for which an option of the same name was given."""
     given = {
         field.name: options[field.name]
         for field in Endpoint._meta.fields
@@ -114,9 +121,11 @@ def _filled(endpoint: Endpoint, options: dict[str, Any]) -> Endpoint:
     return endpoint
 
 
-def _key(variable: str | None, on_input: bool) -> str | None:
+def _read_api_key(variable: str | None, from_stdin: bool) -> str | None:
     if variable and not os.environ.get(variable):
         raise InvalidInput(
             "--api-key-env takes the name of an environment variable, and that one is not set."
         )
-    return os.environ[variable] if variable else sys.stdin.readline() if on_input else None
+    if variable:
+        return os.environ[variable]
+    return sys.stdin.readline() if from_stdin else None

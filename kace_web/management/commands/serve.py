@@ -16,10 +16,10 @@ class Command(KaceCommand):
         host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
         port: Annotated[int, typer.Option(min=0, max=65535)] = DEFAULT_PORT,
     ) -> None:
-        serve(host, port, self._greet)
+        serve(host, port, self._print_welcome)
 
     @staticmethod
-    def _greet(url: str) -> None:
+    def _print_welcome(url: str) -> None:
         print(f"KACE is at {url}/, with its data in {settings.KACE_HOME}. Ctrl-C stops it.")
         if path := links.setup_path():
             print(f"\nCreate the admin with this one-time link:\n{url}{path}\n")

@@ -45,7 +45,7 @@ class NewPasswordForm(forms.Form):
 
     def clean_again(self) -> str:
         if self.cleaned_data["again"] != self.cleaned_data.get("password"):
-            raise forms.ValidationError("The two passwords differ.")
+            raise forms.ValidationError("The two passwords differ. Type the same password twice.")
         return self.cleaned_data["again"]
 
 
@@ -63,23 +63,23 @@ class TokenForm(forms.Form):
     name = forms.CharField(label="What is it for?", max_length=MAX_NAME, required=False)
 
 
-def _posted(request: HttpRequest) -> Any:
+def _post_data(request: HttpRequest) -> Any:
     return request.POST if request.method == "POST" else None
 
 
 def _next_page(request: HttpRequest) -> str:
     address = request.GET.get("next", "")
-    is_ours = (
+    is_local = (
         address.startswith("/") and address.isprintable() and url_has_allowed_host_and_scheme(address, None)
     )
-    return address if is_ours else settings.LOGIN_REDIRECT_URL
+    return address if is_local else settings.LOGIN_REDIRECT_URL
 
 
-def _enter(request: HttpRequest, user: User) -> HttpResponse:
+def _log_in(request: HttpRequest, user: User) -> HttpResponse:
     auth.login(request, user)
     request.session.clear_expired()
     response = redirect(_next_page(request))
-    # Marks this browser as the user's own, so that a stranger's guesses never lock it out.
+    # Marks this browser as trusted, so that wrong passwords from elsewhere cannot lock it out.
     response.set_signed_cookie(
         BROWSER_COOKIE,
         secrets.token_hex(16),
@@ -94,8 +94,8 @@ def _enter(request: HttpRequest, user: User) -> HttpResponse:
 
 def _check_password(request: HttpRequest, name: str, password: str) -> User | None:
     browser = request.get_signed_cookie(BROWSER_COOKIE, default=None, salt=name)
-    source = browser or request.META.get("REMOTE_ADDR", "")
-    return passwords.check_password(name, password, source, trusted=bool(browser))
+    client = browser or request.META.get("REMOTE_ADDR", "")
+    return passwords.check_password(name, password, client, trusted=bool(browser))
 
 
 @public
@@ -103,11 +103,11 @@ def _check_password(request: HttpRequest, name: str, password: str) -> User | No
 def login(request: HttpRequest) -> HttpResponse:
     if request.user.is_authenticated and request.method == "GET":
         return redirect(_next_page(request))
-    form, status = LoginForm(_posted(request)), 200
+    form, status = LoginForm(_post_data(request)), 200
     if form.is_valid():
         try:
             if user := _check_password(request, form.cleaned_data["username"], form.cleaned_data["password"]):
-                return _enter(request, user)
+                return _log_in(request, user)
             form.add_error(None, "That user name and password do not match.")
         except passwords.TooManyTries as error:
             form.add_error(None, str(error))
@@ -132,11 +132,11 @@ def logout(request: HttpRequest) -> HttpResponse:
 @never_cache
 def setup(request: HttpRequest, secret: str) -> HttpResponse:
     links.find_link(Link.Purpose.SETUP, secret)
-    form = SetupForm(_posted(request))
+    form = SetupForm(_post_data(request))
     if form.is_valid():
         with form_errors(form):
             name, password = form.cleaned_data["username"], form.cleaned_data["password"]
-            return _enter(request, links.use_setup_link(secret, name, password))
+            return _log_in(request, links.use_setup_link(secret, name, password))
     return render(request, "accounts/setup.html", {"form": form})
 
 
@@ -144,10 +144,10 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
 @never_cache
 def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
     link = links.find_link(Link.Purpose.PASSWORD, secret)
-    form = NewPasswordForm(_posted(request))
+    form = NewPasswordForm(_post_data(request))
     if form.is_valid():
         with form_errors(form, "password"):
-            return _enter(request, links.use_password_link(secret, form.cleaned_data["password"]))
+            return _log_in(request, links.use_password_link(secret, form.cleaned_data["password"]))
     return render(request, "accounts/choose_password.html", {"form": form, "person": link.user})
 
 
@@ -156,7 +156,7 @@ def choose_password(request: HttpRequest, secret: str) -> HttpResponse:
 @require_GET
 def login_by_link(request: HttpRequest, secret: str) -> HttpResponse:
     try:
-        return _enter(request, links.use_login_link(secret))
+        return _log_in(request, links.use_login_link(secret))
     except NotFound:
         if request.user.is_authenticated:
             return redirect(_next_page(request))
@@ -175,7 +175,7 @@ def _account_page(request: HttpRequest, **context: Any) -> HttpResponse:
 @requires(Role.VIEWER)
 @never_cache
 def account(request: HttpRequest) -> HttpResponse:
-    user, form = user_of(request), ChangePasswordForm(_posted(request))
+    user, form = user_of(request), ChangePasswordForm(_post_data(request))
     if form.is_valid():
         with form_errors(form, "current"):
             if not _check_password(request, user.username, form.cleaned_data["current"]):

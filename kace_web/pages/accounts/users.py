@@ -1,4 +1,4 @@
-"""Where admins invite people and decide what they may do."""
+"""Admin pages to invite users, set their roles and deactivate them."""
 
 from pathlib import PurePosixPath
 from typing import Any
@@ -36,7 +36,7 @@ class InvitationForm(forms.Form):
 
 
 def _new_link(request: HttpRequest) -> dict[str, Any]:
-    """The link that this browser has just made, until it is used or replaced."""
+    """Template context for the password link that this admin just created, while it is still valid."""
     if not (link_path := secret_cookie.read(request)):
         return {}
     try:

@@ -1,4 +1,4 @@
-"""A tree's rounds and learning curve, each round's page, and what its teacher and curator said."""
+"""Pages for a tree's rounds and learning curve, one round, and its teacher and curator calls."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from learner.measuring import curves, reports
 from learner.models import Consultation, Learning, Round
 from solver.models import Job
 
-ON_A_PAGE = 25
+PAGE_SIZE = 25
 _RUNS = ("first_pass", "second_pass", "validation")
 
 
@@ -27,8 +27,8 @@ def _with_runs(rounds: QuerySet[Round]) -> QuerySet[Round]:
     return rounds.select_related("tree", "job", *_RUNS).defer(*unused)
 
 
-def _proposed(rounds: Sequence[Round]) -> dict[int, dict[str, dict[str, int]]]:
-    """For each round's number and each of its phases, the proposals in each state and in all."""
+def _proposal_counts(rounds: Sequence[Round]) -> dict[int, dict[str, dict[str, int]]]:
+    """Counts proposals by round number, phase and state. The state "all" holds the total."""
     counts: dict[int, dict[str, dict[str, int]]] = defaultdict(dict)
     trees = {round_.tree_id for round_ in rounds}
     batches = Batch.objects.filter(tree__in=trees, round_number__in=[round_.number for round_ in rounds])
@@ -45,8 +45,8 @@ def _proposed(rounds: Sequence[Round]) -> dict[int, dict[str, dict[str, int]]]:
 
 def listing(request: HttpRequest, rounds: QuerySet[Round]) -> dict[str, Any]:
     """The context of rounds/table.html, for rounds of one tree."""
-    page = Paginator(_with_runs(rounds).order_by("-number"), ON_A_PAGE).get_page(request.GET.get("page"))
-    proposed = _proposed(page)
+    page = Paginator(_with_runs(rounds).order_by("-number"), PAGE_SIZE).get_page(request.GET.get("page"))
+    proposed = _proposal_counts(page)
     return {"page": page, "rounds": [(round_, proposed[round_.number]) for round_ in page]}
 
 
@@ -96,11 +96,11 @@ def round_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "round": round_,
         "tree": round_.tree,
         "tab": "rounds",
-        "phases": [(phase, place < reached) for place, phase in enumerate(phases)],
+        "phases": [(phase, index < reached) for index, phase in enumerate(phases)],
         "reports": {name: (run := getattr(round_, name)) and reports.report(run) for name in _RUNS},
         "flips": curves.flips(round_),
-        "proposed": _proposed([round_])[round_.number],
-        "page": Paginator(asked, 2 * ON_A_PAGE).get_page(request.GET.get("page")),
+        "proposed": _proposal_counts([round_])[round_.number],
+        "page": Paginator(asked, 2 * PAGE_SIZE).get_page(request.GET.get("page")),
         **(panel(job) if round_.phase != Round.Phase.DONE else {"job": job}),
     }
     return render(request, "rounds/detail.html", context)

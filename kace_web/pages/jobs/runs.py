@@ -1,4 +1,4 @@
-"""What a run found, and its traces."""
+"""The page of a run's results and traces, and the export of its traces."""
 
 from typing import Any
 
@@ -18,29 +18,29 @@ from learner.measuring import reports, trace_exports
 from solver.errors import InvalidInput
 from solver.models import Run, Trace
 
-TRACES_ON_A_PAGE = 25
-_EXCERPT = 300
+PAGE_SIZE = 25
+_EXCERPT_LENGTH = 300
 _FILTERS = ("outcome", "tier", "domain", "search")
 _FORMATS = {"jsonl": (trace_exports.jsonl, "application/x-ndjson"), "csv": (trace_exports.csv, "text/csv")}
 
 
 def _filtered(request: HttpRequest, run: Run) -> QuerySet[Trace]:
-    words = {name: request.GET.get(name, "") for name in _FILTERS}
-    return trace_exports.filtered(run, problem=number_in(request.GET, "problem"), **words)
+    filters = {name: request.GET.get(name, "") for name in _FILTERS}
+    return trace_exports.filtered(run, problem=number_in(request.GET, "problem"), **filters)
 
 
 def results(request: HttpRequest, run: Run) -> dict[str, Any]:
     """The context of runs/results.html."""
-    # Adding 0 keeps PostgreSQL from walking every earlier run's traces in the order of their keys.
+    # Adding 0 stops PostgreSQL from scanning the primary key index through every earlier run's traces.
     keys = _filtered(request, run).order_by(F("pk") + 0).values_list("pk", flat=True)
-    # A filter has no index, so counting its matches apart would read the run twice.
+    # Filters have no index, so fetch all matching ids once instead of running a separate COUNT.
     filtered = any(request.GET.get(name) for name in _FILTERS)
-    page = Paginator(list(keys) if filtered else keys, TRACES_ON_A_PAGE).get_page(request.GET.get("page"))
+    page = Paginator(list(keys) if filtered else keys, PAGE_SIZE).get_page(request.GET.get("page"))
     traces = (
         Trace.objects.filter(pk__in=list(page))
         .select_related("problem")
         .defer("cards", "problem__text", "problem__solution", "problem__columns")
-        .annotate(opening=Left("problem__text", _EXCERPT))
+        .annotate(opening=Left("problem__text", _EXCERPT_LENGTH))
         .order_by("pk")
     )
     report = reports.report(run)
@@ -59,7 +59,7 @@ def results(request: HttpRequest, run: Run) -> dict[str, Any]:
 
 
 def _blocks(report: dict[str, Any]) -> list[tuple[str, dict[str, Any], list[dict[str, Any] | None]]]:
-    """For each domain its sums, and those of each exit."""
+    """The rows of the accuracy table: a domain, its totals, and its totals for each exit tier."""
     cells = {(cell["tier"], cell["domain"]): cell for cell in report["by_block"]}
     return [
         (domain, sums, [cells.get((tier, domain)) for tier in report["by_tier"]])

@@ -1,4 +1,4 @@
-"""How one problem was solved. Long texts are fetched when their fold is opened."""
+"""The page of one trace. Prompts and replies are loaded when their section is expanded."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -19,7 +19,7 @@ CARDS_SHOWN = 40
 
 
 @dataclass(frozen=True)
-class Stage:
+class TierAttempts:
     tier: str
     attempts: list[ShownAttempt]
     cards: list[engine.Card]
@@ -30,20 +30,21 @@ def trace_detail(request: HttpRequest, pk: int) -> HttpResponse:
     traces = Trace.objects.select_related("problem__dataset", "run").defer("run__card_reads", "run__options")
     trace = get_object_or_404(traces, pk=pk)
     evidence = evidence_of(trace)
-    stages = [
-        Stage(tier, list(attempts), trace.cards_read(tier))
+    tiers = [
+        TierAttempts(tier, list(attempts), trace.cards_read(tier))
         for tier, attempts in groupby(evidence.attempts, lambda shown: shown.attempt.tier)
     ]
     tree = TreeRun.objects.filter(run=trace.run_id).values_list("tree", flat=True).first()
-    numbers = [card.number for stage in stages for card in stage.cards[:CARDS_SHOWN]]
+    numbers = [card.number for section in tiers for card in section.cards[:CARDS_SHOWN]]
     keys = dict(Card.objects.filter(tree=tree or 0, number__in=numbers).values_list("number", "pk"))
     siblings = Trace.objects.filter(run=trace.run_id).order_by("pk").values_list("pk", flat=True)
     context = {
         "trace": trace,
         "problem": trace.problem,
         "evidence": evidence,
-        "stages": [
-            (stage, [(card, keys.get(card.number)) for card in stage.cards[:CARDS_SHOWN]]) for stage in stages
+        "tiers": [
+            (section, [(card, keys.get(card.number)) for card in section.cards[:CARDS_SHOWN]])
+            for section in tiers
         ],
         "tree": tree,
         "trees": Tree.objects.order_by("name").only("name"),
@@ -55,7 +56,7 @@ def trace_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def trace_prompt(request: HttpRequest, pk: int) -> HttpResponse:
-    """Built again from the snapshot, by the function that built it for the model."""
+    """Prompts are not stored, so this rebuilds one from the snapshot with the solver's own function."""
     attempt = get_object_or_404(Attempt.objects.select_related("trace__run", "trace__problem"), pk=pk)
     trace = attempt.trace
     content = Snapshot.load(trace.run.snapshot_id)

@@ -20,7 +20,7 @@ def logged_in(client):
 
 
 def test_only_the_printed_link_creates_the_first_admin_and_only_once(client):
-    assert "kace serve" in client.get("/login/").text
+    assert "link that the server printed" in client.get("/login/").text
     first, second = links.setup_path(), links.setup_path()
     assert client.post("/welcome/setup/guess/", {"username": "eve", **NEW}).status_code == 404
     assert "too short" in client.post(first, {"username": "ada", "password": "x", "again": "x"}).text

@@ -27,7 +27,7 @@ def test_guessing_is_stopped_for_a_few_minutes_and_for_that_name_alone(client):
 def test_strangers_at_many_addresses_cannot_lock_out_the_owners_browser(client):
     log_in(client)
     client.post("/logout/")
-    for number in range(passwords.TRIES_FROM_ALL_STRANGERS):
+    for number in range(passwords.MAX_TRIES_PER_NAME):
         passwords.check_password("admin", "guess", f"192.0.2.{number}")
     assert log_in(Client()).status_code == 429
     assert log_in(client).status_code == 302

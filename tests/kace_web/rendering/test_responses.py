@@ -52,7 +52,7 @@ def test_every_kind_of_page_has_the_policy_and_the_demo_notice(client, client_fo
     ]
     assert [response.status_code for response in responses] == [200, 400, 403, 404, 500]
     for response in responses:
-        assert "The model is simulated, and its scores are not results." in response.text
+        assert "The model is simulated, and its scores say nothing about real models." in response.text
         assert "default-src 'none'" in response["Content-Security-Policy"]
         assert "unsafe" not in response["Content-Security-Policy"]
 
