@@ -45,7 +45,7 @@ class Queries(list):
 
     @property
     def repeats(self):
-        """How often the max_runs frequent query ran. The total is less stable: an empty list skips a query."""
+        """How often the commonest query ran. The total is less stable: an empty list skips a query."""
         statements = Counter(re.sub(r"(, %s)+", "", sql) for _, sql in self)
         return max(statements.values(), default=0)
 

@@ -8,7 +8,7 @@ import pytest
 from cards import proposals, versions
 from cards.models import TreeRun
 from kace_web.accounts import tokens
-from kace_web.v1 import solves
+from kace_web.v1 import live_solve
 from solver import endpoints
 from solver.jobs import lifecycle
 from solver.models import Endpoint, Run
@@ -82,7 +82,7 @@ def test_the_endpoint_is_the_one_named_or_else_the_one_learned_with(client, vers
         assert ask(client, "easy", model).kace["endpoint"] == endpoint
 
 
-def test_refusals_have_openai_s_shape_and_cost_nothing(client, users, upstream):
+def test_errors_have_openai_s_shape_and_cost_nothing(client, users, upstream):
     viewer = client.with_options(api_key=tokens.create_token(users["viewer"]))
     for status, call in [
         (401, lambda: ask(client.with_options(api_key="wrong"))),
@@ -115,7 +115,7 @@ def test_a_failed_endpoint_is_an_error_that_the_client_does_not_repeat(client, u
 def test_slow_solves_are_limited_kept_alive_and_stopped_when_their_clients_leave(
     client, upstream, settings, monkeypatch
 ):
-    monkeypatch.setattr(solves, "HEARTBEAT_SECONDS", 0)
+    monkeypatch.setattr(live_solve, "HEARTBEAT_SECONDS", 0)
     settings.KACE_WEB_THREADS, upstream.holding = 4, True
     Endpoint.objects.update(concurrency=3)
     with (
@@ -128,7 +128,7 @@ def test_slow_solves_are_limited_kept_alive_and_stopped_when_their_clients_leave
         with pytest.raises(openai.RateLimitError):
             ask(client)
         assert client.models.list().data and len(upstream.bodies) == 3
-    until(lambda: len(upstream.hung_up) >= 3 and not upstream.held and not solves._waiting)
+    until(lambda: len(upstream.hung_up) >= 3 and not upstream.held and not live_solve._active_solves)
     upstream.holding = False
     assert ask(client, "easy").kace["answer"] == "42"
     assert not any(b"Name the domain" in body for body in upstream.bodies)
