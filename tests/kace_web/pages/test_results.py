@@ -52,7 +52,7 @@ def test_an_unfinished_run_shows_no_accuracy(reviewer, launch, tree):
     Run.objects.update(total=3000, report=None)
     for address in (f"/runs/{round_.first_pass_id}/", f"/rounds/{round_.pk}/", f"/trees/{tree.pk}/"):
         page = words(reviewer.get(address))
-        assert "of 3,000 solved; no accuracy until all are" in page and "%" not in page
+        assert "of 3,000 solved; accuracy is shown when all are done" in page and "%" not in page
 
 
 def test_a_live_round_keeps_the_review_count_fresh(launch, tree, page_for):
