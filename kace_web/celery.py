@@ -1,23 +1,55 @@
+"""The Celery app. Its broker is Redis where KACE_BROKER_URL is set, and else a folder in the workspace."""
+
+import os
+
 from celery import Celery
 from django.conf import settings
+from kombu import Queue
+from kombu.common import Broadcast
 
-from solver.tasks import THREADS
+from solver.jobs.dispatch import SOLVE_TASK
 
-app = Celery("kace", broker=settings.KACE_BROKER_URL or "memory://localhost/")
+# Celery lets these override any configuration, and they are usually meant for another project.
+for name in [name for name in os.environ if name.startswith("CELERY_")]:
+    del os.environ[name]
+os.environ["CELERY_SKIP_CHECKS"] = "1"
+# For `celery -A kace_web inspect active`.
+os.environ["DJANGO_SETTINGS_MODULE"] = os.environ.get("DJANGO_SETTINGS_MODULE") or "kace_web.settings"
+
+app = Celery("kace", include=["solver.tasks", "learner.tasks"])
 app.conf.update(
-    # Tasks only wait for the process's event loop, so threads are enough.
+    # Tasks wait on the process's event loop, so threads are enough. A running job takes two.
     worker_pool="threads",
-    worker_concurrency=THREADS,
-    # With memory:// any prefetch limit, or a slower poll, stalls short tasks.
+    worker_concurrency=256,
+    # With a polled broker, any prefetch limit stalls short tasks.
     worker_prefetch_multiplier=0,
-    broker_transport_options={} if settings.KACE_BROKER_URL else {"polling_interval": 0.05},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_channel_error_retry=True,
     worker_cancel_long_running_tasks_on_connection_loss=False,
-    worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
     task_default_queue="kace",
+    task_ignore_result=True,
 )
+if settings.KACE_BROKER_URL:
+    app.conf.update(
+        broker_url=settings.KACE_BROKER_URL,
+        # A launch must not wait long for a broker that is down.
+        broker_transport_options={"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 2},
+        # One worker runs a job's script, but every worker helps to solve its runs.
+        task_queues=[Queue("kace"), Broadcast("kace-solving")],
+        task_routes={SOLVE_TASK: {"queue": "kace-solving"}},
+        # Keeps `celery inspect` apart from another project's on the same Redis.
+        control_exchange="kace",
+    )
+else:
+    folder = settings.KACE_HOME / "broker"
+    folder.mkdir(parents=True, exist_ok=True)
+    folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder))
+    app.conf.update(
+        broker_transport="kace_web.server.folder_broker:Transport",
+        broker_transport_options={**folders, "polling_interval": 0.05},
+        worker_enable_remote_control=False,
+    )
 app.set_default()

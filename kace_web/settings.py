@@ -23,15 +23,7 @@ KACE_WEB_THREADS = env.int("KACE_WEB_THREADS", default=16)
 KACE_LEASE_SECONDS = env.float("KACE_LEASE_SECONDS", default=15)
 KACE_OUTAGE_SECONDS = env.float("KACE_OUTAGE_SECONDS", default=60)
 
-# What each kind of job does. Named here because the worker, in solver/, may not import learner/.
-KACE_JOB_SCRIPTS = {
-    "evaluation": "learner.measuring.evaluations.script",
-    "learning": "learner.teaching.rounds.script",
-    "comparison": "learner.measuring.comparisons.script",
-    "trial": "learner.measuring.trials.script",
-    "reproduction": "learner.paper.reproduction.script",
-    "filing": "learner.teaching.filing.script",
-}
+KACE_CELERY_APP = "kace_web.celery.app"
 
 DEBUG = env.bool("KACE_DEBUG", default=False)
 SECRET_KEY = env.str("KACE_SECRET_KEY", default="") or (

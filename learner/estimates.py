@@ -13,24 +13,24 @@ from solver import endpoints
 from solver.engine import tree as engine
 from solver.engine.policy import method_named
 from solver.jobs import runs
-from solver.jobs.estimates import Estimate, History, Range, Rehearsal
+from solver.jobs.estimates import DryRun, Estimate, History, Range
 
 _PLAIN_PROMPT = 400
 
 
-def _rehearsal(models: RoleEndpoints, dataset: int, fresh: bool) -> Rehearsal:
+def _dry_run(models: RoleEndpoints, dataset: int, fresh: bool) -> DryRun:
     roles = {role: endpoints.launch_settings(used) for role, used in models.by_role().items()}
-    return Rehearsal(roles, dataset, fresh=fresh)
+    return DryRun(roles, dataset, fresh=fresh)
 
 
 def of_arms(
     selection: Selection, arms: Sequence[Arm], models: RoleEndpoints, fresh: bool = False
 ) -> Estimate:
     """An evaluation or a comparison."""
-    rehearsal = _rehearsal(models, selection.dataset, fresh)
+    dry_run = _dry_run(models, selection.dataset, fresh)
     problem_ids = runs.sample(selection.problems(), selection.limit)
     each = (
-        rehearsal.estimate(arm.content, method_named(arm.method), problem_ids, selection.repeats)
+        dry_run.estimate(arm.content, method_named(arm.method), problem_ids, selection.repeats)
         for arm in arms
     )
     return sum(each, Estimate())
@@ -42,7 +42,7 @@ def of_learning(plan: LearningPlan, models: RoleEndpoints, fresh: bool = False) 
         plan,
         trees.working_tree(Tree.objects.get(pk=plan.tree)),
         models,
-        _rehearsal(models, plan.dataset, fresh),
+        _dry_run(models, plan.dataset, fresh),
     )
 
 
@@ -55,29 +55,27 @@ def of_reproduction(
     plan: LearningPlan, selection: Selection, names: Sequence[str], models: RoleEndpoints, fresh: bool = False
 ) -> Estimate:
     plan.check()
-    rehearsal, content = _rehearsal(models, selection.dataset, fresh), engine.Tree()
-    training = _rehearsal(models, plan.dataset, fresh)
+    dry_run, content = _dry_run(models, selection.dataset, fresh), engine.Tree()
+    training = _dry_run(models, plan.dataset, fresh)
     problem_ids = runs.sample(selection.problems(), selection.limit)
     total = Estimate()
     for name in names:
         if ARMS[name].tree:
             total += _with_new_cards(
-                rehearsal, len(problem_ids) * selection.repeats, engine.DEFAULT_BUDGET, es_too=True
+                dry_run, len(problem_ids) * selection.repeats, engine.DEFAULT_BUDGET, es_too=True
             )
         else:
-            total += rehearsal.estimate(content, method_named(name), problem_ids, selection.repeats)
+            total += dry_run.estimate(content, method_named(name), problem_ids, selection.repeats)
     for _ in {ARMS[name].tree for name in names} - {""}:
         total += replace(_learning(plan, content, models, training), stored=0)
     return total
 
 
-def _learning(
-    plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, rehearsal: Rehearsal
-) -> Estimate:
+def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, dry_run: DryRun) -> Estimate:
     method = method_named(content.policy.method)
     problem_ids = runs.sample(plan.problems(), plan.limit)
-    count, history = len(problem_ids), rehearsal.history
-    total = rehearsal.estimate(content, method, problem_ids)
+    count, history = len(problem_ids), dry_run.history
+    total = dry_run.estimate(content, method, problem_ids)
     # Failures number about as many as the problems that go far: each may bring a card, and its check.
     failures = history.escalation().times(count / 2, count)
     blocks = max(min(2 * len(content.domains), failures.high), 1)
@@ -85,15 +83,15 @@ def _learning(
         sum(len(card.text) for card in content.cards) + failures.high * plan.rounds * CARD_SIZE
     ) / blocks
     block_size = min(card_text, content.policy.budget or card_text)
-    total += _with_new_cards(rehearsal, count * (2 * plan.rounds - 1), block_size)
+    total += _with_new_cards(dry_run, count * (2 * plan.rounds - 1), block_size)
     if plan.new_batches and plan.limit:
         total += history.of_calls(
             Range(2, 2).times(count * (plan.rounds - 1)), Range(_PLAIN_PROMPT, _PLAIN_PROMPT)
         )
     if selection := plan.validation_problems():
         validated = runs.sample(selection.problems(), None)
-        total += rehearsal.estimate(content, method, validated)
-        total += _with_new_cards(rehearsal, len(validated) * plan.rounds, block_size)
+        total += dry_run.estimate(content, method, validated)
+        total += _with_new_cards(dry_run, len(validated) * plan.rounds, block_size)
     total += of_trial(plan.trial_calls, models).times(0, 2 * plan.rounds)
 
     teacher = History.of(endpoints.launch_settings(models.teacher or models.solver), plan.dataset)
@@ -106,7 +104,7 @@ def _learning(
     return total + replace(teaching, from_history=True).times(plan.rounds)
 
 
-def _with_new_cards(rehearsal: Rehearsal, traces: int, block_size: float, es_too: bool = False) -> Estimate:
+def _with_new_cards(dry_run: DryRun, traces: int, block_size: float, es_too: bool = False) -> Estimate:
     """Solving again after few blocks or all have changed. ES is stored, unless an arm reads there."""
-    calls = rehearsal.history.escalation().times(2 * traces, 9 * traces).plus(Range(0, 2 * traces * es_too))
-    return rehearsal.history.of_calls(calls, Range(_PLAIN_PROMPT, _PLAIN_PROMPT + block_size))
+    calls = dry_run.history.escalation().times(2 * traces, 9 * traces).plus(Range(0, 2 * traces * es_too))
+    return dry_run.history.of_calls(calls, Range(_PLAIN_PROMPT, _PLAIN_PROMPT + block_size))

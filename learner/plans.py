@@ -1,13 +1,15 @@
 """What a person chose when launching. A plan is stored as its job's arguments."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
+from learner.options import Option
 from learner.teaching.prompting import PROMPT_LIMIT, SMALLEST_PROMPT_LIMIT
 from solver.errors import InvalidInput
-from solver.jobs.runs import check_size
+from solver.jobs.runs import MAX_REPEATS, check_size
 from solver.models import Dataset, Endpoint, Problem, Split
 
 MAX_ROUNDS = 100
@@ -31,8 +33,72 @@ TEACHINGS = {
 }
 
 
+_LIMIT = Option(
+    "Problems", "Take a seeded random sample of this many problems.", int, None, low=1, empty="All"
+)
+SELECTION_OPTIONS = {
+    "split": Option(
+        "Split",
+        "Left out: the first of test, validation and train that has problems.",
+        str,
+        None,
+        choices={split.value: split.label for split in reversed(Split)},
+        empty="The first that has problems",
+    ),
+    "limit": _LIMIT,
+    "repeats": Option("Repeats", "Solve each problem this many times.", int, 1, low=1, high=MAX_REPEATS),
+}
+ROUND_OPTIONS = {
+    "rounds": Option("Rounds", "How many rounds to learn.", int, 1, low=1, high=MAX_ROUNDS),
+    "autopilot": Option(
+        "Autopilot", "Accept what passes the checks, and do not wait for review.", bool, False
+    ),
+    "limit": _LIMIT,
+    "new_batches": Option(
+        "Take a new sample each round",
+        "Each round takes the next problems of the sample's order.",
+        bool,
+        False,
+    ),
+    "learn_from_es": Option(
+        "Learn from confidently wrong ES exits",
+        "They are filed under MS, since ES reads no cards.",
+        bool,
+        False,
+    ),
+    "opinions": Option(
+        "Have a model check each proposal", "It looks for a counterexample and for a duplicate.", bool, True
+    ),
+    "trial_calls": Option(
+        "Calls for trials",
+        "Try each phase's proposals in at most this many calls. Autopilot accepts none that measurably harm.",
+        int,
+        0,
+        high=10**7,
+        empty="No trials",
+    ),
+    "teaching": Option(
+        "Teaching",
+        "Where the cards come from.",
+        str,
+        "distilled",
+        choices={name: teaching.label for name, teaching in TEACHINGS.items()},
+    ),
+    "prompt_limit": Option(
+        "Prompt limit",
+        "Characters in a teacher's or curator's prompt.",
+        int,
+        PROMPT_LIMIT,
+        low=SMALLEST_PROMPT_LIMIT,
+        high=10**7,
+    ),
+}
+
+
 @dataclass(frozen=True)
 class RoleEndpoints:
+    """The endpoint for each role in a job."""
+
     solver: Endpoint
     teacher: Endpoint | None = None
     curator: Endpoint | None = None
@@ -43,6 +109,10 @@ class RoleEndpoints:
         """The teacher also curates unless another is named. The solver plays every role left."""
         roles = {**vars(self), "curator": self.curator or self.teacher}
         return {role: endpoint for role, endpoint in roles.items() if endpoint}
+
+    @classmethod
+    def named_in(cls, values: Mapping[str, Any]) -> "RoleEndpoints":
+        return cls(**{role.name: values[role.name] for role in fields(cls) if role.name in values})
 
     @property
     def can_embed(self) -> bool:
@@ -63,9 +133,8 @@ class Selection:
         cls, dataset: Dataset, split: str | None = None, limit: int | None = None, repeats: int = 1
     ) -> "Selection":
         """Without a split, the first of test, validation and train that has problems."""
-        if split and split not in Split.values:
-            raise InvalidInput(f'There is no split "{split}". Choose train, validation or test.')
-        _check_limit(limit)
+        SELECTION_OPTIONS["split"].check(split or None)
+        _LIMIT.check(limit)
         for name in [split] if split else [Split.TEST, Split.VALIDATION, Split.TRAIN]:
             selection = cls(dataset.pk, str(name), limit, repeats)
             if count := selection.problems().count():
@@ -81,16 +150,16 @@ class Selection:
 class LearningPlan:
     tree: int
     dataset: int
-    rounds: int = 1
-    autopilot: bool = False
-    limit: int | None = None
-    new_batches: bool = False  # each round takes the next `limit` problems
-    learn_from_es: bool = False  # wrong 2/2 exits are filed under (MS, domain)
-    opinions: bool = True
-    trial_calls: int = 0  # the most that the trials of one phase may use
+    rounds: int = ROUND_OPTIONS["rounds"].default
+    autopilot: bool = ROUND_OPTIONS["autopilot"].default
+    limit: int | None = ROUND_OPTIONS["limit"].default
+    new_batches: bool = ROUND_OPTIONS["new_batches"].default
+    learn_from_es: bool = ROUND_OPTIONS["learn_from_es"].default
+    opinions: bool = ROUND_OPTIONS["opinions"].default
+    trial_calls: int = ROUND_OPTIONS["trial_calls"].default
     validation: int | None = None  # the dataset whose validation split ends each round
-    teaching: str = "distilled"
-    prompt_limit: int = PROMPT_LIMIT
+    teaching: str = ROUND_OPTIONS["teaching"].default
+    prompt_limit: int = ROUND_OPTIONS["prompt_limit"].default
 
     def problems(self) -> QuerySet[Problem]:
         return Problem.objects.teachable().filter(dataset_id=self.dataset)
@@ -99,17 +168,8 @@ class LearningPlan:
         return Selection(self.validation, Split.VALIDATION.value) if self.validation else None
 
     def check(self) -> None:
-        if not 1 <= self.rounds <= MAX_ROUNDS:
-            raise InvalidInput(f"Rounds must be from 1 to {MAX_ROUNDS}.")
-        if self.teaching not in TEACHINGS:
-            raise InvalidInput(f'There is no teaching "{self.teaching}". Choose {", ".join(TEACHINGS)}.')
-        if not SMALLEST_PROMPT_LIMIT <= self.prompt_limit <= 10**7:
-            raise InvalidInput(
-                f"The prompt limit must be from {SMALLEST_PROMPT_LIMIT:,} to 10,000,000 characters."
-            )
-        if not 0 <= self.trial_calls <= 10**7:
-            raise InvalidInput("The calls for trials must be from 0 to 10,000,000.")
-        _check_limit(self.limit)
+        for name, option in ROUND_OPTIONS.items():
+            option.check(getattr(self, name))
         if not (count := self.problems().count()):
             dataset = Dataset.objects.get(pk=self.dataset)
             if dataset.problems.in_use().filter(split=Split.TRAIN).exists():
@@ -125,8 +185,3 @@ class LearningPlan:
 def own_validation(dataset: Dataset) -> int | None:
     """The default for `LearningPlan.validation`."""
     return dataset.pk if dataset.problems.in_use().filter(split=Split.VALIDATION).exists() else None
-
-
-def _check_limit(limit: int | None) -> None:
-    if limit is not None and not 1 <= limit <= 10**9:
-        raise InvalidInput("The limit must be at least 1, or be left out.")

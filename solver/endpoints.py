@@ -100,7 +100,7 @@ def is_priced(launched: dict[str, Any]) -> bool:
     return launched["input_price"] is not None or launched["output_price"] is not None
 
 
-def remember_refusals(endpoint_id: int, epoch: int, refused: set[str]) -> None:
+def save_refused_parameters(endpoint_id: int, epoch: int, refused: set[str]) -> None:
     Endpoint.objects.filter(pk=endpoint_id, epoch=epoch).update(adaptations=sorted(refused))
 
 

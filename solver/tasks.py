@@ -1,40 +1,50 @@
-"""Celery's part: it carries the id of a job to a worker. Losing or repeating a message does no harm."""
+"""The Celery task that solves a job's runs, and the start and stop of the runtime that tasks run on."""
 
-import logging
 import threading
-from concurrent.futures import CancelledError
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from typing import Any
 
 from celery import shared_task, signals
-from django.db import connection
+from celery.worker import WorkController
 
+from solver.jobs.dispatch import SOLVE_TASK
+from solver.models import Job
 from solver.worker.runtime import Runtime
-from solver.worker.stations import TICK
+from solver.worker.sweep import sweep_until
 
-log = logging.getLogger(__name__)
-THREADS = 64
 _runtime: Runtime | None = None
 _stopping = threading.Event()
 
 
-@shared_task(name="kace.work_on", ignore_result=True)
-def work_on(job_id: int) -> None:
+@shared_task(name=SOLVE_TASK)
+def solve(job_id: int) -> None:
+    """Solves the job's pending traces, together with the other workers that got this task."""
+    run_on_event_loop(lambda runtime: runtime.solve(job_id))
+
+
+def run_on_event_loop(start: Callable[[Runtime], Future[None]]) -> None:
+    """All tasks of a process share one event loop, since a task for each call is several times slower."""
     if _runtime and not _stopping.is_set():
-        with suppress(CancelledError):
-            _runtime.take(job_id).result()
+        # A message may outlive its job, as when a database is restored.
+        with suppress(CancelledError, Job.DoesNotExist):
+            start(_runtime).result()
 
 
-@signals.worker_ready.connect
-def _start(**_: Any) -> None:
+@signals.worker_init.connect
+def _start(sender: WorkController, **_: Any) -> None:
+    # Before Celery connects, so that the sweep starts jobs while the broker is down.
     global _runtime
     _runtime = Runtime()
-    threading.Thread(target=_sweep, args=[_runtime], name="sweep", daemon=True).start()
+    threading.Thread(
+        target=sweep_until, args=[_stopping, _runtime, sender.app], name="sweep", daemon=True
+    ).start()
 
 
 @signals.worker_shutting_down.connect
 def _stop(**_: Any) -> None:
-    # This runs in a signal handler. Celery then waits for the tasks, which end with their shifts.
+    # This runs in a signal handler. Celery then waits for the tasks, which end with their calls.
     if _runtime and not _stopping.is_set():
         _stopping.set()
         threading.Thread(target=_runtime.stop, name="stop").start()
@@ -45,17 +55,3 @@ def _wait_for_stop(**_: Any) -> None:
     for thread in threading.enumerate():
         if thread.name == "stop":
             thread.join()
-
-
-def _sweep(runtime: Runtime) -> None:
-    """No broker redelivers after every kind of crash, so new and abandoned work is found in the database."""
-    last_error = ""
-    while not _stopping.wait(TICK):
-        try:
-            for job_id in runtime.unattended_jobs()[:THREADS]:
-                work_on.apply_async([job_id], expires=30, retry=False)
-            last_error = ""
-        except Exception as error:
-            connection.close()
-            if str(error) != last_error:
-                log.warning("Cannot look for work, and will keep trying: %s", last_error := str(error))

@@ -13,6 +13,7 @@ from hypothesis import settings as hypothesis_settings
 
 from kace_web.demo.workspace import generated_problems
 from kace_web.models import Role, User
+from learner.job_kinds import JOB_KINDS
 from solver import endpoints
 from solver.datasets.store import add_problems
 from solver.models import Endpoint, Job
@@ -110,21 +111,26 @@ class ThreadWorker:
         from solver.worker.runtime import Runtime
 
         self.runtime = Runtime()
+        self._jobs = {}
         self._stopping = threading.Event()
         self._sweeper = threading.Thread(target=self._sweep)
         self._sweeper.start()
 
     def _sweep(self):
         while not self._stopping.wait(0.02):
-            for job_id in self.runtime.unattended_jobs():
-                self.runtime.take(job_id)
+            for pk, kind in Job.objects.filter(state="running").values_list("pk", "kind"):
+                if not self._is_on(pk):
+                    self._jobs[pk] = self.runtime.run_whole_job(pk, JOB_KINDS[kind].script)
         connection.close()
+
+    def _is_on(self, pk):
+        return pk in self._jobs and not self._jobs[pk].done()
 
     def wait(self, job):
         """Gives the job (or its id's) once it has stopped running and its last calls have ended."""
-        jobs = Job.objects.filter(pk=getattr(job, "pk", job))
-        until(lambda: jobs.exclude(state="running").exists() and jobs.get().pk not in self.runtime._shifts)
-        return jobs.get()
+        pk = getattr(job, "pk", job)
+        until(lambda: Job.objects.get(pk=pk).state != "running" and not self._is_on(pk))
+        return Job.objects.get(pk=pk)
 
     def stop(self):
         if not self._stopping.is_set():

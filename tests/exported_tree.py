@@ -12,6 +12,7 @@ from waitress import create_server, wasyncore
 
 from cards.actors import Actor
 from cards.exchange import imports
+from learner.job_kinds import JOB_KINDS
 from solver import endpoints
 from solver.models import Endpoint
 from solver.worker.runtime import Runtime
@@ -31,7 +32,7 @@ def until(condition):
 def work_through(job):
     worker = Runtime()
     try:
-        worker.take(job.pk).result(20)
+        worker.run_whole_job(job.pk, JOB_KINDS[job.kind].script).result(20)
     finally:
         worker.stop()
     job.refresh_from_db()

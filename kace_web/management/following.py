@@ -16,6 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from kace_web.management.base import ACTOR
 from kace_web.server.supervisor import last_url
+from learner.job_kinds import JOB_KINDS
 from solver.jobs import caps, lifecycle
 from solver.jobs.progress import progress
 from solver.models import Job
@@ -82,7 +83,8 @@ def follow(job: Job) -> int:
     if job.state != Job.State.DONE:
         say(f"Job {job.pk} is {job.state}. {job.notice}")
         if job.state == Job.State.PAUSED:
-            say(f"To go on, run the command again{' with a higher cap' * (job.notice == caps.NOTICE)}.")
+            higher_cap = " with a higher cap" if job.notice == caps.NOTICE else ""
+            say(f"To go on, run the command again{higher_cap}.")
         return INTERRUPTED if interrupts else 1
     if failed := job.runs.filter(failed__gt=0).first():
         error = failed.traces.exclude(error="").values_list("error", flat=True).first()
@@ -95,10 +97,10 @@ def _work(job: Job, interrupts: list[int]) -> None:
     from solver.worker.runtime import GRACE_SECONDS, Runtime  # openai takes most of a second to import
 
     runtime, display, deadline = Runtime(), _Display(), float("inf")
-    shift = runtime.take(job.pk)
+    work = runtime.run_whole_job(job.pk, JOB_KINDS[job.kind].script)
     try:
         with display.bar:
-            while len(interrupts) < 2 and time.monotonic() < deadline and not wait([shift], 0.25).done:
+            while len(interrupts) < 2 and time.monotonic() < deadline and not wait([work], 0.25).done:
                 # The worker waits for a database that is restarting, so the display does too.
                 with suppress(OperationalError, InterfaceError):
                     connection.close_if_unusable_or_obsolete()
@@ -109,7 +111,7 @@ def _work(job: Job, interrupts: list[int]) -> None:
                         )
                     job.refresh_from_db()
                     display.show(progress(job))
-        if shift.done():
-            shift.result()
+        if work.done():
+            work.result()
     finally:
         runtime.stop(grace=0)

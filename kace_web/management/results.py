@@ -6,22 +6,23 @@ from typing import Any
 
 from cards.models import Proposal
 from kace_web.management.printing import print_json, print_table
+from learner.job_kinds import ComparedArms, EvaluatedRun, LearnedRounds, result_of
 from learner.measuring import comparisons, curves, reports, tables
 from learner.models import Round
-from learner.paper import reproduction
 from solver.jobs.progress import calls_used
-from solver.models import Job
+from solver.models import Job, Run
 
 
 def show_result(job: Job, as_json: bool = False) -> None:
-    if job.kind == "evaluation":
-        _show_evaluation(job, as_json)
-    elif job.kind == "learning":
-        _show_learning(job, as_json)
-    elif job.kind in ("comparison", "reproduction"):
-        _show_comparison(job, as_json)
-    else:
-        print(f"{job.title}: {job.state}.")
+    match result_of(job):
+        case EvaluatedRun(run):
+            _show_evaluation(job, run, as_json)
+        case LearnedRounds(rounds):
+            _show_learning(job, [_summary(round_) for round_ in rounds.order_by("pk")], as_json)
+        case ComparedArms(rows, caveat):
+            _show_comparison(job, rows, caveat, as_json)
+        case _:
+            print(f"{job.title}: {job.state}.")
 
 
 def _job_facts(job: Job) -> dict[str, Any]:
@@ -65,9 +66,7 @@ def _show_report(report: dict[str, Any]) -> None:
         print(f"Warning: {warning}")
 
 
-def _show_comparison(job: Job, as_json: bool) -> None:
-    paper = job.kind == "reproduction"
-    rows, note = (reproduction.result(job), reproduction.CAVEAT) if paper else (comparisons.result(job), "")
+def _show_comparison(job: Job, rows: list[dict[str, Any]], note: str, as_json: bool) -> None:
     if as_json:
         return print_json({**_job_facts(job), "calls_paid": job.calls_paid, "arms": rows})
     if rows:
@@ -79,8 +78,7 @@ def _show_comparison(job: Job, as_json: bool) -> None:
             print(f"Warning ({row['arm']}): {warning}")
 
 
-def _show_evaluation(job: Job, as_json: bool) -> None:
-    run = job.runs.first()
+def _show_evaluation(job: Job, run: Run | None, as_json: bool) -> None:
     report = reports.report(run) if run else {}
     if as_json:
         print_json({**_job_facts(job), **report})
@@ -107,8 +105,7 @@ def _summary(round_: Round) -> dict[str, Any]:
     }
 
 
-def _show_learning(job: Job, as_json: bool) -> None:
-    summaries = [_summary(round_) for round_ in job.rounds.order_by("pk")]
+def _show_learning(job: Job, summaries: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         return print_json(
             {

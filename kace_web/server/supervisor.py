@@ -14,6 +14,7 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.urls import reverse
+from django.utils.module_loading import import_string
 from waitress import create_server
 
 from solver.errors import InvalidInput
@@ -76,6 +77,7 @@ def warm_up() -> None:
     """Imports now what a first request would wait for."""
     reverse("dashboard")
     import_module("cards.checks.word_index")
+    import_string(settings.KACE_CELERY_APP).amqp  # noqa: B018
     gc.freeze()  # or each full collection walks every module, and stalls a request for 100 ms
 
 

@@ -18,6 +18,7 @@ from solver.jobs.caps import NO_CAPS, Caps
 from solver.models import Job, Run, Snapshot, Trace
 from solver.worker.script import Script
 
+KIND = "comparison"
 MAX_ARMS = 16
 FLIPS_KEPT = 25
 
@@ -35,7 +36,7 @@ def launch(
     title = f"{' vs '.join(arm.label for arm in arms)} on {evaluations.describe(selection)}"
     arguments = {"selection": asdict(selection), "arms": [asdict(arm) for arm in arms]}
     return lifecycle.launch(
-        "comparison", title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
+        KIND, title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
     )
 
 

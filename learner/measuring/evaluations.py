@@ -14,6 +14,8 @@ from solver.jobs.caps import NO_CAPS, Caps
 from solver.models import Dataset, Job, Problem, Run, Split
 from solver.worker.script import Script
 
+KIND = "evaluation"
+
 
 def launch(
     selection: Selection,
@@ -29,7 +31,7 @@ def launch(
     title = f"{'Pilot of ' if pilot else ''}{arm.label} on {describe(selection)}"
     arguments = {"selection": asdict(selection), "arm": asdict(arm), "pilot": pilot}
     return lifecycle.launch(
-        "evaluation", title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
+        KIND, title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
     )
 
 
@@ -70,7 +72,7 @@ async def script(script: Script) -> None:
 
 
 async def measure(script: Script, step: str, selection: Selection, arm: Arm, *, pilot: str = "") -> Run:
-    await script.announce(f"Solving: {arm.label}")
+    await script.set_phase(f"Solving: {arm.label}")
     run = await script.write(start, script.job, step, selection, arm, pilot=pilot)
     await script.runs_finished()
     await script.read(run.refresh_from_db)

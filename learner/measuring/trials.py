@@ -10,6 +10,7 @@ from cards.models import Batch, Card, Proposal, TreeRun
 from learner.measuring import reports
 from learner.measuring.changes import Change
 from learner.models import Trial
+from learner.options import Option
 from learner.plans import RoleEndpoints
 from solver import endpoints
 from solver.engine.text import digest
@@ -20,9 +21,20 @@ from solver.jobs.tallies import Tally
 from solver.models import Dataset, Job, Problem, Run
 from solver.worker.script import Script
 
+KIND = "trial"
 DEFAULT_CALLS = 200
 FEWEST_CALLS = 20
 MOST_CALLS = 20_000
+OPTIONS = {
+    "calls": Option(
+        "Calls",
+        "Shared by both arms. More calls find a smaller effect.",
+        int,
+        DEFAULT_CALLS,
+        low=FEWEST_CALLS,
+        high=MOST_CALLS,
+    )
+}
 SCOUTED = 60
 GROUPS = {"sources": "its source problems", "others": "other problems that reach its block"}
 _FEWEST_REPEATS = {"sources": 5, "others": 2}
@@ -39,8 +51,7 @@ def launch(
     dataset: Dataset | None = None,
 ) -> Job:
     """With a `dataset`, some of its train problems are solved first, to find those that reach the block."""
-    if not FEWEST_CALLS <= calls <= MOST_CALLS:
-        raise InvalidInput(f"A trial takes from {FEWEST_CALLS} to {MOST_CALLS:,} calls.")
+    OPTIONS["calls"].check(calls)
     if isinstance(subject, Proposal) and not subject.pending:
         raise InvalidInput("That proposal is decided. Try its card instead.")
     if dataset and not dataset.problems.teachable().exists():
@@ -53,7 +64,7 @@ def launch(
     title = f"Trial of “{subject.latest.title if isinstance(subject, Card) else subject.title}”"
     arguments = {"about": about, "calls": calls, "dataset": dataset and dataset.pk}
     job = lifecycle.launch(
-        "trial", title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=True
+        KIND, title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=True
     )
     Trial.objects.get_or_create(
         job=job, **{f"{kind}_id": pk for kind, pk in about.items()}, defaults={"plan": {}}
@@ -66,7 +77,7 @@ async def script(script: Script) -> None:
     about = {f"{kind}_id": pk for kind, pk in arguments["about"].items()}
     trial, _ = await script.write(Trial.objects.get_or_create, job=script.job, **about, defaults={"plan": {}})
     if arguments["dataset"]:
-        await script.announce("Finding problems that reach the block")
+        await script.set_phase("Finding problems that reach the block")
         await script.write(_scout, trial, arguments["dataset"])
         await script.runs_finished()
     await _carry_out(script, [trial], arguments["calls"], script.job.seed)
@@ -81,7 +92,7 @@ async def try_batch(script: Script, batch: Batch, most_calls: int) -> None:
 
 
 async def _carry_out(script: Script, trials: list[Trial], calls: int, seed: int) -> None:
-    await script.announce(f"Trying {len(trials)} change{'s' * (len(trials) != 1)}")
+    await script.set_phase(f"Trying {len(trials)} change{'s' * (len(trials) != 1)}")
     for trial in trials:
         await script.write(_start, trial, calls, seed)
     await script.runs_finished()

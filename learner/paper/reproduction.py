@@ -1,6 +1,6 @@
 """Every arm that the paper measures, as variations of one reading policy and one learner."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -10,15 +10,27 @@ from cards.actors import Actor
 from cards.models import Tree, Version
 from learner.measuring import comparisons, evaluations
 from learner.measuring.arms import arm_of
-from learner.plans import LearningPlan, RoleEndpoints, Selection
+from learner.plans import ROUND_OPTIONS, SELECTION_OPTIONS, LearningPlan, RoleEndpoints, Selection
 from learner.teaching import rounds
 from solver.engine.tree import DEFAULT_BUDGET
 from solver.errors import InvalidInput
 from solver.jobs import lifecycle
 from solver.jobs.caps import NO_CAPS, Caps
-from solver.models import Job, Split
+from solver.models import Dataset, Job, Split
 from solver.worker.script import Script
 
+KIND = "reproduction"
+OPTIONS = {
+    **SELECTION_OPTIONS,
+    "limit": replace(SELECTION_OPTIONS["limit"], help="Measure a seeded sample of this many problems."),
+    "repeats": replace(SELECTION_OPTIONS["repeats"], default=3),
+    "rounds": replace(ROUND_OPTIONS["rounds"], default=2),
+    "train_limit": replace(
+        ROUND_OPTIONS["limit"],
+        label="Training problems",
+        help="Learn from a seeded sample of this many problems.",
+    ),
+}
 CAVEAT = (
     "The paper does not name its model or training set, so absolute figures are not comparable: compare the "
     "differences. With this many arms, one may differ from Best-of-5 by chance."
@@ -61,10 +73,18 @@ def chosen_arms(names: Sequence[str], models: RoleEndpoints) -> list[str]:
     return [name for name in ARMS if name in wanted]
 
 
+def prepare(train: Dataset, test: Dataset, options: Mapping[str, Any]) -> tuple[LearningPlan, Selection]:
+    """What is learned from and what is measured, given a value for each of the OPTIONS."""
+    plan = LearningPlan(0, train.pk, options["rounds"], autopilot=True, limit=options["train_limit"])
+    selection = Selection.of(test, options["split"], options["limit"], options["repeats"])
+    check(plan, selection)
+    return plan, selection
+
+
 def check(plan: LearningPlan, selection: Selection) -> None:
-    plan.check()
     if selection.split == Split.TRAIN:
         raise InvalidInput("The arms would be measured on train problems. Give the dataset a test split.")
+    plan.check()
 
 
 def launch(
@@ -82,7 +102,7 @@ def launch(
     arguments = {"plan": asdict(plan), "selection": asdict(selection), "arms": chosen_arms(names, models)}
     title = f"The paper's arms on {evaluations.describe(selection)}"
     return lifecycle.launch(
-        "reproduction", title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
+        KIND, title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
     )
 
 
@@ -102,7 +122,7 @@ async def _learned(script: Script, name: str, plan: LearningPlan) -> Version:
         return version
     plan, instructions = replace(plan, tree=tree.pk, teaching=ARMS[name].teaching), None
     if name == "gepa":
-        await script.announce("gepa: searching for instructions")
+        await script.set_phase("gepa: searching for instructions")
         search = await script.read(import_module, "learner.paper.gepa_search")
         instructions = await search.best_instructions(script, plan)
     else:

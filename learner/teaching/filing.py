@@ -19,6 +19,7 @@ from solver.jobs.caps import NO_CAPS, Caps
 from solver.models import Endpoint, Job
 from solver.worker.script import Script
 
+KIND = "filing"
 _ROLE = "curator"
 _CARD_LIMIT = 4_000
 
@@ -43,7 +44,7 @@ def launch(
     places = {str(pk): place for pk, place in unfiled.items()}
     arguments = {"batch": batch.pk, "tree": batch.tree_id, "unfiled": places, "opinions": with_opinions}
     title = f"Filing the cards of {batch.source} in {batch.tree}"
-    return lifecycle.launch("filing", title, arguments, endpoints={_ROLE: endpoint}, actor=actor, caps=caps)
+    return lifecycle.launch(KIND, title, arguments, endpoints={_ROLE: endpoint}, actor=actor, caps=caps)
 
 
 async def script(script: Script) -> None:
@@ -51,12 +52,12 @@ async def script(script: Script) -> None:
     batch = await script.read(Batch.objects.select_related("tree").get, pk=arguments["batch"])
     choices = await script.read(imports.place_choices, batch.tree)
     waiting = [each for each in await script.read(_pending, batch) if str(each.pk) in arguments["unfiled"]]
-    await script.announce(f"Filing {len(waiting):,} cards")
+    await script.set_phase(f"Filing {len(waiting):,} cards")
     filed = await gather_all(
         _file(script, each, arguments["unfiled"][str(each.pk)], choices) for each in waiting
     )
     if arguments["opinions"]:
-        await script.announce("Asking for opinions")
+        await script.set_phase("Asking for opinions")
         await opinions.ask_about(script, batch, role=_ROLE)
     if filed:
         await script.write(_record, batch, script.model(_ROLE), filed)

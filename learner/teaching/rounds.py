@@ -21,6 +21,7 @@ from solver.jobs.caps import NO_CAPS, Caps
 from solver.models import Dataset, Job, Run, Snapshot, Trace
 from solver.worker.script import Script
 
+KIND = "learning"
 Phase = Round.Phase
 _REVIEWED = {Phase.REVIEW_ADD: Batch.Kind.ADD, Phase.REVIEW_REFINE: Batch.Kind.REFINE}
 
@@ -33,7 +34,7 @@ def launch(
         rounds = "a round" if plan.rounds == 1 else f"{plan.rounds} rounds"
         title = f"{tree} learns from {Dataset.objects.get(pk=plan.dataset)} in {rounds}"
         job = lifecycle.launch(
-            "learning", title, asdict(plan), endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
+            KIND, title, asdict(plan), endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
         )
         occupy(tree, job)
     return job
@@ -72,7 +73,7 @@ async def script(script: Script) -> None:
 async def learn(script: Script, plan: LearningPlan, label: str = "") -> None:
     for index in range(plan.rounds):
         while (round_ := await script.write(_open, script.job, plan, index)).phase != Phase.DONE:
-            await script.announce(f"{label}{round_}: {round_.get_phase_display()}")
+            await script.set_phase(f"{label}{round_}: {round_.get_phase_display()}")
             await _carry_out(script, round_, plan)
             await script.write(_advance, round_)
 

@@ -120,7 +120,7 @@ class History:
         )
 
 
-class Rehearsal:
+class DryRun:
     """Solves with made-up replies where none is stored. Runs of one rehearsal share calls, as a job's do."""
 
     def __init__(self, roles: Mapping[str, dict[str, Any]], dataset: int, *, fresh: bool = False) -> None:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from solver import endpoints as endpoint_settings
 from solver.engine.text import digest
 from solver.errors import Conflict, InvalidInput
+from solver.jobs import dispatch, runs
 from solver.jobs.caps import NO_CAPS, Caps, caps_of
 from solver.models import Endpoint, Job, Trace
 
@@ -37,11 +38,13 @@ def launch(
         "created_by": actor,
     }
     with transaction.atomic():
-        job, _ = Job.objects.get_or_create(arguments_key=key, state__in=Job.UNFINISHED, defaults=created)
+        job, new = Job.objects.get_or_create(arguments_key=key, state__in=Job.UNFINISHED, defaults=created)
         if caps:
             set_caps(job, caps.over(caps_of(job)))
         if job.state == Job.State.PAUSED:
             resume(job)
+        elif new:
+            _enqueue(job)
     return job
 
 
@@ -114,7 +117,8 @@ def retry_failed(job: Job) -> int:
                 retried += count
             if retried:
                 _take_up_corrections(job)
-                _restart(job, [Job.State.PAUSED, Job.State.WAITING, Job.State.DONE])
+                if not _restart(job, [Job.State.PAUSED, Job.State.WAITING, Job.State.DONE]):
+                    dispatch.enqueue_on_commit(dispatch.SOLVE_TASK, job.pk)
     except IntegrityError:
         raise Conflict("A newer job with the same arguments is under way, and will try them again.") from None
     return retried
@@ -138,8 +142,16 @@ def _take_up_corrections(job: Job) -> None:
 
 
 def _restart(job: Job, states: list[Job.State]) -> bool:
-    since = F("calls_paid")
-    return _move(job, states, Job.State.RUNNING, resumed=timezone.now(), calls_at_resume=since, finished=None)
+    rate_window: dict[str, Any] = {"resumed": timezone.now(), "calls_at_resume": F("calls_paid")}
+    if restarted := _move(job, states, Job.State.RUNNING, finished=None, **rate_window):
+        _enqueue(job)
+    return restarted
+
+
+def _enqueue(job: Job) -> None:
+    dispatch.enqueue_on_commit(dispatch.script_task(job.kind), job.pk)
+    if runs.unfinished().filter(job=job).exists():
+        dispatch.enqueue_on_commit(dispatch.SOLVE_TASK, job.pk)
 
 
 def _move(job: Job, states: Iterable[Job.State], state: Job.State, notice: str = "", **fields: Any) -> bool:

@@ -3,10 +3,10 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import F
 from django.utils import timezone
 
 from solver import endpoints
+from solver.jobs.runs import unfinished
 from solver.jobs.tallies import Tally
 from solver.models import Job, Run
 from solver.worker.leases import live_workers
@@ -18,7 +18,7 @@ RATE_CALLS = 100
 def current_runs(job: Job) -> list[Run]:
     """Those being solved, or else the last one."""
     runs = job.runs.defer("card_reads", "report", "options").order_by("pk")
-    return list(runs.filter(total__gt=F("solved") + F("failed"))) or list(runs.reverse()[:1])
+    return list(runs & unfinished()) or list(runs.reverse()[:1])
 
 
 def calls_used(job: Job) -> int:
@@ -27,7 +27,7 @@ def calls_used(job: Job) -> int:
     return job.calls_paid + sum(Tally.of(run).total.calls - run.calls_paid for run in runs)
 
 
-def follow_recent_rate(job: Job) -> None:
+def trim_rate_window(job: Job) -> None:
     """Forgets the older half of the span that the rate is measured over, once enough is left."""
     span, calls = timezone.now() - job.resumed, job.calls_paid - job.calls_at_resume
     if span > RATE_SPAN and calls >= RATE_CALLS:

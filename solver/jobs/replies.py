@@ -42,7 +42,7 @@ def look_up(keys: Sequence[str]) -> list[Completion | None]:
 
 
 @dataclass(frozen=True, slots=True)
-class Purchase:
+class PaidCall:
     completion: Completion
     job_id: int
     run_id: int | None
@@ -51,28 +51,26 @@ class Purchase:
 
 
 @transaction.atomic
-def store(worker: str, purchases: Sequence[Purchase]) -> list[Completion]:
+def store(worker: str, calls: Sequence[PaidCall]) -> list[Completion]:
     """Stores replies with what they cost. Where another worker got there first, its reply is returned."""
     now = timezone.now()
     stamp = connection.ops.adapt_datetimefield_value(now)
-    completions = [purchase.completion for purchase in purchases]
+    completions = [call.completion for call in calls]
     # In key order, so that two workers inserting the same keys cannot deadlock.
     ordered = sorted(completions, key=lambda completion: completion.key)
     rows = [[*(getattr(completion, name) for name in _FIELDS), stamp] for completion in ordered]
     added = insert_rows(Reply, (*_FIELDS, "created"), rows, "ON CONFLICT DO NOTHING")
     earlier = stored(completion.key for completion in completions) if added < len(rows) else {}
 
-    for job_id in sorted({purchase.job_id for purchase in purchases}):
-        own = [purchase for purchase in purchases if purchase.job_id == job_id]
-        spent = caps.total(purchase.spent for purchase in own)
+    for job_id in sorted({call.job_id for call in calls}):
+        own = [call for call in calls if call.job_id == job_id]
+        spent = caps.total(call.spent for call in own)
         Job.objects.filter(pk=job_id).update(
             calls_paid=F("calls_paid") + spent.calls,
             tokens_paid=F("tokens_paid") + spent.tokens,
             cost_paid=F("cost_paid") + spent.cost,
         )
-        caps.release(worker, job_id, caps.total(purchase.reserved for purchase in own if purchase.reserved))
-    for run_id, calls in sorted(
-        Counter(purchase.run_id for purchase in purchases if purchase.run_id).items()
-    ):
-        Run.objects.filter(pk=run_id).update(calls_paid=F("calls_paid") + calls)
+        caps.release(worker, job_id, caps.total(call.reserved for call in own if call.reserved))
+    for run_id, count in sorted(Counter(call.run_id for call in calls if call.run_id).items()):
+        Run.objects.filter(pk=run_id).update(calls_paid=F("calls_paid") + count)
     return [earlier.get(completion.key, completion) for completion in completions]

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from solver.bulk import insert_rows
 from solver.engine.tree import Tree
 from solver.errors import InvalidInput
+from solver.jobs import dispatch
 from solver.models import Job, Problem, Run, Snapshot, Trace
 
 MAX_REPEATS = 100
@@ -55,6 +56,11 @@ def problem_ids(run: Run) -> list[int]:
     return list(run.traces.filter(repeat=0).order_by("pk").values_list("problem_id", flat=True))
 
 
+def unfinished() -> QuerySet[Run]:
+    """Runs that have pending traces."""
+    return Run.objects.filter(total__gt=F("solved") + F("failed"))
+
+
 def started(job: Job, step: str) -> Run | None:
     return job.runs.filter(step=step).first()
 
@@ -77,4 +83,5 @@ def start(job: Job, step: str, plan: RunPlan) -> Run:
     )
     rows = [(run.pk, problem, repeat) for problem in plan.problem_ids for repeat in range(plan.repeats)]
     insert_rows(Trace, ("run_id", "problem_id", "repeat"), rows)
+    dispatch.enqueue_on_commit(dispatch.SOLVE_TASK, job.pk)
     return run

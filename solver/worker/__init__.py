@@ -1,1 +1,1 @@
-"""Works on jobs. The database owns the work; a worker holds parts of it while its heartbeat lasts."""
+"""Runs jobs. The database owns their state; a worker holds claims on them while its heartbeat lasts."""

@@ -16,7 +16,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
-LONGEST_GATHER = 0.05
+# How often a worker reads a running job's state and its share of an endpoint.
+POLL_SECONDS = 0.25
+LONGEST_BATCH_WAIT = 0.05
 
 
 class Database:
@@ -28,13 +30,13 @@ class Database:
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         call = partial(function, *args, **kwargs)
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._persist, call)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run_with_retries, call)
 
     def close(self, *, wait: bool = True) -> None:
         self._thread.submit(lambda: connection.close())
         self._thread.shutdown(wait=wait)
 
-    def _persist(self, call: Callable[[], T]) -> T:
+    def _run_with_retries(self, call: Callable[[], T]) -> T:
         """Replies in hand are paid for, so a database that is restarting or busy is waited for."""
         warned = False
         while True:
@@ -79,4 +81,4 @@ class Batcher(Generic[T, R]):
                     if not future.done():
                         future.set_exception(error)
             # The busier the process, the larger the groups, and the less each item costs.
-            await asyncio.sleep(min(LONGEST_GATHER, 4 * (time.monotonic() - started)))
+            await asyncio.sleep(min(LONGEST_BATCH_WAIT, 4 * (time.monotonic() - started)))

@@ -1,175 +1,213 @@
-"""The way from a job to a model: the stored reply, else the same call in flight, else a new call."""
+"""The path of a job's model call: join the same call in flight, else reuse the stored reply, else pay."""
 
 import asyncio
+import logging
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from solver import endpoints
 from solver.engine.llm.calls import Completion, EndpointError, Fault, Halted, Request
-from solver.engine.llm.rate_limiter import Lane
+from solver.engine.llm.rate_limiter import CallGroup
 from solver.errors import InvalidInput
 from solver.jobs import caps, lifecycle, replies
 from solver.jobs.caps import Amount, Grant, caps_of
+from solver.jobs.progress import trim_rate_window
 from solver.models import Endpoint, Job
-from solver.worker.database import Batcher, Database
-from solver.worker.stations import Station
+from solver.worker.connection_pool import ConnectionPool
+from solver.worker.database import POLL_SECONDS
+from solver.worker.resources import Resources
 
-# What is reserved for a reply of unknown size. Short replies come back first, so it fades slowly.
+log = logging.getLogger(__name__)
+
+# Output tokens reserved for a reply of unknown size. Short replies come back first, so it shrinks slowly.
 _LONG_REPLY = 32_000
-_FADES_AFTER = 10
+_HALVED_AFTER_REPLIES = 10
 
 
-class Gateway:
-    """One for each worker."""
+class RoleEndpoint:
+    """The endpoint that plays one role in a job, with the settings that the job was launched with."""
 
-    def __init__(self, worker: str, database: Database) -> None:
-        self.worker = worker
-        self.database = database
-        self.stations: dict[int, Station] = {}
-        self.flights: dict[str, asyncio.Future[Completion | None]] = {}
-        self.lookups = Batcher(database, replies.look_up)
-        self.purchases = Batcher(database, partial(replies.store, worker))
-        self.reservations = Batcher(database, partial(caps.reserve, worker))
-
-    def station(self, endpoint: Endpoint) -> Station:
-        if endpoint.pk not in self.stations:
-            self.stations[endpoint.pk] = Station(self.worker, endpoint, self.database)
-        self.stations[endpoint.pk].endpoint = endpoint
-        return self.stations[endpoint.pk]
-
-    async def close(self) -> None:
-        for station in self.stations.values():
-            await station.close()
-
-
-class Route:
-    """How one job reaches one endpoint."""
-
-    def __init__(self, station: Station, launched: dict[str, Any]) -> None:
-        self.station = station
-        # Reserving only for calls that are next in line keeps the guesses fresh.
-        self.reserving = asyncio.Semaphore(station.endpoint.concurrency + 8)
+    def __init__(self, pool: ConnectionPool, launched: dict[str, Any]) -> None:
+        self.pool = pool
+        # Reserving only for calls that are next in line keeps the estimates of their size fresh.
+        self.reserving = asyncio.Semaphore(pool.endpoint.concurrency + 8)
         self._replies = self._longest = 0
-        self.renew(launched)
+        self.configure(launched)
 
-    def renew(self, launched: dict[str, Any]) -> None:
+    def configure(self, launched: dict[str, Any]) -> None:
         self.launched = launched
-        self.line = self.station.line(endpoints.connection(self.station.endpoint, launched))
-
-    def amount(self, input_tokens: int, output_tokens: int) -> Amount:
-        return Amount(
-            1, input_tokens + output_tokens, endpoints.cost(self.launched, input_tokens, output_tokens)
-        )
+        self.client = self.pool.client(endpoints.connection(self.pool.endpoint, launched))
 
     def expected(self, request: Request) -> Amount:
-        guess = max(self._longest, _LONG_REPLY * _FADES_AFTER // (_FADES_AFTER + self._replies))
-        return self.amount(request.size // 2, self.launched["max_tokens"] or guess)
+        prior = _LONG_REPLY * _HALVED_AFTER_REPLIES // (_HALVED_AFTER_REPLIES + self._replies)
+        return self._amount(request.size // 2, self.launched["max_tokens"] or max(self._longest, prior))
 
     def spent(self, request: Request, completion: Completion) -> Amount:
         self._replies += 1
         self._longest = max(self._longest, completion.output_size)
-        return self.amount(completion.input_size(request), completion.output_size)
+        return self._amount(completion.input_size(request), completion.output_size)
+
+    def _amount(self, input_tokens: int, output_tokens: int) -> Amount:
+        cost = endpoints.cost(self.launched, input_tokens, output_tokens)
+        return Amount(1, input_tokens + output_tokens, cost)
 
 
-class Account:
-    """One job's use of the gateway: its endpoints, its caps, and whether it is halted."""
+class Gateway:
+    """One job's access to its models on one worker. It enforces the job's caps and its pauses."""
 
-    def __init__(self, gateway: Gateway, job: Job) -> None:
-        self.gateway = gateway
-        self.job = job
-        self.lane = Lane()
-        self._routes: dict[str, Route] = {}
-        self._capped = False
-        self._unreserved = 0
+    def __init__(self, resources: Resources, job_id: int) -> None:
+        self.resources = resources
+        self.job = Job(pk=job_id)
+        self.group = CallGroup()
+        self.capped = False
+        self._roles: dict[str, RoleEndpoint] = {}
+        self._unreserved_calls = 0
+        self._closed = self._pausing = False
+        self._changed = asyncio.Event()
 
-    def update(self, job: Job, current: dict[int, Endpoint]) -> None:
-        """Takes in the rows as they are now. Raises InvalidInput if the job cannot go on with them."""
-        self.job, was_capped, self._capped = job, self._capped, bool(caps_of(job))
-        if self._capped and not was_capped:
-            self._empty_queues()  # those calls come back with a reservation
-        for role, launched in job.endpoints.items():
-            endpoint = current.get(launched["id"])
-            if endpoint is None or endpoint.epoch != launched["epoch"]:
-                raise InvalidInput(f'The model behind "{launched["name"]}" was changed while this job ran.')
-            station = self.gateway.station(endpoint)
-            if role in self._routes:
-                self._routes[role].renew(launched)
-            else:
-                self._routes[role] = Route(station, launched)
-
-    def route(self, role: str) -> Route:
-        return self._routes[lifecycle.role_playing(self.job, role)]
-
-    def halt(self) -> None:
-        self.lane.halted.set()
-        self._empty_queues()
-
-    def _empty_queues(self) -> None:
-        for route in self._routes.values():
-            route.station.throttle.turn_away(self.lane)
-
-    async def pause(self, notice: str) -> None:
-        if not self.lane.halted.is_set():
-            self.halt()
-            await self.gateway.database.run(lifecycle.pause, Job(pk=self.job.pk), notice)
+    def endpoint(self, role: str) -> RoleEndpoint:
+        return self._roles[lifecycle.role_playing(self.job, role)]
 
     async def ask(
         self, request: Request, *, seed: int, repeat: int = 0, run_id: int | None = None
     ) -> Completion:
-        self.lane.check()
-        route, flights = self.route(request.role), self.gateway.flights
-        key = replies.reply_key(route.launched, request, repeat, seed)
-        while key in flights:
-            if joined := await asyncio.shield(flights[key]):
+        self.group.raise_if_halted()
+        endpoint, in_flight = self.endpoint(request.role), self.resources.calls_in_flight
+        key = replies.reply_key(endpoint.launched, request, repeat, seed)
+        while key in in_flight:
+            if joined := await asyncio.shield(in_flight[key]):
                 return joined
-        flights[key] = asyncio.get_running_loop().create_future()
+        in_flight[key] = asyncio.get_running_loop().create_future()
         completion = None
         try:
-            completion = await self.gateway.lookups.submit(key)
-            if completion is None and self._capped:
-                async with route.reserving:
-                    completion = await self._buy(
-                        route, request, key, run_id, await self._reserve(route, request)
-                    )
+            completion = await self.resources.reply_reader.submit(key)
+            if completion is None and self.capped:
+                async with endpoint.reserving:
+                    reserved = await self._reserve(endpoint, request)
+                    completion = await self._call_and_store(endpoint, request, key, run_id, reserved)
             elif completion is None:
-                self._unreserved += 1
+                self._unreserved_calls += 1
                 try:
-                    completion = await self._buy(route, request, key, run_id, None)
+                    completion = await self._call_and_store(endpoint, request, key, run_id, None)
                 finally:
-                    self._unreserved -= 1
+                    self._unreserved_calls -= 1
             return completion
         finally:
-            flights.pop(key).set_result(completion)
+            in_flight.pop(key).set_result(completion)
 
-    async def _reserve(self, route: Route, request: Request) -> Amount:
-        while self._unreserved:  # sent before there was a cap, and not counted until they are stored
-            await self.lane.sleep(0.2)
+    async def _reserve(self, endpoint: RoleEndpoint, request: Request) -> Amount:
+        while self._unreserved_calls:  # sent before there was a cap, and not counted until they are stored
+            await self.group.sleep(0.2)
         while True:
-            self.lane.check()
-            amount = route.expected(request)
-            grant = await self.gateway.reservations.submit((self.job.pk, amount))
+            self.group.raise_if_halted()
+            amount = endpoint.expected(request)
+            grant = await self.resources.reservations.submit((self.job.pk, amount))
             if grant is Grant.GRANTED:
                 return amount
             if grant is Grant.EXHAUSTED:
                 await self.pause(caps.NOTICE)
-            await self.lane.sleep(0.2)
+            await self.group.sleep(0.2)
 
-    async def _buy(
-        self, route: Route, request: Request, key: str, run_id: int | None, reserved: Amount | None
+    async def _call_and_store(
+        self, endpoint: RoleEndpoint, request: Request, key: str, run_id: int | None, reserved: Amount | None
     ) -> Completion:
-        gateway, line = self.gateway, route.line
+        resources, client = self.resources, endpoint.client
         try:
-            completion = await route.station.call(line, request, self.lane)
+            completion = await endpoint.pool.call(client, request, self.group)
         except (EndpointError, Halted) as error:
             if isinstance(error, EndpointError) and error.fault is Fault.FATAL:
-                await self.pause(f"{route.launched['name']}: {error}")
+                await self.pause(f"{endpoint.launched['name']}: {error}")
                 error = Halted()
             if reserved:
-                await gateway.database.run(caps.release, gateway.worker, self.job.pk, reserved)
+                await resources.database.run(caps.release, resources.worker, self.job.pk, reserved)
             raise error from None
-        spent = route.spent(request, completion)
-        purchase = replies.Purchase(replace(completion, key=key), self.job.pk, run_id, spent, reserved)
-        completion = await gateway.purchases.submit(purchase)
-        await route.station.remember_refusals(line[0])
+        spent = endpoint.spent(request, completion)
+        paid = replies.PaidCall(replace(completion, key=key), self.job.pk, run_id, spent, reserved)
+        completion = await resources.reply_writer.submit(paid)
+        await endpoint.pool.save_refused_parameters(client)
         return completion
+
+    async def refresh(self) -> bool:
+        """Reads the job and its endpoints again. Returns whether this worker should go on with it."""
+        job, current = await self.resources.database.run(_read_job, self.job.pk)
+        if job.state != Job.State.RUNNING or self._closed or self._pausing:
+            self._halt()
+            return False
+        self.group.halted.clear()
+        try:
+            self._apply(job, current)
+        except InvalidInput as error:
+            await self.pause(str(error))
+            return False
+        await self._report_retries()
+        return True
+
+    def _apply(self, job: Job, current: dict[int, Endpoint]) -> None:
+        self.job = job
+        was_capped, self.capped = self.capped, bool(caps_of(job))
+        if self.capped and not was_capped:
+            self._cancel_queued_calls()  # they are made again, with a reservation
+        for role, launched in job.endpoints.items():
+            endpoint = current.get(launched["id"])
+            if endpoint is None or endpoint.epoch != launched["epoch"]:
+                raise InvalidInput(f'The model behind "{launched["name"]}" was changed while this job ran.')
+            pool = self.resources.pool(endpoint)
+            if role in self._roles:
+                self._roles[role].configure(launched)
+            else:
+                self._roles[role] = RoleEndpoint(pool, launched)
+
+    async def _report_retries(self) -> None:
+        """Any worker may set the job's note. Only the one that runs its script clears it."""
+        note = self.group.last_error if self.group.retrying else ""
+        if note != self.job.retrying and (note or self.job.worker == self.resources.worker):
+            running = Job.objects.filter(pk=self.job.pk, state=Job.State.RUNNING)
+            await self.resources.database.run(running.update, retrying=note)
+
+    async def pause(self, notice: str) -> None:
+        if not self.group.halted.is_set():
+            self._halt()
+            self._pausing = True  # or a refresh that read the job just before would lift the halt
+            try:
+                await self.resources.database.run(lifecycle.pause, Job(pk=self.job.pk), notice)
+            finally:
+                self._pausing = False
+
+    async def pause_on(self, error: Exception) -> None:
+        """Pauses the job with the error as its notice, unless the job is being halted anyway."""
+        if isinstance(error, InvalidInput | EndpointError):
+            await self.pause(str(error))
+        elif not isinstance(error, Halted):
+            log.error("Job %s hit an unexpected error", self.job.pk, exc_info=error)
+            await self.pause(f"KACE hit an unexpected {type(error).__name__}. The worker's log has more.")
+
+    def close(self) -> None:
+        """Sends no more calls, because the worker is stopping. The job stays running, for other workers."""
+        self._closed = True
+        self._halt()
+        self.notify()
+
+    def notify(self) -> None:
+        """Wakes whatever waits on this job in this process, ahead of its next poll."""
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def wait_for_change(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                await self._changed.wait()
+
+    def _halt(self) -> None:
+        self.group.halted.set()
+        self._cancel_queued_calls()
+
+    def _cancel_queued_calls(self) -> None:
+        for endpoint in self._roles.values():
+            endpoint.pool.limiter.cancel_waiting(self.group)
+
+
+def _read_job(job_id: int) -> tuple[Job, dict[int, Endpoint]]:
+    job = Job.objects.get(pk=job_id)
+    trim_rate_window(job)
+    return job, Endpoint.objects.in_bulk([launched["id"] for launched in job.endpoints.values()])

@@ -28,7 +28,7 @@ def beat(worker: str) -> None:
 
 
 @transaction.atomic
-def reap() -> None:
+def release_dead_workers() -> None:
     """Frees all that is held by workers whose heartbeat has stopped."""
     Worker.objects.exclude(pk__in=live_workers()).delete()
     alive = Worker.objects.values("pk")

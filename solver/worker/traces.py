@@ -18,7 +18,7 @@ from solver.engine.solve import Solution, Solver
 from solver.jobs import lifecycle
 from solver.jobs.tallies import Tally
 from solver.models import Attempt, Claim, Job, Run, Trace
-from solver.worker.gateway import Account
+from solver.worker.gateway import Gateway
 from solver.worker.leases import ClaimedTrace
 
 _ATTEMPT_FIELDS = ("trace_id", "number", "tier", "reply_id", "answer", "guessed", "group", "correct")
@@ -30,15 +30,15 @@ _DISTINCTIVE_LENGTH = 200
 
 
 @dataclass(slots=True)
-class Result:
+class FinishedTrace:
     trace: Trace
     gold: str
     attempts: list[tuple[Any, ...]] = field(default_factory=list)
 
 
-async def solve(claimed: ClaimedTrace, run: Run, solver: Solver, account: Account) -> Result:
+async def solve(claimed: ClaimedTrace, run: Run, solver: Solver, gateway: Gateway) -> FinishedTrace:
     trace = Trace(id=claimed.id, run_id=run.pk, problem_id=claimed.problem_id, repeat=claimed.repeat)
-    ask = partial(account.ask, seed=run.seed, repeat=claimed.repeat, run_id=run.pk)
+    ask = partial(gateway.ask, seed=run.seed, repeat=claimed.repeat, run_id=run.pk)
     block = run.options.get("blocks", {}).get(str(claimed.problem_id))
     try:
         solution = await solver.solve(
@@ -51,12 +51,12 @@ async def solve(claimed: ClaimedTrace, run: Run, solver: Solver, account: Accoun
             )
     except EndpointError as error:
         trace.state, trace.error = Trace.State.FAILED, str(error)
-        return Result(trace, claimed.answer)
+        return FinishedTrace(trace, claimed.answer)
     trace.correct, trace.undecided = verdict is Verdict.EQUAL, verdict is Verdict.UNDECIDED
-    _describe(trace, solution, account.job)
+    _describe(trace, solution, gateway.job)
     # Stored so that no page has to grade. The winning group has the trace's verdict.
     right = {solution.winner.group: trace.correct} if solution.winner else {}
-    result = Result(trace, claimed.answer)
+    result = FinishedTrace(trace, claimed.answer)
     for item in solution.attempts:
         if item.answer and item.group not in right:
             right[item.group] = await grade_async(item.answer, claimed.answer) is Verdict.EQUAL
@@ -94,14 +94,14 @@ def _describe(trace: Trace, solution: Solution, job: Job) -> None:
 
 
 @transaction.atomic
-def write(worker: str, results: Sequence[Result]) -> list[None]:
+def write(worker: str, results: Sequence[FinishedTrace]) -> list[None]:
     claims = Claim.objects.filter(worker=worker, pk__in=[result.trace.pk for result in results])
     rows = claims.select_for_update(of=["self"]).values_list(
         "pk", "trace__problem__answer", "trace__problem__excluded"
     )
     held = {pk: (gold, excluded) for pk, gold, excluded in rows}
     claims.delete()
-    by_run: dict[int, list[Result]] = defaultdict(list)
+    by_run: dict[int, list[FinishedTrace]] = defaultdict(list)
     counted = set()
     for result in results:
         gold, excluded = held.pop(result.trace.pk, (None, True))
@@ -115,7 +115,7 @@ def write(worker: str, results: Sequence[Result]) -> list[None]:
     return [None] * len(results)
 
 
-def _write_to(run: Run, results: list[Result], counted: set[int]) -> None:
+def _write_to(run: Run, results: list[FinishedTrace], counted: set[int]) -> None:
     traces = [result.trace for result in results]
     Trace.objects.bulk_create(
         traces, update_conflicts=True, unique_fields=["id"], update_fields=_RESULT_FIELDS

@@ -13,14 +13,13 @@ from kace_web.api.framework.serializers import Data, Input, find, numbers
 from kace_web.api.jobs.jobs import JobSerializer, StateFilter
 from kace_web.api.jobs.runs import Report
 from kace_web.rendering.downloads import download
+from learner.job_kinds import COMPARING_KINDS, compared_arms
 from learner.measuring import comparisons, tables
-from learner.paper import reproduction
 from solver.errors import NotFound
 from solver.models import Job
 
 routes = Routes("Comparisons and trials")
 
-_RESULTS = {"comparison": comparisons.result, "reproduction": reproduction.result}
 _TABLES = {"md": "text/markdown", "csv": "text/csv"}
 
 
@@ -76,22 +75,22 @@ class ComparisonSerializer(JobSerializer):
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:
         (job,) = super().load(ids)
-        job.arms = _RESULTS[job.kind](job)
-        job.caveat = reproduction.CAVEAT if job.kind == "reproduction" else ""
+        result = compared_arms(job)
+        job.arms, job.caveat = result.rows, result.caveat
         return [job]
 
 
 @routes.get("comparisons/", query=StateFilter, pages=JobSerializer)
 def list_comparisons(request: Request, query: Data) -> QuerySet[Job]:
     """List comparisons and reproductions, newest first."""
-    return Job.objects.filter(kind__in=_RESULTS, **query).order_by("-pk")
+    return Job.objects.filter(kind__in=COMPARING_KINDS, **query).order_by("-pk")
 
 
 @routes.get("comparisons/<int:pk>/", gives=ComparisonSerializer)
 def get_comparison(request: Request, pk: int) -> Job:
     """Read each arm's report, and its difference from the first."""
     job = find(Job, pk)
-    if job.kind not in _RESULTS:
+    if job.kind not in COMPARING_KINDS:
         raise NotFound(f"Job {pk} is not a comparison or a reproduction.")
     return job
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.conf import settings
 from django.db.models import QuerySet
 from rest_framework import serializers as s
 from rest_framework.request import Request
@@ -11,6 +10,7 @@ from rest_framework.request import Request
 from kace_web.api.framework.access import name_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, texts, whole
+from learner.job_kinds import JOB_KINDS
 from solver.errors import Conflict
 from solver.jobs import lifecycle
 from solver.jobs.caps import MAX_CAP, Caps, caps_of
@@ -46,7 +46,7 @@ class Progress(s.Serializer):
 
 
 class JobSerializer(Row):
-    kind = s.ChoiceField(list(settings.KACE_JOB_SCRIPTS))
+    kind = s.ChoiceField(list(JOB_KINDS))
     caps = CapsSerializer()
 
     class Meta:
@@ -99,7 +99,7 @@ class StateFilter(Paging):
 
 
 class JobFilter(StateFilter):
-    kind = s.ChoiceField(list(settings.KACE_JOB_SCRIPTS), required=False)
+    kind = s.ChoiceField(list(JOB_KINDS), required=False)
 
 
 @routes.get("jobs/", query=JobFilter, pages=JobSerializer)

@@ -1,6 +1,6 @@
 """Everything that starts a job of model calls, each with an estimate that takes the same body."""
 
-from dataclasses import fields
+from collections.abc import Callable
 
 from rest_framework import serializers as s
 from rest_framework.request import Request
@@ -11,20 +11,18 @@ from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Reference, bounds, numbers, whole
 from kace_web.api.jobs.jobs import CapsSerializer, JobDetail, caps_in
 from learner import estimates
+from learner.job_kinds import COMPARISON, EVALUATION, LEARNING, REPRODUCTION, TRIAL, JobKind
 from learner.measuring import comparisons, evaluations, trials
 from learner.measuring.arms import Arm, arm_named
+from learner.options import Option, chosen
 from learner.paper import reproduction
-from learner.plans import MAX_ROUNDS, TEACHINGS, LearningPlan, RoleEndpoints, Selection, own_validation
+from learner.plans import LearningPlan, RoleEndpoints, Selection, own_validation
 from learner.teaching import rounds
-from learner.teaching.prompting import SMALLEST_PROMPT_LIMIT
-from solver.errors import InvalidInput
-from solver.jobs.runs import MAX_REPEATS
-from solver.models import Dataset, Endpoint, Job, Split
+from solver.models import Dataset, Endpoint, Job
 
 routes = Routes("Launching")
 
 _ARM = "A method (`single`, `best-of-5`, `tiered`), `TREE@VERSION`, `TREE@LABEL` or `METHOD:TREE@VERSION`."
-_SAMPLE = "Take a seeded random sample of this many problems."
 _MAX_ARM = 300
 
 
@@ -49,61 +47,62 @@ class Repeatable(Launch):
     fresh = s.BooleanField(default=False, help_text="Draw anew, reusing no stored reply.")
 
 
+def with_options(kind: JobKind) -> Callable[[type[Input]], type[Input]]:
+    """Adds a field to a request body for each option of a kind of job."""
+
+    def add_fields(body: type[Input]) -> type[Input]:
+        body._declared_fields.update({name: _field(option) for name, option in kind.options.items()})
+        return body
+
+    return add_fields
+
+
+def _field(option: Option) -> s.Field:
+    shared: Data = {"help_text": option.help}
+    shared |= {"required": False} if option.default is None else {"default": option.default}
+    if option.choices:
+        return s.ChoiceField(list(option.choices), **shared)
+    if option.type is bool:
+        return s.BooleanField(**shared)
+    return whole(option.low, option.high, allow_null=option.default is None, **shared)
+
+
 class Measurement(Repeatable):
     dataset = Reference(Dataset)
-    split = s.ChoiceField(Split.values, required=False, help_text="Left out: test, validation or train.")
-    limit = whole(required=False, allow_null=True, help_text=_SAMPLE)
-    repeats = whole(1, MAX_REPEATS, default=1)
 
 
-class Teaching(Repeatable):
+class Teachers(Repeatable):
     teacher = Reference(Endpoint, required=False, help_text="Left out: the solver.")
     curator = Reference(Endpoint, required=False, help_text="Left out: the teacher.")
-    rounds = whole(1, MAX_ROUNDS, default=1)
-
-
-def _models(body: Data) -> RoleEndpoints:
-    return RoleEndpoints(
-        **{role.name: body[role.name] for role in fields(RoleEndpoints) if role.name in body}
-    )
 
 
 def _launch(request: Request, body: Data) -> Data:
-    return {"models": _models(body), "actor": name_of(request), "caps": caps_in(body)}
+    return {"models": RoleEndpoints.named_in(body), "actor": name_of(request), "caps": caps_in(body)}
 
 
 def _selection(body: Data) -> Selection:
-    return Selection.of(body["dataset"], body.get("split"), body.get("limit"), body["repeats"])
+    return Selection.of(body["dataset"], **chosen(EVALUATION.options, body))
 
 
-class NewRounds(Teaching):
+@with_options(LEARNING)
+class NewRounds(Teachers):
     tree = Reference(Tree)
     dataset = Reference(Dataset, help_text="The id of the dataset whose train split is learned from.")
-    autopilot = s.BooleanField(default=False, help_text="Accept what passes the checks, and never wait.")
-    limit = whole(required=False, allow_null=True, help_text=_SAMPLE)
-    new_batches = s.BooleanField(default=False, help_text="Each round takes the next `limit` problems.")
-    learn_from_es = s.BooleanField(default=False, help_text="File wrong 2/2 exits under (MS, domain).")
-    opinions = s.BooleanField(default=LearningPlan.opinions, help_text="Let a model check each proposal.")
-    trial_calls = whole(0, default=0, help_text="The most that the trials of one phase may use.")
     validation = Reference(
         Dataset,
         required=False,
         allow_null=True,
         help_text="The dataset whose validation split ends each round. Left out: the same one. Null: none.",
     )
-    teaching = s.ChoiceField(list(TEACHINGS), default=LearningPlan.teaching)
-    prompt_limit = whole(
-        SMALLEST_PROMPT_LIMIT,
-        default=LearningPlan.prompt_limit,
-        help_text="Characters in a teacher's prompt.",
-    )
 
 
 def _plan(body: Data) -> LearningPlan:
-    chosen = {name: body[name] for name in body.keys() & LearningPlan.__dataclass_fields__}
-    ids = {name: body[name] and body[name].pk for name in body.keys() & {"tree", "dataset", "validation"}}
-    defaults: Data = {"validation": own_validation(body["dataset"])}
-    return LearningPlan(**defaults | chosen | ids)
+    if "validation" in body:
+        validation = body["validation"].pk if body["validation"] else None
+    else:
+        validation = own_validation(body["dataset"])
+    options = chosen(LEARNING.options, body)
+    return LearningPlan(body["tree"].pk, body["dataset"].pk, validation=validation, **options)
 
 
 @routes.post("rounds/", body=NewRounds, gives=JobDetail, status=202)
@@ -118,7 +117,7 @@ def launch_rounds(request: Request, body: Data) -> Job:
 @routes.post("rounds/estimate/", body=NewRounds, gives=Estimate)
 def estimate_rounds(request: Request, body: Data) -> Data:
     """Estimate what rounds would cost."""
-    return estimates.of_learning(_plan(body), _models(body), body["fresh"]).as_json()
+    return estimates.of_learning(_plan(body), RoleEndpoints.named_in(body), body["fresh"]).as_json()
 
 
 @routes.post("rounds/pilot/", body=NewRounds, gives=JobDetail, status=202)
@@ -127,6 +126,7 @@ def pilot_rounds(request: Request, body: Data) -> Job:
     return evaluations.launch_learning_pilot(_plan(body), **_launch(request, body))
 
 
+@with_options(EVALUATION)
 class NewEvaluation(Measurement):
     arm = s.CharField(max_length=_MAX_ARM, default="tiered", help_text=_ARM)
 
@@ -151,10 +151,11 @@ def pilot_evaluation(request: Request, body: Data) -> Job:
 
 
 def _estimate_of_arms(body: Data, arms: list[Arm]) -> Data:
-    evaluations.check_models(arms, _models(body))
-    return estimates.of_arms(_selection(body), arms, _models(body), body["fresh"]).as_json()
+    evaluations.check_models(arms, RoleEndpoints.named_in(body))
+    return estimates.of_arms(_selection(body), arms, RoleEndpoints.named_in(body), body["fresh"]).as_json()
 
 
+@with_options(COMPARISON)
 class NewComparison(Measurement):
     arms = s.ListField(
         child=s.CharField(max_length=_MAX_ARM),
@@ -178,12 +179,12 @@ def estimate_comparison(request: Request, body: Data) -> Data:
     return _estimate_of_arms(body, arms)
 
 
+@with_options(TRIAL)
 class NewTrial(Launch):
     """Name a card or a proposal."""
 
     card = Reference(Card, required=False)
     proposal = Reference(Proposal, required=False)
-    calls = whole(trials.FEWEST_CALLS, trials.MOST_CALLS, default=trials.DEFAULT_CALLS)
     dataset = Reference(Dataset, required=False, help_text="Where to find problems that reach the block.")
 
     def validate(self, body: Data) -> Data:
@@ -202,27 +203,24 @@ def launch_trial(request: Request, body: Data) -> Job:
 @routes.post("trials/estimate/", body=NewTrial, gives=Estimate)
 def estimate_trial(request: Request, body: Data) -> Data:
     """Estimate what a trial would cost."""
-    return estimates.of_trial(body["calls"], _models(body)).as_json()
+    return estimates.of_trial(body["calls"], RoleEndpoints.named_in(body)).as_json()
 
 
-class NewReproduction(Measurement, Teaching):
+@with_options(REPRODUCTION)
+class NewReproduction(Measurement, Teachers):
     train_dataset = Reference(Dataset, required=False, help_text="Left out: the dataset that is measured.")
-    train_limit = whole(required=False, allow_null=True, help_text=_SAMPLE)
     arms = s.ListField(
         child=s.ChoiceField(list(reproduction.ARMS)), default=list, help_text="Left out: all of the paper's."
     )
 
 
 def _reproduction(body: Data) -> Data:
-    train, selection = body.get("train_dataset") or body["dataset"], _selection(body)
-    if selection.split == Split.TRAIN:
-        raise InvalidInput(
-            "A reproduction is measured on test or validation problems, never on train problems."
-        )
+    train = body.get("train_dataset") or body["dataset"]
+    plan, selection = reproduction.prepare(train, body["dataset"], chosen(REPRODUCTION.options, body))
     return {
-        "plan": LearningPlan(0, train.pk, body["rounds"], limit=body.get("train_limit")),
+        "plan": plan,
         "selection": selection,
-        "names": reproduction.chosen_arms(body["arms"], _models(body)),
+        "names": reproduction.chosen_arms(body["arms"], RoleEndpoints.named_in(body)),
         "fresh": body["fresh"],
     }
 
@@ -236,4 +234,4 @@ def launch_reproduction(request: Request, body: Data) -> Job:
 @routes.post("reproductions/estimate/", body=NewReproduction, gives=Estimate)
 def estimate_reproduction(request: Request, body: Data) -> Data:
     """Estimate what a reproduction would cost."""
-    return estimates.of_reproduction(**_reproduction(body), models=_models(body)).as_json()
+    return estimates.of_reproduction(**_reproduction(body), models=RoleEndpoints.named_in(body)).as_json()

@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -8,6 +8,7 @@ from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
 from kace_web.management.results import show_result
 from learner import estimates
+from learner.job_kinds import COMPARISON
 from learner.measuring import comparisons
 from learner.measuring.arms import arm_named
 from learner.plans import Selection
@@ -18,6 +19,7 @@ from solver.jobs.caps import Caps
 class Command(KaceCommand):
     help = "Compare arms on the same problems, each against the first."
 
+    @options.of_kind(COMPARISON)
     def handle(
         self,
         dataset: Annotated[str, Argument()],
@@ -25,9 +27,6 @@ class Command(KaceCommand):
             list[str], Argument(help="Two or more of METHOD, NAME@VERSION, METHOD:NAME@VERSION.")
         ],
         solver: options.Solver,
-        split: options.Split = None,
-        repeats: options.Repeats = 1,
-        limit: options.Limit = None,
         classifier: options.Classifier = None,
         embedder: options.Embedder = None,
         max_calls: options.MaxCalls = None,
@@ -36,18 +35,19 @@ class Command(KaceCommand):
         fresh: options.Fresh = False,
         estimate: options.EstimateOnly = False,
         as_json: options.Json = False,
+        **chosen: Any,
     ) -> None:
-        selection = Selection.of(store.find(dataset), split, limit, repeats)
-        chosen = [arm_named(arm) for arm in arms]
-        comparisons.check_arms(chosen)
+        selection = Selection.of(store.find(dataset), **chosen)
+        named_arms = [arm_named(arm) for arm in arms]
+        comparisons.check_arms(named_arms)
         models = options.models(solver, classifier=classifier, embedder=embedder)
         printing.show_estimate(
-            estimates.of_arms(selection, chosen, models, fresh), only=estimate, as_json=as_json
+            estimates.of_arms(selection, named_arms, models, fresh), only=estimate, as_json=as_json
         )
         if estimate:
             return
         job = comparisons.launch(
-            selection, chosen, models, ACTOR, Caps(max_calls, max_tokens, max_cost), fresh
+            selection, named_arms, models, ACTOR, Caps(max_calls, max_tokens, max_cost), fresh
         )
         status = follow(job)
         show_result(job, as_json)

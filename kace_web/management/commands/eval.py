@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,6 +9,7 @@ from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
 from kace_web.management.results import show_result
 from learner import estimates
+from learner.job_kinds import EVALUATION
 from learner.measuring import evaluations
 from learner.measuring.arms import arm_of
 from learner.plans import Selection
@@ -20,6 +21,7 @@ from solver.jobs.caps import Caps
 class Command(KaceCommand):
     help = "Measure a method, or a version of a tree, on a dataset."
 
+    @options.of_kind(EVALUATION)
     def handle(
         self,
         dataset: Annotated[str, Argument()],
@@ -28,9 +30,6 @@ class Command(KaceCommand):
             str | None, Option(help=f"{', '.join(METHOD_NAMES)}. Default: kace with a tree, else tiered.")
         ] = None,
         tree: Annotated[str | None, Option(help="NAME@VERSION or NAME@LABEL.")] = None,
-        split: options.Split = None,
-        repeats: options.Repeats = 1,
-        limit: options.Limit = None,
         classifier: options.Classifier = None,
         embedder: options.Embedder = None,
         max_calls: options.MaxCalls = None,
@@ -40,8 +39,9 @@ class Command(KaceCommand):
         pilot: options.Pilot = False,
         estimate: options.EstimateOnly = False,
         as_json: options.Json = False,
+        **chosen: Any,
     ) -> None:
-        selection = Selection.of(store.find(dataset), split, limit, repeats)
+        selection = Selection.of(store.find(dataset), **chosen)
         arm = arm_of(method, versions.resolve(tree) if tree else None)
         models = options.models(solver, classifier=classifier, embedder=embedder)
         caps = Caps(max_calls, max_tokens, max_cost)

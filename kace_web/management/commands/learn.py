@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,9 +9,9 @@ from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
 from kace_web.management.results import show_result
 from learner import estimates
+from learner.job_kinds import LEARNING
 from learner.measuring import evaluations
-from learner.plans import TEACHINGS, LearningPlan, own_validation
-from learner.teaching.prompting import PROMPT_LIMIT
+from learner.plans import LearningPlan, own_validation
 from learner.teaching.rounds import launch
 from solver.datasets import store
 from solver.jobs.caps import Caps
@@ -20,6 +20,7 @@ from solver.jobs.caps import Caps
 class Command(KaceCommand):
     help = "Run learning rounds on a tree. Exits with 3 when a round waits for review."
 
+    @options.of_kind(LEARNING)
     def handle(
         self,
         tree: Annotated[str, Argument()],
@@ -28,15 +29,6 @@ class Command(KaceCommand):
         teacher: options.Teacher = None,
         curator: options.Curator = None,
         classifier: options.Classifier = None,
-        rounds: options.Rounds = 1,
-        autopilot: Annotated[bool, Option("--autopilot", help="Accept what passes the checks.")] = False,
-        limit: options.Limit = None,
-        new_batches: Annotated[bool, Option("--new-batches", help="Take a new sample each round.")] = False,
-        learn_from_es: Annotated[
-            bool, Option("--learn-from-es", help="Teach MS from confidently wrong ES exits too.")
-        ] = False,
-        opinions: Annotated[bool, Option(help="Ask a model to check each proposal.")] = True,
-        trial_calls: Annotated[int, Option(help="Try each phase's proposals, in this many calls.")] = 0,
         validation: Annotated[
             str | None,
             Option(help="The dataset to validate each round on. Default: --dataset, if it has that split."),
@@ -44,10 +36,6 @@ class Command(KaceCommand):
         no_validation: Annotated[
             bool, Option("--no-validation", help="End rounds with no evaluation.")
         ] = False,
-        teaching: Annotated[str, Option(help=", ".join(TEACHINGS))] = "distilled",
-        prompt_limit: Annotated[
-            int, Option(help="Characters in a teacher's or curator's prompt.")
-        ] = PROMPT_LIMIT,
         max_calls: options.MaxCalls = None,
         max_tokens: options.MaxTokens = None,
         max_cost: options.MaxCost = None,
@@ -55,22 +43,12 @@ class Command(KaceCommand):
         pilot: options.Pilot = False,
         estimate: options.EstimateOnly = False,
         as_json: options.Json = False,
+        **chosen: Any,
     ) -> None:
         problems = store.find(dataset)
         validated_on = store.find(validation).pk if validation else own_validation(problems)
         plan = LearningPlan(
-            trees.find(tree).pk,
-            problems.pk,
-            rounds=rounds,
-            autopilot=autopilot,
-            limit=limit,
-            new_batches=new_batches,
-            learn_from_es=learn_from_es,
-            opinions=opinions,
-            trial_calls=trial_calls,
-            validation=None if no_validation else validated_on,
-            teaching=teaching,
-            prompt_limit=prompt_limit,
+            trees.find(tree).pk, problems.pk, validation=None if no_validation else validated_on, **chosen
         )
         models = options.models(solver, teacher=teacher, curator=curator, classifier=classifier)
         caps = Caps(max_calls, max_tokens, max_cost)

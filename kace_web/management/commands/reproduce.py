@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -9,8 +9,8 @@ from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow, say
 from kace_web.management.results import show_result
 from learner import estimates
+from learner.job_kinds import REPRODUCTION
 from learner.paper import reproduction
-from learner.plans import LearningPlan, Selection
 from solver.datasets import store
 from solver.jobs.caps import Caps
 
@@ -18,6 +18,7 @@ from solver.jobs.caps import Caps
 class Command(KaceCommand):
     help = "Learn and measure every arm of the paper's table, and set each beside the paper's difference."
 
+    @options.of_kind(REPRODUCTION, split=None, limit="--test-limit", train_limit="--limit")
     def handle(
         self,
         train: Annotated[str, Option(help="The dataset whose train split is learned from.")],
@@ -30,10 +31,6 @@ class Command(KaceCommand):
         arms: Annotated[
             str, Option(help=f"Some of {', '.join(reproduction.ARMS)}, with commas between.")
         ] = "",
-        rounds: options.Rounds = 2,
-        limit: Annotated[int | None, Option(help="Learn from a sample of this many problems.")] = None,
-        test_limit: Annotated[int | None, Option(help="Measure a sample of this many problems.")] = None,
-        repeats: options.Repeats = 3,
         max_calls: options.MaxCalls = None,
         max_tokens: options.MaxTokens = None,
         max_cost: options.MaxCost = None,
@@ -41,10 +38,9 @@ class Command(KaceCommand):
         estimate: options.EstimateOnly = False,
         yes: Annotated[bool, Option("--yes", help="Do not ask after showing the estimate.")] = False,
         as_json: options.Json = False,
+        **chosen: Any,
     ) -> None:
-        plan = LearningPlan(0, store.find(train).pk, rounds, autopilot=True, limit=limit)
-        selection = Selection.of(store.find(test), None, test_limit, repeats)
-        reproduction.check(plan, selection)
+        plan, selection = reproduction.prepare(store.find(train), store.find(test), {"split": None, **chosen})
         models = options.models(
             solver, teacher=teacher, curator=curator, classifier=classifier, embedder=embedder
         )

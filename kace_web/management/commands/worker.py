@@ -22,9 +22,8 @@ class Command(KaceCommand):
             print("The worker is starting. Ctrl-C stops it.", flush=True)
         # Celery warns about root because of pickle, and these messages are JSON.
         warnings.simplefilter("ignore", SecurityWarning)
-        os.environ["CELERY_SKIP_CHECKS"] = "1"
         alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-        app.worker_main(["--quiet", "worker", *alone])
+        app.worker_main(["--quiet", "worker", f"--hostname=kace-{os.getpid()}@%h", *alone])
 
 
 def _stop_with_parent() -> None:

@@ -16,12 +16,20 @@ from kace_web.pages.jobs.progress import panel
 from kace_web.pages.launch.forms import CapsForm
 from kace_web.pages.launch.views import after_pilot
 from kace_web.rendering.errors import form_errors, previous_page
+from learner.job_kinds import (
+    JOB_KINDS,
+    ComparedArms,
+    EvaluatedRun,
+    FiledCards,
+    LearnedRounds,
+    TriedChanges,
+    result_of,
+)
 from solver.errors import InvalidInput
 from solver.jobs import lifecycle
 from solver.jobs.progress import calls_used
 from solver.models import Job, Run
 
-KINDS = ("learning", "evaluation", "comparison", "trial", "reproduction", "filing")
 ON_A_PAGE = 25
 
 
@@ -34,10 +42,10 @@ def listed() -> QuerySet[Job]:
 
 @require_safe
 def job_list(request: HttpRequest) -> HttpResponse:
-    known = {"kind": KINDS, "state": Job.State.values}
+    known = {"kind": list(JOB_KINDS), "state": Job.State.values}
     chosen = {name: value for name in known if (value := request.GET.get(name)) in known[name]}
     page = Paginator(listed().filter(**chosen), ON_A_PAGE).get_page(request.GET.get("page"))
-    context = {"page": page, "chosen": chosen, "kinds": KINDS, "states": Job.State.choices}
+    context = {"page": page, "chosen": chosen, "kinds": JOB_KINDS, "states": Job.State.choices}
     return render(request, "jobs/list.html", context)
 
 
@@ -54,6 +62,7 @@ def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         **panel(job),
         "calls_used": calls_used(job),
+        "list_runs": True,
         "run_page": Paginator(own_runs, ON_A_PAGE).get_page(request.GET.get("runs")),
         **_results(request, job),
     }
@@ -61,18 +70,19 @@ def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _results(request: HttpRequest, job: Job) -> dict[str, Any]:
-    match job.kind:
-        case "evaluation":
-            run = job.runs.first()
-            full_launch = after_pilot(request, job) if job.arguments["pilot"] else ""
-            return {"full_launch": full_launch, **(runs.results(request, run) if run else {})}
-        case "learning":
-            return rounds.listing(request, job.rounds.all())
-        case "comparison" | "reproduction":
-            return comparisons.results(job)
-        case "trial":
-            return {"trials": job.trials.select_related("job")}
-    return {"filed_in": job.arguments.get("tree")}
+    match result_of(job):
+        case EvaluatedRun(run, pilot):
+            full_launch = after_pilot(request, job) if pilot else ""
+            found = runs.results(request, run) if run else {}
+            return {"full_launch": full_launch, "list_runs": False, **found}
+        case LearnedRounds(learned):
+            return rounds.listing(request, learned)
+        case ComparedArms() as compared:
+            return comparisons.results(job, compared)
+        case TriedChanges(trials):
+            return {"trials": trials}
+        case FiledCards(tree):
+            return {"filed_in": tree}
 
 
 @require_POST
@@ -88,7 +98,7 @@ def job_control(request: HttpRequest, pk: int) -> HttpResponse:
         case "retry":
             messages.success(request, f"Failed traces queued again: {lifecycle.retry_failed(job):,}.")
         case _:
-            raise InvalidInput("That is nothing that a job can do.")
+            raise InvalidInput("Unknown action. A job can be paused, resumed, cancelled or retried.")
     return _back(request, job)
 
 

@@ -10,24 +10,17 @@ from django.views.decorators.http import require_safe
 
 from cards.models import Card, TreeRun
 from kace_web.rendering.downloads import download
-from learner.measuring import comparisons, tables
-from learner.paper import reproduction
+from learner.job_kinds import COMPARING_KINDS, ComparedArms, compared_arms
+from learner.measuring import tables
 from solver.errors import InvalidInput
 from solver.models import Job
 
 CARDS_SHOWN = 30
 
 
-def _rows(job: Job) -> tuple[list[dict[str, Any]], str]:
-    """With the caveat that belongs under them."""
-    if job.kind == "reproduction":
-        return reproduction.result(job), reproduction.CAVEAT
-    return comparisons.result(job), ""
-
-
-def results(job: Job) -> dict[str, Any]:
+def results(job: Job, compared: ComparedArms) -> dict[str, Any]:
     """The context of comparisons/results.html."""
-    rows, caveat = _rows(job)
+    rows = compared.rows
     trees = dict(TreeRun.objects.filter(run__job=job).values_list("run", "tree"))
     for row in rows:
         if row["difference"]:
@@ -44,7 +37,10 @@ def results(job: Job) -> dict[str, Any]:
     ]
     return {
         "arms": rows,
-        "caveat": caveat,
+        "with_charts": True,
+        # A comparison's runs are its arms, but a reproduction also has training runs.
+        "list_runs": job.runs.count() > len(rows),
+        "caveat": compared.caveat,
         "legend": rows and tables.legend(rows),
         "chart": drawn,
         "priced": any(row["cost"] is not None for row in rows),
@@ -65,7 +61,8 @@ def _changed(difference: dict[str, Any], base_tree: int | None, tree: int | None
 
 @require_safe
 def comparison_export(request: HttpRequest, pk: int) -> StreamingHttpResponse:
-    rows, caveat = _rows(get_object_or_404(Job, pk=pk, kind__in=("comparison", "reproduction")))
+    compared = compared_arms(get_object_or_404(Job, pk=pk, kind__in=COMPARING_KINDS))
+    rows, caveat = compared.rows, compared.caveat
     match request.GET.get("format", "md"):
         case "md":
             return download(tables.markdown(rows, caveat), f"comparison-{pk}.md", "text/markdown")

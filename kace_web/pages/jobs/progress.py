@@ -10,7 +10,7 @@ from django_htmx.http import trigger_client_event
 
 from kace_web.pages.launch.forms import CAPS, CapsForm
 from solver.engine.text import digest
-from solver.jobs.lifecycle import caps_of
+from solver.jobs.caps import caps_of
 from solver.jobs.progress import progress
 from solver.models import Job
 

@@ -10,16 +10,15 @@ from kace_web.pages.launch.forms import (
     LaunchForm,
     datasets_with,
     endpoint_field,
-    limit_field,
     newest,
     newest_version,
 )
 from learner import estimates
+from learner.job_kinds import COMPARISON, EVALUATION
 from learner.measuring import comparisons, evaluations
 from learner.measuring.arms import Arm, arm_of
 from learner.plans import Selection
 from solver.jobs.estimates import Estimate
-from solver.jobs.runs import MAX_REPEATS
 from solver.models import Dataset, Job, Split
 
 METHODS = [
@@ -65,15 +64,6 @@ class MeasuringForm(LaunchForm):
     folded = ("split", "classifier", "embedder", "fresh")
 
     dataset = forms.ModelChoiceField(Dataset.objects.order_by("name"), empty_label=None)
-    split = forms.ChoiceField(
-        required=False,
-        choices=[("", "The first that has problems"), *reversed(Split.choices)],
-        help_text="Test, else validation, else train.",
-    )
-    limit = limit_field()
-    repeats = forms.IntegerField(
-        initial=1, min_value=1, max_value=MAX_REPEATS, help_text="Times that each problem is solved."
-    )
     embedder = endpoint_field("For the embedding method.")
 
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
@@ -81,7 +71,7 @@ class MeasuringForm(LaunchForm):
         return super().defaults(request) | {"dataset": dataset}
 
     def selection(self) -> Selection:
-        return Selection.of(*(self.cleaned_data[name] for name in ("dataset", "split", "limit", "repeats")))
+        return Selection.of(self.cleaned_data["dataset"], **self.options())
 
     def about(self) -> str:
         return evaluations.describe(self.selection())
@@ -94,6 +84,7 @@ class MeasuringForm(LaunchForm):
 
 
 class EvaluationForm(MeasuringForm):
+    kind = EVALUATION
     url_name, verb, has_pilot = "evaluation_new", "Evaluate", True
     shown = ("version", "method", "dataset", "solver", "limit", "repeats")
 
@@ -115,6 +106,7 @@ class EvaluationForm(MeasuringForm):
 
 
 class ComparisonForm(MeasuringForm):
+    kind = COMPARISON
     url_name, verb = "comparison_new", "Compare"
     shown = ("dataset", "solver", "limit", "repeats")
 

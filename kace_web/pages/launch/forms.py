@@ -9,6 +9,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from cards.models import Tree, Version
+from learner.job_kinds import REPRODUCTION, JobKind
+from learner.options import Option, chosen
 from learner.plans import PILOT_SIZE, RoleEndpoints
 from solver.jobs.caps import MAX_CAP, Caps
 from solver.jobs.estimates import Estimate
@@ -39,10 +41,20 @@ def endpoint_field(help_text: str, default: str = "The solver") -> "forms.ModelC
     return forms.ModelChoiceField(known, required=False, empty_label=default, help_text=help_text)
 
 
-def limit_field() -> forms.IntegerField:
-    widget = forms.NumberInput({"placeholder": "All"})
+def option_field(option: Option) -> forms.Field:
+    shared: dict[str, Any] = {
+        "label": option.label,
+        "help_text": option.help,
+        "initial": option.default or None,
+    }
+    if option.type is bool:
+        return forms.BooleanField(required=False, **shared)
+    if option.choices:
+        choices = {"": option.empty, **option.choices} if option.empty else dict(option.choices)
+        return forms.ChoiceField(choices=choices, required=not option.empty, **shared)
+    widget = forms.NumberInput({"placeholder": option.empty} if option.empty else {})
     return forms.IntegerField(
-        label="Problems", required=False, min_value=1, widget=widget, help_text="A seeded random sample."
+        required=not option.empty, min_value=option.low, max_value=option.high, widget=widget, **shared
     )
 
 
@@ -52,7 +64,7 @@ def newest(rows: QuerySet[Any]) -> int | None:
 
 def own_trees() -> QuerySet[Tree]:
     """A reproduction's trees are nobody's default."""
-    return Tree.objects.exclude(learning__job__kind="reproduction")
+    return Tree.objects.exclude(learning__job__kind=REPRODUCTION.name)
 
 
 def newest_version() -> int | None:
@@ -67,6 +79,7 @@ def datasets_with(split: str) -> QuerySet[Dataset]:
 class LaunchForm(CapsForm):
     """`shown` names the few fields that matter, and `folded` the rest. The address may preset any."""
 
+    kind: JobKind
     url_name: str
     verb: str
     shown: tuple[str, ...]
@@ -84,6 +97,7 @@ class LaunchForm(CapsForm):
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None)
+        self.fields |= {name: option_field(option) for name, option in self.kind.options.items()}
         self.extend(request)
         self.initial = self.defaults(request) | {
             name: field.widget.value_from_datadict(request.GET, request.FILES, name)
@@ -108,17 +122,16 @@ class LaunchForm(CapsForm):
         raise NotImplementedError
 
     def models(self) -> RoleEndpoints:
-        return RoleEndpoints(
-            **{
-                role: self.cleaned_data[role]
-                for role in RoleEndpoints.__dataclass_fields__
-                if role in self.fields
-            }
-        )
+        return RoleEndpoints.named_in(self.cleaned_data)
+
+    def options(self) -> dict[str, Any]:
+        return chosen(self.kind.options, self.cleaned_data)
 
     def missing(self) -> str:
         """The first thing that has to exist before this can be launched."""
-        return next((kind.__name__.lower() for kind in self.needs if not kind._default_manager.exists()), "")
+        return next(
+            (model.__name__.lower() for model in self.needs if not model._default_manager.exists()), ""
+        )
 
     def shown_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in self.shown]

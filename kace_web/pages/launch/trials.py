@@ -11,6 +11,7 @@ from kace_web.pages.cards.forms import number_in
 from kace_web.pages.launch.forms import LaunchForm, datasets_with
 from kace_web.pages.launch.views import launch_page
 from learner import estimates
+from learner.job_kinds import TRIAL
 from learner.measuring import trials
 from solver.errors import InvalidInput
 from solver.jobs.estimates import Estimate
@@ -18,16 +19,11 @@ from solver.models import Endpoint, Job, Split
 
 
 class TrialForm(LaunchForm):
+    kind = TRIAL
     url_name, verb = "trial_new", "Run the trial"
     needs = (Endpoint,)
     shown, folded = ("solver", "calls", "dataset"), ()
 
-    calls = forms.IntegerField(
-        initial=trials.DEFAULT_CALLS,
-        min_value=trials.FEWEST_CALLS,
-        max_value=trials.MOST_CALLS,
-        help_text="Shared by both arms. More calls find a smaller effect.",
-    )
     dataset = forms.ModelChoiceField(
         datasets_with(Split.TRAIN),
         label="Find more problems in",
@@ -58,8 +54,10 @@ def trial_new(request: HttpRequest) -> HttpResponse:
         subject = get_object_or_404(Proposal, pk=pk)
     else:
         raise InvalidInput("A trial starts from a card or a proposal: choose “Try this card” there.")
-    face = subject.latest if isinstance(subject, Card) else subject
-    return launch_page(request, TrialForm(request, subject), "trials/new.html", tree=subject.tree, face=face)
+    card_text = subject.latest if isinstance(subject, Card) else subject
+    return launch_page(
+        request, TrialForm(request, subject), "trials/new.html", tree=subject.tree, face=card_text
+    )
 
 
 urlpatterns = [path("trials/new/", trial_new, name="trial_new")]

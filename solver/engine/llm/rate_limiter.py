@@ -9,7 +9,7 @@ from solver.engine.llm.calls import Halted
 _RECOVERY = 0.1
 
 
-class Lane:
+class CallGroup:
     """One job's calls: they queue together and halt together."""
 
     def __init__(self) -> None:
@@ -17,7 +17,7 @@ class Lane:
         self.retrying = 0
         self.last_error = ""
 
-    def check(self) -> None:
+    def raise_if_halted(self) -> None:
         if self.halted.is_set():
             raise Halted
 
@@ -30,12 +30,12 @@ class Lane:
         raise Halted
 
 
-class Throttle:
+class RateLimiter:
     def __init__(self, slots: int) -> None:
         self.slots = slots
         self.active = 0
         self._tolerated = float("inf")
-        self._queues: dict[Lane, deque[asyncio.Future[None]]] = {}
+        self._queues: dict[CallGroup, deque[asyncio.Future[None]]] = {}
 
     @property
     def limit(self) -> int:
@@ -51,13 +51,13 @@ class Throttle:
     def speed_up(self) -> None:
         self._tolerated += _RECOVERY
 
-    async def acquire(self, lane: Lane) -> None:
-        lane.check()
+    async def acquire(self, group: CallGroup) -> None:
+        group.raise_if_halted()
         if not self._queues and self.active < self.limit:
             self.active += 1
             return
         turn = asyncio.get_running_loop().create_future()
-        self._queues.setdefault(lane, deque()).append(turn)
+        self._queues.setdefault(group, deque()).append(turn)
         try:
             await turn
         except asyncio.CancelledError:
@@ -69,19 +69,19 @@ class Throttle:
         self.active -= 1
         self._admit()
 
-    def turn_away(self, lane: Lane) -> None:
-        for turn in self._queues.pop(lane, ()):
+    def cancel_waiting(self, group: CallGroup) -> None:
+        for turn in self._queues.pop(group, ()):
             if not turn.done():
                 turn.set_exception(Halted())
 
     def _admit(self) -> None:
-        """Lanes take turns, so a short job is not stuck behind a long one."""
+        """Groups take turns, so a short job is not stuck behind a long one."""
         while self._queues and self.active < self.limit:
-            lane = next(iter(self._queues))
-            queue = self._queues.pop(lane)
+            group = next(iter(self._queues))
+            queue = self._queues.pop(group)
             turn = queue.popleft()
             if queue:
-                self._queues[lane] = queue
+                self._queues[group] = queue
             if not turn.done():
                 self.active += 1
                 turn.set_result(None)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from solver.engine.llm.calls import Completion, EndpointError, Fault, Request, user_message
-from solver.engine.llm.rate_limiter import Lane, Throttle
+from solver.engine.llm.rate_limiter import CallGroup, RateLimiter
 
 TRIES = 10
 # A reply that timed out was probably billed, and took long.
@@ -19,48 +19,51 @@ MOST_TIMED_OUT = 10
 PROBE = "What is 6 times 7? Give only the number."
 
 
-class Caller:
-    """Sends requests to one endpoint. `patience` is how many seconds an outage is waited out."""
+class Retrier:
+    """Sends requests to one endpoint. `outage_seconds` is how many seconds an outage is waited out."""
 
     def __init__(
-        self, send: Callable[[Request], Awaitable[Completion]], throttle: Throttle, patience: float = 60
+        self,
+        send: Callable[[Request], Awaitable[Completion]],
+        limiter: RateLimiter,
+        outage_seconds: float = 60,
     ) -> None:
         self._send = send
-        self.throttle = throttle
-        self.patience = patience
+        self.limiter = limiter
+        self.outage_seconds = outage_seconds
         self._last_reply = 0.0
         self._sending = 0
         self._probing = asyncio.Lock()
         self._probed, self._probe_answered = -math.inf, False
         self._failing_prompts: set[int] = set()
 
-    async def call(self, request: Request, lane: Lane) -> Completion:
+    async def call(self, request: Request, group: CallGroup) -> Completion:
         faults: Counter[Fault] = Counter()
         first_failure = 0.0
         try:
             while True:
-                await self.throttle.acquire(lane)
+                await self.limiter.acquire(group)
                 try:
-                    lane.check()
+                    group.raise_if_halted()
                     return await self._try(request)
                 except EndpointError as error:
                     if not faults:
                         first_failure = time.monotonic()
-                        lane.retrying += 1
+                        group.retrying += 1
                     faults[error.fault] += 1
-                    lane.last_error = str(error)
+                    group.last_error = str(error)
                     await self._give_up_if_hopeless(request, error, faults, first_failure)
                     delay = self._delay(error, faults.total())
                     if error.fault is Fault.THROTTLED:
                         # Waiting in the slot keeps the next call from being refused in its turn.
-                        self.throttle.slow_down()
-                        await lane.sleep(delay)
+                        self.limiter.slow_down()
+                        await group.sleep(delay)
                         continue
                 finally:
-                    self.throttle.release()
-                await lane.sleep(delay)
+                    self.limiter.release()
+                await group.sleep(delay)
         finally:
-            lane.retrying -= bool(faults)
+            group.retrying -= bool(faults)
 
     async def _try(self, request: Request) -> Completion:
         self._sending += 1
@@ -73,7 +76,7 @@ class Caller:
             self._sending -= 1
         self._last_reply = time.monotonic()
         self._failing_prompts.clear()
-        self.throttle.speed_up()
+        self.limiter.speed_up()
         return completion
 
     async def _give_up_if_hopeless(
@@ -89,20 +92,20 @@ class Caller:
             raise error
         if fault is Fault.THROTTLED:
             # Long replies in flight can fill the server for minutes without anything being wrong.
-            stuck = silent_for > 5 * self.patience and not self._sending
-            if stuck or (error.retry_after or 0) > 15 * self.patience:
+            stuck = silent_for > 5 * self.outage_seconds and not self._sending
+            if stuck or (error.retry_after or 0) > 15 * self.outage_seconds:
                 raise EndpointError(f"{error} Wait for the limit to reset.", Fault.FATAL)
             return
         endpoint_is_down = widespread or fault is Fault.UNREACHABLE
         # An address that has never answered is more likely wrong than down.
         never_reached = fault is Fault.UNREACHABLE and not self._last_reply
-        if endpoint_is_down and silent_for > self.patience / (6 if never_reached else 1):
+        if endpoint_is_down and silent_for > self.outage_seconds / (6 if never_reached else 1):
             # Replies that time out are billed, so many of them stop the job even if the endpoint is up.
             costly = fault is Fault.TIMEOUT and len(self._failing_prompts) > MOST_TIMED_OUT
             if fault is not Fault.UNREACHABLE and not costly and await self._answers_at_all(request):
                 raise error
             raise EndpointError(f"The endpoint stays down. {error}", Fault.FATAL)
-        others_get_through = self._last_reply > first_failure and silent_for < self.patience / 6
+        others_get_through = self._last_reply > first_failure and silent_for < self.outage_seconds / 6
         spent = (
             faults.total() - faults[Fault.THROTTLED] >= TRIES or faults[Fault.TIMEOUT] >= TRIES_AFTER_TIMEOUT
         )
@@ -112,9 +115,9 @@ class Caller:
     async def _answers_at_all(self, failed: Request) -> bool:
         """One tiny call tells a few bad prompts, which are always the last ones left, from a bad endpoint."""
         async with self._probing:
-            if time.monotonic() > self._probed + self.patience / 6:
+            if time.monotonic() > self._probed + self.outage_seconds / 6:
                 try:
-                    async with asyncio.timeout(self.patience):
+                    async with asyncio.timeout(self.outage_seconds):
                         await self._send(Request(failed.purpose, user_message(PROBE)))
                     self._probe_answered = True
                 except (EndpointError, TimeoutError):
@@ -124,5 +127,8 @@ class Caller:
 
     def _delay(self, error: EndpointError, tries: int) -> float:
         if error.retry_after is not None:
-            return min(error.retry_after, 15 * self.patience) * random.uniform(1, 1.25) + self.patience / 1200
-        return self.patience / 120 * min(2 ** (tries - 1), 20) * random.uniform(0.5, 1)
+            return (
+                min(error.retry_after, 15 * self.outage_seconds) * random.uniform(1, 1.25)
+                + self.outage_seconds / 1200
+            )
+        return self.outage_seconds / 120 * min(2 ** (tries - 1), 20) * random.uniform(0.5, 1)

@@ -67,7 +67,7 @@ def test_pausing_keeps_the_replies_in_flight_and_sends_no_more(worker, model, en
     job = evaluate(dataset, endpoint)
     until(lambda: model.in_flight == 32)
     lifecycle.pause(job, "Paused by ada.")
-    until(lambda: worker.runtime._shifts[job.pk][0]._account.lane.halted.is_set())
+    until(lambda: worker.runtime.gateways[job.pk].group.halted.is_set())
     released.append(True)
     assert worker.wait(job).calls_paid == Reply.objects.count() == len(model.bodies) == 32
     assert not Claim.objects.exists()
@@ -116,7 +116,7 @@ def test_a_cap_set_during_a_run_holds(worker, model, endpoint):
     job = evaluate(sums(100), endpoint)
     until(lambda: model.in_flight == 32)
     lifecycle.set_caps(job, Caps(calls=40))
-    until(lambda: worker.runtime._shifts[job.pk][0]._account._capped)
+    until(lambda: worker.runtime.gateways[job.pk].capped)
     released.append(True)
     assert (worker.wait(job).state, len(model.bodies)) == ("paused", 40)
 
@@ -138,7 +138,7 @@ def test_replies_in_flight_from_a_corrected_model_do_not_count_for_the_new_one(w
         endpoint.model = "another"
         endpoints.save(endpoint)
         lifecycle.resume(job)
-    until(lambda: worker.runtime._shifts[job.pk][0]._account.route("solver").launched["model"] == "another")
+    until(lambda: worker.runtime.gateways[job.pk].endpoint("solver").launched["model"] == "another")
     released.append(True)
     assert worker.wait(job).state == "done"
     assert [body["model"] for body in model.bodies] == ["simulated"] * 6 + ["another"] * 6

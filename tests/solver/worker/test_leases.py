@@ -26,7 +26,7 @@ def one_claimed(endpoint, repeats=1):
 
 def result(claimed, answer):
     trace = Trace(claimed.id, claimed.run_id, claimed.problem_id, state="solved", answer=answer, correct=True)
-    return traces.Result(trace, claimed.answer)
+    return traces.FinishedTrace(trace, claimed.answer)
 
 
 def test_a_worker_that_lost_its_lease_writes_nothing_over_its_successor(endpoint):
@@ -34,7 +34,7 @@ def test_a_worker_that_lost_its_lease_writes_nothing_over_its_successor(endpoint
     assert leases.claim_script("old", job.pk)
     assert not leases.claim_script("new", job.pk)
     Worker.objects.filter(pk="old").update(heartbeat=timezone.now() - timedelta(seconds=16))
-    leases.reap()
+    leases.release_dead_workers()
     assert leases.claim_script("new", job.pk)
     assert leases.claim_traces("new", job.pk, run.pk, endpoint.pk, 1) == [claimed]
     leases.beat("old")
@@ -56,7 +56,7 @@ def test_a_script_that_lost_its_lease_proposes_nothing(worker, model, endpoint, 
     until(lambda: model.prompts("teacher"))
     leases.beat("successor")
     stolen.append(Job.objects.filter(pk=job.pk).update(worker="successor"))
-    until(lambda: worker.runtime._shifts[job.pk][0]._script is None)
+    until(lambda: not worker.runtime.is_running("script", job.pk))
     assert not tree.proposals.exists()
     leases.sign_off("successor")
     assert worker.wait(job).state == "waiting"
@@ -73,8 +73,8 @@ def test_a_problem_stays_with_one_worker_so_that_no_call_is_made_by_two(endpoint
 def test_the_reply_stored_first_is_the_one_that_votes(endpoint):
     job = evaluate(sums(1), endpoint)
     for worker in ("first", "second"):
-        purchase = replies.Purchase(Completion(worker, key="key"), job.pk, None, Amount(1), None)
-        assert replies.store(worker, [purchase])[0].text == "first"
+        call = replies.PaidCall(Completion(worker, key="key"), job.pk, None, Amount(1), None)
+        assert replies.store(worker, [call])[0].text == "first"
 
 
 def test_slots_pass_to_a_second_worker_only_as_the_first_frees_them(endpoint):

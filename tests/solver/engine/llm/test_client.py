@@ -7,8 +7,8 @@ from kace_web.demo.simulator.server import completion
 from solver.engine.llm import client as client_module
 from solver.engine.llm.calls import Completion, Connection, EndpointError, Fault, Request, user_message
 from solver.engine.llm.client import Client
-from solver.engine.llm.rate_limiter import Lane, Throttle
-from solver.engine.llm.retries import Caller
+from solver.engine.llm.rate_limiter import CallGroup, RateLimiter
+from solver.engine.llm.retries import Retrier
 from tests.endpoint import error
 
 REQUEST = Request("attempt", user_message("Solve the mathematics problem below. Hello"))
@@ -136,11 +136,11 @@ def test_concurrency_falls_under_429s_and_rises_again():
 
     async def scenario():
         nonlocal capacity
-        caller, lane = Caller(server, Throttle(32), patience=1), Lane()
-        await asyncio.gather(*(caller.call(REQUEST, lane) for _ in range(100)))
-        assert caller.throttle.limit < 12
+        retrier, group = Retrier(server, RateLimiter(32), outage_seconds=1), CallGroup()
+        await asyncio.gather(*(retrier.call(REQUEST, group) for _ in range(100)))
+        assert retrier.limiter.limit < 12
         capacity = 100
-        await asyncio.gather(*(caller.call(REQUEST, lane) for _ in range(500)))
+        await asyncio.gather(*(retrier.call(REQUEST, group) for _ in range(500)))
 
     asyncio.run(scenario())
     assert max(peaks) == 32

@@ -1,0 +1,22 @@
+"""The broker on one machine: kombu's filesystem transport, with messages that appear whole."""
+
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from kombu.transport import filesystem
+from kombu.utils.json import dumps
+
+
+class Channel(filesystem.Channel):
+    def _put(self, queue: str, message: Any, **_: Any) -> None:
+        # kombu writes in place, and a worker that reads a half-written message crashes.
+        path = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}.{queue}.msg")
+        draft = path.with_suffix(".new")
+        draft.write_text(dumps(message))
+        draft.replace(path)
+
+
+class Transport(filesystem.Transport):
+    Channel = Channel

@@ -1,0 +1,98 @@
+"""The kinds of job. Each owns its options with their defaults, its script and its result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from learner import plans
+from learner.measuring import comparisons, evaluations, trials
+from learner.models import Round, Trial
+from learner.options import Options
+from learner.paper import reproduction
+from learner.teaching import filing, rounds
+from solver.models import Job, Run
+from solver.worker.script import ScriptFunction
+
+
+@dataclass(frozen=True)
+class EvaluatedRun:
+    run: Run | None  # None until it has started
+    pilot: bool
+
+
+@dataclass(frozen=True)
+class LearnedRounds:
+    rounds: QuerySet[Round]
+
+
+@dataclass(frozen=True)
+class ComparedArms:
+    rows: list[dict[str, Any]]
+    caveat: str = ""
+
+
+@dataclass(frozen=True)
+class TriedChanges:
+    trials: QuerySet[Trial]
+
+
+@dataclass(frozen=True)
+class FiledCards:
+    tree: int
+
+
+JobResult = EvaluatedRun | LearnedRounds | ComparedArms | TriedChanges | FiledCards
+
+
+@dataclass(frozen=True)
+class JobKind:
+    name: str
+    options: Options
+    script: ScriptFunction
+    result: Callable[[Job], JobResult]
+    compares_arms: bool = False
+
+
+LEARNING = JobKind(
+    rounds.KIND, plans.ROUND_OPTIONS, rounds.script, lambda job: LearnedRounds(job.rounds.all())
+)
+EVALUATION = JobKind(
+    evaluations.KIND,
+    plans.SELECTION_OPTIONS,
+    evaluations.script,
+    lambda job: EvaluatedRun(job.runs.first(), bool(job.arguments["pilot"])),
+)
+COMPARISON = JobKind(
+    comparisons.KIND,
+    plans.SELECTION_OPTIONS,
+    comparisons.script,
+    lambda job: ComparedArms(comparisons.result(job)),
+    compares_arms=True,
+)
+TRIAL = JobKind(
+    trials.KIND, trials.OPTIONS, trials.script, lambda job: TriedChanges(job.trials.select_related("job"))
+)
+REPRODUCTION = JobKind(
+    reproduction.KIND,
+    reproduction.OPTIONS,
+    reproduction.script,
+    lambda job: ComparedArms(reproduction.result(job), reproduction.CAVEAT),
+    compares_arms=True,
+)
+FILING = JobKind(filing.KIND, {}, filing.script, lambda job: FiledCards(job.arguments["tree"]))
+
+JOB_KINDS = {kind.name: kind for kind in (LEARNING, EVALUATION, COMPARISON, TRIAL, REPRODUCTION, FILING)}
+COMPARING_KINDS = [kind.name for kind in JOB_KINDS.values() if kind.compares_arms]
+
+
+def result_of(job: Job) -> JobResult:
+    return JOB_KINDS[job.kind].result(job)
+
+
+def compared_arms(job: Job) -> ComparedArms:
+    """The result of a job of one of the COMPARING_KINDS."""
+    result = result_of(job)
+    assert isinstance(result, ComparedArms)
+    return result

@@ -1,0 +1,107 @@
+"""Solves a job's pending traces on one worker. Any number of workers may do so at once."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from solver.engine.policy import method_named
+from solver.engine.solve import Solver
+from solver.jobs import runs
+from solver.models import Run, Snapshot, Worker
+from solver.worker import leases, traces
+from solver.worker.database import POLL_SECONDS, Batcher
+from solver.worker.gateway import Gateway
+
+_FEWEST_CLAIMED = 48
+
+
+async def solve_open_runs(gateway: Gateway) -> None:
+    """Returns once the job has no pending trace or has stopped running, and its calls have ended."""
+    await _TraceQueue(gateway).drain()
+
+
+class _TraceQueue:
+    """Keeps enough traces claimed, each solved in an asyncio task, that the endpoint stays busy."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._job_id = gateway.job.pk
+        self._worker = gateway.resources.worker
+        self._database = gateway.resources.database
+        self._writer = Batcher(self._database, partial(traces.write, self._worker))
+        self._solving: set[asyncio.Task[None]] = set()
+        self._solvers: dict[int, Solver] = {}
+        self._refill_below = 1
+        self._needs_refill = asyncio.Event()
+
+    async def drain(self) -> None:
+        try:
+            while await self._poll():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._needs_refill.wait(), POLL_SECONDS)
+        finally:
+            for task in self._solving:
+                task.cancel()
+            await asyncio.gather(*self._solving, return_exceptions=True)
+            await self._database.run(leases.release_traces, self._worker, self._job_id)
+
+    async def _poll(self) -> bool:
+        """Returns whether anything is left to wait for."""
+        self._needs_refill.clear()
+        running = await self._gateway.refresh()
+        open_runs, workers = await self._database.run(_open_runs, self._job_id) if running else ([], 0)
+        if open_runs:
+            await self._claim(open_runs, workers)
+        else:
+            self._refill_below = 1
+        return bool(open_runs or self._solving)
+
+    async def _claim(self, open_runs: list[Run], workers: int) -> None:
+        if not self._solving:
+            # Nothing is being solved, so any claim in this worker's name is left over.
+            await self._database.run(leases.release_traces, self._worker, self._job_id)
+        # Enough traces that the slots stay full while others wait for a commit or their next tier.
+        pool = self._gateway.endpoint("solver").pool
+        fair_share = pool.endpoint.concurrency // max(workers, 1)
+        wanted = max(_FEWEST_CLAIMED, 2 * pool.limiter.slots, 2 * fair_share)
+        self._refill_below = wanted * 3 // 4
+        for run in open_runs:
+            if len(self._solving) >= self._refill_below:
+                return
+            solver = await self._solver(run)
+            room = wanted - len(self._solving)
+            for claimed in await self._database.run(
+                leases.claim_traces, self._worker, self._job_id, run.pk, pool.endpoint.pk, room
+            ):
+                task = asyncio.create_task(self._solve(claimed, run, solver))
+                self._solving.add(task)
+                task.add_done_callback(self._trace_ended)
+        if len(self._solving) < self._refill_below:
+            self._refill_below = 1
+
+    async def _solver(self, run: Run) -> Solver:
+        if run.pk not in self._solvers:
+            tree = await self._database.run(Snapshot.load, run.snapshot_id)
+            self._solvers[run.pk] = Solver(tree, method_named(run.method))
+        return self._solvers[run.pk]
+
+    async def _solve(self, claimed: leases.ClaimedTrace, run: Run, solver: Solver) -> None:
+        try:
+            settings_before = self._gateway.endpoint("solver").launched
+            finished = await traces.solve(claimed, run, solver, self._gateway)
+            # If the endpoint was corrected meanwhile, these are another solver's attempts.
+            if self._gateway.endpoint("solver").launched == settings_before:
+                await self._writer.submit(finished)
+        except Exception as error:
+            await self._gateway.pause_on(error)
+
+    def _trace_ended(self, task: asyncio.Task[None]) -> None:
+        self._solving.discard(task)
+        if len(self._solving) < self._refill_below:
+            self._needs_refill.set()
+
+
+def _open_runs(job_id: int) -> tuple[list[Run], int]:
+    """With the number of workers that share them."""
+    found = runs.unfinished().filter(job_id=job_id).defer("tally", "card_reads").order_by("pk")
+    return list(found), Worker.objects.count()
