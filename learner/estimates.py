@@ -76,7 +76,7 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, d
     problem_ids = runs.sample(plan.problems(), plan.limit)
     count, history = len(problem_ids), dry_run.history
     total = dry_run.estimate(content, method, problem_ids)
-    # Failures number about as many as the problems that go far: each may bring a card, and its check.
+    # About as many problems fail as reach the late tiers. Each may bring a card, and a check of it.
     failures = history.escalation().times(count / 2, count)
     blocks = max(min(2 * len(content.domains), failures.high), 1)
     card_text = (
@@ -105,6 +105,8 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, d
 
 
 def _with_new_cards(dry_run: DryRun, traces: int, block_size: float, es_too: bool = False) -> Estimate:
-    """Solving again after few blocks or all have changed. ES is stored, unless an arm reads there."""
-    calls = dry_run.history.escalation().times(2 * traces, 9 * traces).plus(Range(0, 2 * traces * es_too))
+    """Solving again with changed cards. The ES attempts are stored already, unless ES reads cards too."""
+    calls = (
+        dry_run.history.escalation().times(2 * traces, 9 * traces).plus(Range(0, 2 * traces if es_too else 0))
+    )
     return dry_run.history.of_calls(calls, Range(_PLAIN_PROMPT, _PLAIN_PROMPT + block_size))

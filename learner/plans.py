@@ -1,4 +1,4 @@
-"""What a person chose when launching. A plan is stored as its job's arguments."""
+"""The options of a launch, and the plans made from them. A plan is stored as its job's arguments."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields

@@ -164,7 +164,7 @@ def _checked_extra_body(body: Any) -> dict[str, Any]:
         raise InvalidInput('The extra body fields must be a JSON object, such as {"top_k": 20}.')
     if reserved := sorted(_RESERVED_FIELDS & set(body)):
         raise InvalidInput(
-            f"The extra body may not set {', '.join(reserved)}: each attempt is a draw of its own."
+            f"The extra body may not set {', '.join(reserved)}: attempts must be independent draws."
         )
     text = json.dumps(body, ensure_ascii=False)
     if text != clean(text) or "\\u0000" in text or json.loads(text, parse_constant=str) != body:
@@ -181,7 +181,7 @@ def _cipher() -> Fernet:
 def _encrypt(api_key: str) -> str:
     api_key = api_key.strip()
     if not (api_key.isascii() and api_key.isprintable()):
-        raise InvalidInput("The API key holds a character that no key has. Copy it again.")
+        raise InvalidInput("The API key contains a non-ASCII or control character. Copy it again.")
     return _cipher().encrypt(api_key.encode()).decode() if api_key else ""
 
 

@@ -10,4 +10,4 @@ class NotFound(InvalidInput):
 
 
 class Conflict(InvalidInput):
-    """Somebody else changed the thing first."""
+    """The request does not fit the current state, such as an edit from a stale page."""

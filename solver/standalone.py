@@ -78,7 +78,7 @@ class ExportedTree:
         addresses.check_url(url)
         key = (addresses.environment_key(url) if api_key is None else api_key).strip()
         if not (key.isascii() and key.isprintable()):
-            raise InvalidInput("The API key holds a character that no key has. Copy it again.")
+            raise InvalidInput("The API key contains a non-ASCII or control character. Copy it again.")
         if concurrency < 1:
             raise InvalidInput("The concurrency must be at least 1.")
         solver = Solver(self._tree, method_named(method or self._tree.policy.method))
@@ -100,7 +100,7 @@ class ConnectedTree:
         return await asyncio.wrap_future(background.submit(self._solve(checked_problem(problem), subject)))
 
     def solve_many(self, problems: Iterable[str]) -> list[Result | EndpointError]:
-        """In order. Where the endpoint failed stands its error, so that no paid result is lost."""
+        """Results in order. A problem whose calls failed gets the error in its place, so no other is lost."""
         return _wait(self._solve_many(_checked_problems(problems)))
 
     async def asolve_many(self, problems: Iterable[str]) -> list[Result | EndpointError]:
@@ -114,7 +114,7 @@ class ConnectedTree:
         outcomes: dict[int, Result | EndpointError] = {}
         waiting = enumerate(problems)
 
-        async def take_turns(ask: Ask) -> None:
+        async def solve_remaining(ask: Ask) -> None:
             for index, problem in waiting:
                 try:
                     outcomes[index] = Result.of(await self._solver.solve(problem, ask))
@@ -125,7 +125,7 @@ class ConnectedTree:
 
         async with self._shared.use() as ask, asyncio.TaskGroup() as group:
             for _ in range(min(self._shared.concurrency, len(problems))):
-                group.create_task(take_turns(ask))
+                group.create_task(solve_remaining(ask))
         return [outcomes[index] for index in range(len(problems))]
 
 

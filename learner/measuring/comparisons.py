@@ -47,7 +47,7 @@ def check_arms(arms: Sequence[Arm]) -> None:
 
 async def script(script: Script) -> None:
     selection = Selection(**script.job.arguments["selection"])
-    # One after another, so that each arm finds stored what it shares with those before.
+    # One after another, so that each arm reuses the stored replies of the arms before it.
     for index, arm in enumerate(script.job.arguments["arms"]):
         await evaluations.measure(script, f"arm-{index}", selection, Arm(**arm))
     await script.read(result, script.job)
@@ -71,7 +71,7 @@ def result(job: Job) -> list[dict[str, Any]]:
 
 
 def _difference(base_run: Run, base: dict[tuple[int, int], bool], run: Run) -> dict[str, Any]:
-    from learner.measuring import statistics  # SciPy takes half a second to import
+    from learner.measuring import statistics  # numpy and mpmath are slow to import
 
     pairs = reports.paired(base, reports.outcomes(run))
     rates = {problem: tuple(sum(arm) / len(arm) for arm in arms) for problem, arms in pairs.items()}
@@ -137,14 +137,17 @@ def table(rows: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
     """The header and cells that the command prints and the page offers as Markdown and CSV."""
     with_paper = any("paper_difference" in row for row in rows)
     header = ["Arm", "Accuracy %", "95% interval", "Difference", "95% interval of it", "Verdict"]
-    header += ["Paper's difference"] * with_paper + ["Calls", "Output tokens", "Cost", "Failed"]
+    if with_paper:
+        header.append("Paper's difference")
+    header += ["Calls", "Output tokens", "Cost", "Failed"]
     return header, [_cells(row, with_paper) for row in rows]
 
 
 def _cells(row: dict[str, Any], with_paper: bool) -> list[str]:
     if not row["complete"]:
         solved = f"unfinished: {row['traces']:,} of {row['problems'] * row['repeats']:,} solved"
-        return [row["arm"], "", "", "", "", solved, *[""] * (3 + with_paper), str(row["failed"])]
+        blanks = [""] * (4 if with_paper else 3)
+        return [row["arm"], "", "", "", "", solved, *blanks, str(row["failed"])]
     each, difference = row["for_each_problem"], row["difference"]
     cells = [
         row["arm"],

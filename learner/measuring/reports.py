@@ -45,7 +45,7 @@ def statistics_of(run: Run) -> dict[str, Any]:
     """Computed once a run is complete, and kept until it is regraded or retried."""
     if run.report is not None:
         return run.report
-    from learner.measuring import statistics  # SciPy takes half a second to import
+    from learner.measuring import statistics  # numpy and mpmath are slow to import
 
     rows = list(graded_traces(run).values_list("problem_id", "tier", "correct"))
     by_problem = defaultdict(list)

@@ -4,17 +4,20 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
 from typing import Literal
 
+import mpmath
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 LEVEL = 0.05
 POWER = 0.8
 TIE_RULE = "Pairs that tie in exit tier or in solve rate are left out."
 
-_Z = float(special.ndtri(1 - LEVEL / 2))
+_NORMAL = NormalDist()
+_Z = _NORMAL.inv_cdf(1 - LEVEL / 2)
 # With more problems that differ than this, the normal curve is as good as counting.
 _COUNTED_PROBLEMS = 500
 _COUNTED_SUMS = 2**15
@@ -26,7 +29,7 @@ Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Accuracy:
     value: float
     low: float
     high: float
@@ -43,7 +46,7 @@ class Difference:
     problems_needed: int | None
 
 
-def accuracy(scores: Sequence[float]) -> Estimate:
+def accuracy(scores: Sequence[float]) -> Accuracy:
     """`scores` holds each problem's mean over its repeats."""
     values = np.asarray(scores, dtype=float)
     if not values.size:
@@ -51,7 +54,7 @@ def accuracy(scores: Sequence[float]) -> Estimate:
     value = float(values.mean())
     # Two pseudo-problems keep the interval open when nearly every problem scores the same.
     low, high = _t_interval(np.append(values, (0, 1)))
-    return Estimate(value, max(min(low, value), 0.0), min(max(high, value), 1.0))
+    return Accuracy(value, max(min(low, value), 0.0), min(max(high, value), 1.0))
 
 
 def compare(base: Sequence[float], other: Sequence[float]) -> Difference:
@@ -127,23 +130,35 @@ def _ordered_pairs(cells: Counter[tuple[int, float]]) -> tuple[int, int]:
 _NOTHING_KNOWN = Difference(0.0, -1.0, 1.0, 1.0, "cannot tell", None)
 
 
+@cache
+def t_quantile(degrees: int) -> float:
+    """The value that Student's t exceeds, in either direction, with probability LEVEL."""
+    # A context of its own, since mpmath changes the shared one's precision as it works.
+    context = mpmath.mp.clone()
+
+    def excess(t: float) -> float:
+        return context.betainc(0.5, degrees / 2, 0, t * t / (degrees + t * t), regularized=True) - (1 - LEVEL)
+
+    return float(context.findroot(excess, (_Z, _Z + 11 / degrees), solver="anderson"))
+
+
 def _t_interval(values: Floats) -> tuple[float, float]:
-    margin = special.stdtrit(values.size - 1, 1 - LEVEL / 2) * values.std(ddof=1) / math.sqrt(values.size)
+    margin = t_quantile(values.size - 1) * values.std(ddof=1) / math.sqrt(values.size)
     return float(values.mean() - margin), float(values.mean() + margin)
 
 
 def _conclude(
     differences: Floats, interval: tuple[float, float], p_value: float, variance: float
 ) -> Difference:
-    """The test gives the verdict. Where the interval would say otherwise, its end near zero gives way."""
+    """The test gives the verdict. If the interval disagrees, its end nearest zero is moved to agree."""
     value = round(float(differences.mean()), 12) + 0.0
     low, high = max(min(interval[0], value), -1.0), min(max(interval[1], value), 1.0)
     if p_value >= LEVEL or not value:
-        needed = math.ceil((_Z + special.ndtri(POWER)) ** 2 * variance / value**2) if value else None
+        needed = math.ceil((_Z + _NORMAL.inv_cdf(POWER)) ** 2 * variance / value**2) if value else None
         needed = needed and max(needed, differences.size + 1)
         return Difference(value, min(low, 0.0), max(high, 0.0), p_value, "cannot tell", needed)
     # The bound that the p-value itself implies.
-    bound = value * (1 + _Z / float(special.ndtri(p_value / 2)))
+    bound = value * (1 + _Z / _NORMAL.inv_cdf(p_value / 2)) if p_value / 2 > 0 else value
     if value > 0:
         return Difference(value, low if low > 0 else bound, high, p_value, "better", None)
     return Difference(value, low, high if high < 0 else bound, p_value, "worse", None)
@@ -165,7 +180,7 @@ def _permutation_test(weights: Floats, repeats: Integers, successes: Integers, i
     if spans.size > _COUNTED_PROBLEMS:
         distance = abs(np.sum(weights * (in_arm - successes / 2))) - weights.min() / 2
         spread = math.sqrt(np.sum(weights**2 * _variances(repeats, successes)))
-        return float(min(2 * special.ndtr(-distance / spread), 1))
+        return min(math.erfc(distance / spread / math.sqrt(2)), 1.0)
     steps = _whole_numbers(weights, spans)
     fewest = np.maximum(successes - repeats, 0)
     chances = np.ones(1)

@@ -8,7 +8,7 @@ from cards import trees
 from cards.checks import flagging
 from cards.models import Batch, Card, Proposal, TreeRun
 from learner.measuring import reports
-from learner.measuring.changes import Change
+from learner.measuring.trial_design import TrialDesign
 from learner.models import Trial
 from learner.options import Option
 from learner.plans import RoleEndpoints
@@ -35,7 +35,7 @@ OPTIONS = {
         high=MOST_CALLS,
     )
 }
-SCOUTED = 60
+SEARCHED_PROBLEMS = 60
 GROUPS = {"sources": "its source problems", "others": "other problems that reach its block"}
 _FEWEST_REPEATS = {"sources": 5, "others": 2}
 _MOST_REPEATS = 25
@@ -56,7 +56,7 @@ def launch(
         raise InvalidInput("That proposal is decided. Try its card instead.")
     if dataset and not dataset.problems.teachable().exists():
         raise InvalidInput(f'"{dataset}" has no train problems, and a trial uses no others.')
-    if not any(Change.of(subject).problems().values()) and dataset is None:
+    if not any(TrialDesign.of(subject).problems().values()) and dataset is None:
         raise InvalidInput(
             "No train problem is known to reach this block yet. Choose a dataset to find some in."
         )
@@ -78,9 +78,9 @@ async def script(script: Script) -> None:
     trial, _ = await script.write(Trial.objects.get_or_create, job=script.job, **about, defaults={"plan": {}})
     if arguments["dataset"]:
         await script.set_phase("Finding problems that reach the block")
-        await script.write(_scout, trial, arguments["dataset"])
+        await script.write(_find_problems, trial, arguments["dataset"])
         await script.runs_finished()
-    await _carry_out(script, [trial], arguments["calls"], script.job.seed)
+    await _run_trials(script, [trial], arguments["calls"], script.job.seed)
 
 
 async def try_batch(script: Script, batch: Batch, most_calls: int) -> None:
@@ -88,17 +88,17 @@ async def try_batch(script: Script, batch: Batch, most_calls: int) -> None:
     trials = await script.write(_trials_of, script.job, batch, most_calls // FEWEST_CALLS)
     if trials:
         seed = int(digest(["trial", script.job.seed, batch.pk])[:12], 16)
-        await _carry_out(script, trials, min(most_calls // len(trials), 2 * DEFAULT_CALLS), seed)
+        await _run_trials(script, trials, min(most_calls // len(trials), 2 * DEFAULT_CALLS), seed)
 
 
-async def _carry_out(script: Script, trials: list[Trial], calls: int, seed: int) -> None:
-    await script.set_phase(f"Trying {len(trials)} change{'s' * (len(trials) != 1)}")
+async def _run_trials(script: Script, trials: list[Trial], calls: int, seed: int) -> None:
+    await script.set_phase("Trying 1 change" if len(trials) == 1 else f"Trying {len(trials)} changes")
     for trial in trials:
         await script.write(_start, trial, calls, seed)
     await script.runs_finished()
     for trial in trials:
         found = await script.read(_result, trial)
-        await script.write(_conclude, trial, found)
+        await script.write(_save_result, trial, found)
 
 
 def _trials_of(job: Job, batch: Batch, most: int) -> list[Trial]:
@@ -115,9 +115,9 @@ def _subject(trial: Trial) -> Card | Proposal:
     return subject
 
 
-def _scout(trial: Trial, dataset: int) -> None:
+def _find_problems(trial: Trial, dataset: int) -> None:
     tree = _subject(trial).tree
-    problem_ids = runs.sample(Problem.objects.teachable().filter(dataset=dataset), SCOUTED)
+    problem_ids = runs.sample(Problem.objects.teachable().filter(dataset=dataset), SEARCHED_PROBLEMS)
     content = trees.working_tree(tree)
     options = {"classify": ["escalated"]}
     plan = runs.RunPlan(
@@ -133,8 +133,8 @@ def _start(trial: Trial, calls: int, seed: int) -> None:
     subject = _subject(trial)
     if isinstance(subject, Proposal) and subject.action == Proposal.Action.ADD and subject.card:
         subject = subject.card  # accepted, so the working tree holds it already
-    change = Change.of(subject)
-    groups = {name: found for name, found in change.problems().items() if found}
+    design = TrialDesign.of(subject)
+    groups = {name: found for name, found in design.problems().items() if found}
     started = {}
     for name, found in groups.items():
         draws = calls // 2 // len(groups)
@@ -156,7 +156,7 @@ def _start(trial: Trial, calls: int, seed: int) -> None:
                     options,
                 ),
             ).pk
-            for arm, content in (("without", change.without), ("with", change.with_it))
+            for arm, content in (("without", design.without), ("with", design.with_it))
         ]
     trial.plan = {"runs": started}
     trial.save(update_fields=["plan"])
@@ -175,7 +175,7 @@ def _result(trial: Trial) -> dict[str, Any]:
 
 
 def _effect(without: Run, with_it: Run) -> dict[str, Any]:
-    from learner.measuring import statistics  # SciPy takes half a second to import
+    from learner.measuring import statistics  # numpy and mpmath are slow to import
 
     paired = reports.paired(reports.outcomes(without), reports.outcomes(with_it))
     old, new = ([arms[side] for arms in paired.values()] for side in (0, 1))
@@ -195,7 +195,7 @@ def _effect(without: Run, with_it: Run) -> dict[str, Any]:
     }
 
 
-def _conclude(trial: Trial, found: dict[str, Any]) -> None:
+def _save_result(trial: Trial, found: dict[str, Any]) -> None:
     trial.result = found
     trial.save(update_fields=["result"])
     if trial.proposal and found["groups"]:

@@ -33,7 +33,7 @@ class _Silent:
 
 
 class _Adapter:
-    """Lives in the library's thread, and does its work on the script's event loop."""
+    """Called in the library's thread. It runs its calls on the script's event loop."""
 
     propose_new_texts = None
 
@@ -50,7 +50,7 @@ class _Adapter:
         correct = dict(
             self._wait(self._script.read(lambda: list(run.traces.values_list("problem", "correct"))))
         )
-        # Where the endpoint failed, a problem keeps its last score, or else one that nothing can beat.
+        # A failed trace keeps its problem's last score, or gets 1, so that no candidate gains by an outage.
         self._scores |= {problem: float(right) for problem, right in correct.items() if right is not None}
         scores = [self._scores.get(problem, 1.0) for problem in batch]
         return EvaluationBatch(

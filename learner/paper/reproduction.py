@@ -141,7 +141,7 @@ def _tree(job: Job, name: str) -> Tree:
         method=ARMS[name].method,
         budget=None if name == "playbook" else DEFAULT_BUDGET,
     )
-    rounds.occupy(tree, job)
+    rounds.reserve_tree(tree, job)
     return tree
 
 

@@ -9,11 +9,11 @@ from django.db.models import Q
 
 from cards import versions
 from cards.models import Batch, Proposal, Revision
-from cards.proposals import Draft
+from cards.proposals import Draft, ProposalInput
 from learner.models import Round
 from learner.teaching import consultations, evidence, tagged
-from learner.teaching.consultations import Wish, Wishes
-from learner.teaching.prompting import RETRY_ROOM, consult, first_that_fit, listing, one_line, render
+from learner.teaching.consultations import ParsedProposals
+from learner.teaching.prompting import RETRY_ROOM, Consultant, first_that_fit, listing, one_line, render
 from solver.engine.domains import domain_named
 from solver.engine.llm.calls import gather_all
 from solver.engine.reading import Block
@@ -32,7 +32,7 @@ _CARD_MARKUP = 200
 
 @dataclass(frozen=True)
 class _Passes:
-    """What every block's curator draws on."""
+    """The round's two passes, loaded once for all blocks."""
 
     round: Round
     batch: Batch
@@ -89,12 +89,9 @@ def _passes(round_: Round, batch: Batch, first: Run, second: Run) -> _Passes:
 
 
 async def _curate(script: Script, passes: _Passes, block: Block, cards: list[Card], limit: int) -> None:
-    while question := await script.read(_next_question, passes, block, cards, limit):
-        parse = partial(_parse, passes, question)
-        outcome = await consult(script, "curator", "curate", question.prompt, parse, seed=passes.round.pk)
-        if smaller := outcome.smaller_limit(limit):
-            limit = smaller
-            continue
+    curator = Consultant(script, "curator", "curate", limit, seed=passes.round.pk)
+    while asked := await curator.ask(partial(_next_question, passes, block, cards), partial(_parse, passes)):
+        question, reply = asked
         await script.write(
             consultations.record,
             passes.round,
@@ -103,17 +100,17 @@ async def _curate(script: Script, passes: _Passes, block: Block, cards: list[Car
             part=question.part,
             covered=list(question.cards),
             prompt=question.prompt,
-            outcome=outcome,
+            reply=reply,
         )
 
 
 def _next_question(passes: _Passes, block: Block, cards: list[Card], limit: int) -> _Question | None:
-    held = consultations.held(passes.round, passes.batch, block)
-    seen = {number for consultation in held for number in consultation.covered}
+    earlier = consultations.recorded(passes.round, passes.batch, block)
+    seen = {number for consultation in earlier for number in consultation.covered}
     unseen = [card for card in cards if card.number not in seen]
     if not unseen:
         return None
-    # What the instructions leave is shared out: a block too large for its share is curated in parts.
+    # The room left by the instructions is divided among the sections. A larger block is curated in parts.
     spare = limit - RETRY_ROOM - 2600 - len(", ".join(passes.content.domains))
     padded = (card.text + " " * _CARD_MARKUP for card in unseen)
     shown = {card.number: card for card in unseen[: len(first_that_fit(padded, spare * 2 // 5)) or 1]}
@@ -149,7 +146,7 @@ def _next_question(passes: _Passes, block: Block, cards: list[Card], limit: int)
     detailed = list(islice(evidence.shown_failures(failures, size), _FAILURES_SHOWN))
     texts = first_that_fit((text for _, text in detailed), space, "\n\n")
     return _Question(
-        len(held),
+        len(earlier),
         prompt(failures="\n\n".join(texts), shown_count=len(texts)),
         shown,
         failure_ids=[trace.pk for trace, _ in detailed[: len(texts)]],
@@ -205,28 +202,28 @@ def _problems(passes: _Passes, traces: list[Trace], room: int) -> str:
     return listing((f"- {one_line(text, max(60, min(300, room - 4)))}" for text in texts), room)
 
 
-def _parse(passes: _Passes, question: _Question, reply: str) -> Wishes:
-    read, understood = Wishes(), tagged.has(reply, "no_changes")
+def _parse(passes: _Passes, question: _Question, reply: str) -> ParsedProposals:
+    parsed, understood = ParsedProposals(), tagged.has(reply, "no_changes")
     changed = set()
     for record in tagged.records(reply, "change", _FIELDS):
         own = {
             name: text for name, text in record.items() if not tagged.is_copied(text, question.prompt, name)
         }
         try:
-            wish = _wish(passes, question, own)
+            proposal = _proposal(passes, question, own)
         except tagged.Unreadable as error:
-            read.faults.append(str(error))
+            parsed.faults.append(str(error))
             continue
         understood = True
-        if wish and wish.card not in changed:
-            changed.add(wish.card)
-            read.wishes.append(wish)
+        if proposal and proposal.card not in changed:
+            changed.add(proposal.card)
+            parsed.proposals.append(proposal)
     if not understood:
-        raise tagged.Unreadable(" ".join(read.faults) or "It held neither a <change> nor <no_changes/>.")
-    return read
+        raise tagged.Unreadable(" ".join(parsed.faults) or "It earlier neither a <change> nor <no_changes/>.")
+    return parsed
 
 
-def _wish(passes: _Passes, question: _Question, change: dict[str, str]) -> Wish | None:
+def _proposal(passes: _Passes, question: _Question, change: dict[str, str]) -> ProposalInput | None:
     action = tagged.choice(change.get("action", ""), _ACTIONS)
     if action is None:
         raise tagged.Unreadable("An <action> must be edit, relocate or deprecate; cards cannot be added.")
@@ -247,4 +244,4 @@ def _wish(passes: _Passes, question: _Question, change: dict[str, str]) -> Wish 
     traces = [pk for place, pk in enumerate(question.failure_ids, 1) if place in cited]
     revision = passes.revisions[number]
     evidence_ids = traces or question.changed_ids[:3] or question.failure_ids[:3]
-    return Wish(action, draft, change.get("reason", ""), evidence_ids, revision.card, revision)
+    return ProposalInput(action, draft, change.get("reason", ""), evidence_ids, revision.card, revision)

@@ -1,4 +1,4 @@
-"""The split guard: the only way by which a problem gets into a teacher's or curator's prompt."""
+"""Puts failures into teacher and curator prompts. No held-out problem gets past this module."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 from django.db.models import Count, QuerySet
 
-from learner.teaching.prompting import one_line, render, share_out
-from solver.engine.answers import Verdict, grade
+from learner.teaching.prompting import one_line, render, truncate_to_fit
 from solver.models import Attempt, Problem, Run, Trace
 
 WRONG_ATTEMPTS_SHOWN = 3
 _MARKUP_ROOM = 1000
-# Below this an attempt shows too little to find a mistake in.
+# An attempt cut to fewer characters than this is too short to find a mistake in.
 _SHORTEST_USEFUL = 1200
 
 
@@ -42,7 +41,7 @@ def failures(run: Run) -> tuple[list[Trace], Counter[str]]:
 
 
 @dataclass(frozen=True)
-class _Wrong:
+class _WrongAttempt:
     answer: str
     count: int
     text: str
@@ -58,36 +57,38 @@ def shown_failures(traces: Iterable[Trace], size: int) -> Iterator[tuple[Trace, 
 
 
 def _failure(trace: Trace, problem: Problem, size: int) -> dict[str, object]:
-    # Stated answers first: a guessed one often ends working that went nowhere.
+    # Prefer attempts that marked their answer: a guessed one often ends unfinished working.
     answered = trace.attempts.exclude(answer="").order_by("guessed", "number")
-    groups: dict[int | None, list[tuple[str, str]]] = {}
-    for group, answer, text in answered.values_list("group", "answer", "reply__text"):
-        groups.setdefault(group, []).append((answer, text))
+    groups: dict[int | None, list[tuple[str, str, bool | None]]] = {}
+    for group, answer, text, correct in answered.values_list("group", "answer", "reply__text", "correct"):
+        groups.setdefault(group, []).append((answer, text, correct))
     right, wrong = "", []
     for alike in groups.values():
-        # The attempt nearest to its share of the room shows most work for the least cutting.
-        answer, text = min(alike, key=lambda each: abs(len(each[1]) - size // 4))
-        if grade(answer, problem.answer) is Verdict.EQUAL:
+        # The attempt whose length is closest to its share of the prompt loses least to truncation.
+        answer, text, correct = min(alike, key=lambda each: abs(len(each[1]) - size // 4))
+        if correct:
             right = text
         else:
-            wrong.append(_Wrong(one_line(answer, 80), len(alike), text))
+            wrong.append(_WrongAttempt(one_line(answer, 80), len(alike), text))
     wrong.sort(key=lambda each: -each.count)
-    model = right or problem.solution
+    correct_solution = right or problem.solution
     room = size - _MARKUP_ROOM
-    statement = share_out([problem.text], room // 2)[0]
+    statement = truncate_to_fit([problem.text], room // 2)[0]
     room -= len(statement)
     shown = wrong[:WRONG_ATTEMPTS_SHOWN]
-    while len(shown) > 1 and len(model) + sum(len(each.text) for each in shown) > room:
-        if room // (len(shown) + bool(model)) >= _SHORTEST_USEFUL:
+    while len(shown) > 1 and len(correct_solution) + sum(len(each.text) for each in shown) > room:
+        if room // (len(shown) + bool(correct_solution)) >= _SHORTEST_USEFUL:
             break
         shown.pop()
-    model, *texts = share_out([model, *(each.text for each in shown)], room)
+    correct_solution, *texts = truncate_to_fit([correct_solution, *(each.text for each in shown)], room)
     return {
         "problem": statement,
         "gold": one_line(problem.answer, 200),
         "attempts": trace.attempt_count,
-        "wrong": [_Wrong(each.answer, each.count, text) for each, text in zip(shown, texts, strict=True)],
+        "wrong": [
+            _WrongAttempt(each.answer, each.count, text) for each, text in zip(shown, texts, strict=True)
+        ],
         "other_answers": one_line("; ".join(each.answer for each in wrong[len(shown) :]), 100),
-        "right": right and model,
-        "solution": model,
+        "right": right and correct_solution,
+        "solution": correct_solution,
     }

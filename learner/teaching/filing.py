@@ -36,7 +36,7 @@ def launch(
     with_opinions: bool = False,
     caps: Caps = NO_CAPS,
 ) -> Job:
-    """`unfiled` is what an import left to defaults. Without it, the model files every pending card anew."""
+    """`unfiled` holds the fields that the import set to defaults. Without it, every field is suggested."""
     if batch.kind != Batch.Kind.IMPORT:
         raise InvalidInput("Only imported cards can be filed by a model.")
     if unfiled is None:
@@ -90,7 +90,7 @@ def _parse(choices: Choices, reply: str) -> Place:
 
 
 def _refile(proposal: Proposal, defaults: Place, suggested: Place) -> None:
-    """What the file said stays, and so does what a person has chosen since."""
+    """Keeps the fields that the file gave, and those that a person has changed since."""
     with locked(proposal.tree_id) as tree:
         proposal.refresh_from_db()
         now, choices = _place(proposal), imports.place_choices(tree)

@@ -9,7 +9,7 @@ from cards.checks import flagging
 from cards.checks.similarity import overlap
 from cards.models import Batch, Proposal, Revision
 from learner.teaching import tagged
-from learner.teaching.prompting import PROMPT_LIMIT, RETRY_ROOM, consult, first_that_fit, one_line, render
+from learner.teaching.prompting import PROMPT_LIMIT, RETRY_ROOM, Consultant, first_that_fit, one_line, render
 from solver.engine.llm.calls import gather_all
 from solver.engine.text import shorten
 from solver.worker.script import Script
@@ -20,6 +20,12 @@ _NOTHING = re.compile(
     r"\W*(no|n/?a|nothing|null)?\W*$|\W*none\b(?! of)|.{0,30}\bno (such )?(counter-?example|card)",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class _Question:
+    prompt: str
+    others: dict[int, Revision | Proposal]  # by their number in the prompt
 
 
 @dataclass(frozen=True)
@@ -48,10 +54,8 @@ def _proposals_and_known(batch: Batch) -> tuple[list[Proposal], list[tuple[int, 
     return list(unasked), [(int.from_bytes(other.word_bits), other) for other in known]
 
 
-def _question(
-    proposal: Proposal, known: list[tuple[int, Revision | Proposal]], limit: int
-) -> tuple[str, dict[int, Revision | Proposal]]:
-    """Only earlier proposals are compared, so the first of a group is the one that stands."""
+def _question(proposal: Proposal, known: list[tuple[int, Revision | Proposal]], limit: int) -> _Question:
+    """Only earlier proposals are compared, so the first of several duplicates is not flagged."""
     text = shorten(proposal.text, limit // 3)
     candidates = {
         index: bits
@@ -66,10 +70,12 @@ def _question(
         f"{number}. {one_line(other.text.removeprefix('### '), 400)}" for number, other in others.items()
     )
     shown = first_that_fit(lines, limit - RETRY_ROOM - _INSTRUCTIONS - len(text))
-    return render("opinion", card=text, others="\n".join(shown)), dict(list(others.items())[: len(shown)])
+    prompt = render("opinion", card=text, others="\n".join(shown))
+    return _Question(prompt, dict(list(others.items())[: len(shown)]))
 
 
-def _parse(prompt: str, others: dict[int, Revision | Proposal], reply: str) -> _Opinion:
+def _parse(question: _Question, reply: str) -> _Opinion:
+    prompt, others = question.prompt, question.others
     said = tagged.fields(reply, ("counterexample", "same_as"))
     counterexample = said.get("counterexample")
     if counterexample is None or tagged.is_copied(counterexample, prompt, "counterexample"):
@@ -86,11 +92,9 @@ def _parse(prompt: str, others: dict[int, Revision | Proposal], reply: str) -> _
 async def _ask(
     script: Script, proposal: Proposal, known: list[tuple[int, Revision | Proposal]], role: str, limit: int
 ) -> None:
-    prompt, others = await script.read(_question, proposal, known, limit)
-    outcome = await consult(script, role, "check", prompt, partial(_parse, prompt, others))
-    if smaller := outcome.smaller_limit(limit):
-        await _ask(script, proposal, known, role, smaller)
-    elif opinion := outcome.value:
+    checker = Consultant(script, role, "check", limit)
+    asked = await checker.ask(partial(_question, proposal, known), _parse)
+    if asked and (opinion := asked[1].value):
         await script.write(
             flagging.record_opinion,
             proposal,

@@ -1,8 +1,9 @@
-"""Builds prompts from the template files, within a size, and asks until the reply can be read."""
+"""Renders prompt templates within a size limit, sends them, and retries a reply that cannot be parsed."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, Protocol, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -15,7 +16,7 @@ T = TypeVar("T")
 
 PROMPT_LIMIT = 60_000
 SMALLEST_PROMPT_LIMIT = 6_000
-# Kept free for the note that asks again.
+# Characters kept free for the note that a retry adds.
 RETRY_ROOM = 400
 
 _templates = Environment(
@@ -46,8 +47,8 @@ def one_line(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def share_out(texts: Sequence[str], room: int) -> list[str]:
-    """Short texts stay whole, and the long ones share equally what is left."""
+def truncate_to_fit(texts: Sequence[str], room: int) -> list[str]:
+    """Short texts stay whole, and the long ones are truncated to equal shares of the remaining room."""
     shares = {}
     for done, index in enumerate(sorted(range(len(texts)), key=lambda index: len(texts[index]))):
         shares[index] = shorten(texts[index], max(room, 0) // (len(texts) - done))
@@ -56,24 +57,56 @@ def share_out(texts: Sequence[str], room: int) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[T]):
+class ParsedReply(Generic[T]):
     """`value` is None if no reply could be used, and `fault` then says why."""
 
     value: T | None
-    reply: str
+    text: str
     fault: str = ""
     too_long: bool = False
 
-    def smaller_limit(self, limit: int) -> int | None:
-        """The limit to try next, if the model could not take the prompt and it can still shrink."""
-        can_shrink = self.too_long and limit > SMALLEST_PROMPT_LIMIT
-        return max(limit // 2, SMALLEST_PROMPT_LIMIT) if can_shrink else None
+
+class Question(Protocol):
+    @property
+    def prompt(self) -> str: ...
+
+
+Q = TypeVar("Q", bound=Question)
+
+
+@dataclass
+class Consultant:
+    """A model in one role. It keeps the prompt limit, which is halved when the model cannot take a prompt."""
+
+    script: Script
+    role: str
+    purpose: str
+    limit: int
+    seed: int = 0
+
+    async def ask(
+        self, build: Callable[[int], Q | None], parse: Callable[[Q, str], T]
+    ) -> tuple[Q, ParsedReply[T]] | None:
+        """`build` makes the question within a limit, and may query the database. None: nothing to ask."""
+        while question := await self.script.read(build, self.limit):
+            reply = await consult(
+                self.script,
+                self.role,
+                self.purpose,
+                question.prompt,
+                partial(parse, question),
+                seed=self.seed,
+            )
+            if not reply.too_long or self.limit <= SMALLEST_PROMPT_LIMIT:
+                return question, reply
+            self.limit = max(self.limit // 2, SMALLEST_PROMPT_LIMIT)
+        return None
 
 
 async def consult(
     script: Script, role: str, purpose: str, prompt: str, parse: Callable[[str], T], *, seed: int = 0
-) -> Outcome[T]:
-    """Asks once, and once more with the parser's complaint. An outage pauses the job instead."""
+) -> ParsedReply[T]:
+    """Retries once, with the parse error added to the prompt. An outage raises, which pauses the job."""
     replies, fault = [], ""
     for attempt in range(2):
         text = render("retry", prompt=prompt, fault=one_line(fault, RETRY_ROOM - 150)) if attempt else prompt
@@ -83,20 +116,20 @@ async def consult(
         except EndpointError as error:
             if error.fault not in (Fault.TOO_LONG, Fault.FILTERED):
                 raise
-            return Outcome(None, "", str(error), too_long=error.fault is Fault.TOO_LONG)
-        if reply.saw_only_part_of(request):
+            return ParsedReply(None, "", str(error), too_long=error.fault is Fault.TOO_LONG)
+        if reply.prompt_was_truncated(request):
             fault = "The server seems to have truncated the prompt. Raise its context length."
-            return Outcome(None, reply.text, fault, too_long=True)
+            return ParsedReply(None, reply.text, fault, too_long=True)
         replies.append(reply.text)
         try:
             if reply.finish != "stop":
                 raise Unreadable(
                     "It was cut off, so be briefer." if reply.finish == "length" else "It was refused."
                 )
-            return Outcome(parse(reply.text), _joined(replies))
+            return ParsedReply(parse(reply.text), _joined(replies))
         except Unreadable as error:
             fault = str(error)
-    return Outcome(None, _joined(replies), f"No reply could be used. {fault}")
+    return ParsedReply(None, _joined(replies), f"No reply could be used. {fault}")
 
 
 def _joined(replies: list[str]) -> str:

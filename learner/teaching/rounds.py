@@ -36,11 +36,11 @@ def launch(
         job = lifecycle.launch(
             KIND, title, asdict(plan), endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
         )
-        occupy(tree, job)
+        reserve_tree(tree, job)
     return job
 
 
-def occupy(tree: Tree, job: Job) -> None:
+def reserve_tree(tree: Tree, job: Job) -> None:
     """A tree learns in one job at a time, since each round builds on the last."""
     current = Learning.objects.filter(tree=tree).select_related("job").first()
     if current and current.job_id == job.pk:
@@ -72,13 +72,15 @@ async def script(script: Script) -> None:
 
 async def learn(script: Script, plan: LearningPlan, label: str = "") -> None:
     for index in range(plan.rounds):
-        while (round_ := await script.write(_open, script.job, plan, index)).phase != Phase.DONE:
+        while (
+            round_ := await script.write(_get_or_create_round, script.job, plan, index)
+        ).phase != Phase.DONE:
             await script.set_phase(f"{label}{round_}: {round_.get_phase_display()}")
-            await _carry_out(script, round_, plan)
+            await _run_phase(script, round_, plan)
             await script.write(_advance, round_)
 
 
-async def _carry_out(script: Script, round_: Round, plan: LearningPlan) -> None:
+async def _run_phase(script: Script, round_: Round, plan: LearningPlan) -> None:
     first, second, batch = round_.first_pass, round_.second_pass, None
     match round_.phase:
         case Phase.FIRST_PASS | Phase.SECOND_PASS:
@@ -93,7 +95,7 @@ async def _carry_out(script: Script, round_: Round, plan: LearningPlan) -> None:
             if await script.write(_review, round_, plan):
                 raise Halted
         case Phase.VALIDATION:
-            await script.write(_close, round_, plan)
+            await script.write(_snapshot_and_validate, round_, plan)
             await script.runs_finished()
     if batch and plan.opinions:
         await opinions.ask_about(script, batch, limit=plan.prompt_limit)
@@ -101,7 +103,7 @@ async def _carry_out(script: Script, round_: Round, plan: LearningPlan) -> None:
         await trials.try_batch(script, batch, plan.trial_calls)
 
 
-def _open(job: Job, plan: LearningPlan, index: int) -> Round:
+def _get_or_create_round(job: Job, plan: LearningPlan, index: int) -> Round:
     with locked(plan.tree) as tree:
         rounds = tree.rounds.select_related("tree", "job", "first_pass", "second_pass")
         last = tree.rounds.aggregate(last=Max("number"))["last"] or 0
@@ -127,8 +129,11 @@ def _start_pass(round_: Round, plan: LearningPlan) -> Run:
         )
     content = trees.working_tree(round_.tree)
     reading = teacher.reading_of(content)
-    es_failures = name == "first_pass" and (plan.learn_from_es or not reading.by_tier)
-    classify = ["escalated", *["ES failures"] * es_failures] if reading.by_domain else []
+    classify = []
+    if reading.by_domain:
+        classify.append("escalated")
+        if name == "first_pass" and (plan.learn_from_es or not reading.by_tier):
+            classify.append("ES failures")
     options = {"training": True, "classify": classify}
     title = f"{round_.tree}, round {round_.number}, {round_.get_phase_display().lower()}"
     run_plan = runs.RunPlan(title, content, content.policy.method, problem_ids, options=options)
@@ -154,14 +159,13 @@ def _review(round_: Round, plan: LearningPlan) -> bool:
     if batch and plan.autopilot:
         proposals.autopilot(batch)
     elif batch and (pending := batch.proposals.filter(state=Proposal.State.PENDING).count()):
-        notice = (
-            f"{kind.label} made {pending:,} proposal{'s' * (pending != 1)}. Review, then continue the round."
-        )
+        made = "1 proposal" if pending == 1 else f"{pending:,} proposals"
+        notice = f"{kind.label} made {made}. Review, then continue the round."
         return lifecycle.wait_for_review(round_.job, notice)
     return False
 
 
-def _close(round_: Round, plan: LearningPlan) -> None:
+def _snapshot_and_validate(round_: Round, plan: LearningPlan) -> None:
     round_ = Round.objects.get(pk=round_.pk)
     if round_.snapshot_id:
         return

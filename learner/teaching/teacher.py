@@ -10,12 +10,13 @@ from django.db.models import Q, QuerySet
 from cards.checks import budget
 from cards.checks.flagging import LONG_CARD
 from cards.models import Batch, Proposal
+from cards.proposals import ProposalInput
 from cards.proposals.drafts import Draft, RowWriter
 from learner.models import Round
 from learner.plans import TEACHINGS, LearningPlan, Teaching
 from learner.teaching import consultations, evidence, tagged
-from learner.teaching.consultations import Wish, Wishes
-from learner.teaching.prompting import RETRY_ROOM, consult, first_that_fit, listing, one_line, render
+from learner.teaching.consultations import ParsedProposals
+from learner.teaching.prompting import RETRY_ROOM, Consultant, first_that_fit, listing, one_line, render
 from solver.engine.llm.calls import gather_all
 from solver.engine.policy import method_named
 from solver.engine.reading import Block, Reading
@@ -40,7 +41,7 @@ async def add(script: Script, round_: Round, run: Run, plan: LearningPlan) -> Ba
     batch = await script.write(consultations.open_batch, round_, Batch.Kind.ADD, script.model(teaching.role))
     content = await script.read(Snapshot.load, run.snapshot_id)
     by_block, set_aside = await script.read(_failures_by_block, run, content, plan)
-    lessons = (_Lesson(round_, batch, content, block, teaching) for block in by_block)
+    lessons = (_BlockLesson(round_, batch, content, block, teaching) for block in by_block)
     left = await gather_all(
         _teach(script, lesson, by_block[lesson.block], plan.prompt_limit) for lesson in lessons
     )
@@ -73,29 +74,42 @@ class _Question:
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _BlockLesson:
     round: Round
     batch: Batch
     content: Tree
     block: Block
     teaching: Teaching
 
-    def next_question(self, failures: list[Trace], limit: int) -> _Question | int:
-        """The next batch of failures, or else the number that stay unseen."""
-        held = consultations.held(self.round, self.batch, self.block)
-        seen = {pk for consultation in held for pk in consultation.covered}
-        unseen = [trace for trace in failures if trace.pk not in seen]
-        # Cards accepted since the pass began are not in its snapshot.
+    def unseen(self, failures: list[Trace]) -> list[Trace]:
+        earlier = consultations.recorded(self.round, self.batch, self.block)
+        seen = {pk for consultation in earlier for pk in consultation.covered}
+        return [trace for trace in failures if trace.pk not in seen]
+
+    def overflow(self, failures: list[Trace]) -> int:
+        return len(self.unseen(failures)) if self._is_full(self._room(self._waiting())) else 0
+
+    def _waiting(self) -> list[Proposal]:
+        """Pending proposals, and cards accepted since the pass began, which its snapshot lacks."""
         read = [card.number for card in self.content.cards]
         accepted = Q(state=Proposal.State.ACCEPTED, card__current__active=True) & ~Q(card__number__in=read)
-        waiting = list(self._proposals().filter(Q(state=Proposal.State.PENDING) | accepted).order_by("-pk"))
-        proposed = [card.text for card in waiting]
+        return list(self._proposals().filter(Q(state=Proposal.State.PENDING) | accepted).order_by("-pk"))
+
+    def _room(self, waiting: list[Proposal]) -> int | None:
         room = budget.room(self.content, self.block)
-        if room is not None:
-            room -= sum(card.size for card in waiting if card.batch_id == self.batch.pk or not card.pending)
-            # Once a whole block's worth is waiting for a place, more would only cost money and review.
-            if -room > (self.content.policy.budget or 0):
-                return len(unseen)
+        if room is None:
+            return None
+        return room - sum(card.size for card in waiting if card.batch_id == self.batch.pk or not card.pending)
+
+    def _is_full(self, room: int | None) -> bool:
+        """Once the proposals pass the room by a whole budget, more would only cost money and review."""
+        return room is not None and -room > (self.content.policy.budget or 0)
+
+    def next_question(self, failures: list[Trace], limit: int) -> _Question | None:
+        unseen, waiting = self.unseen(failures), self._waiting()
+        if self._is_full(room := self._room(waiting)):
+            return None
+        proposed = [card.text for card in waiting]
         most_failures = 1 if self.teaching.raw else FAILURES_IN_A_PROMPT
         prompt = partial(self._prompt, proposed, room, limit)
         space = limit - RETRY_ROOM - len(prompt("", most_failures))
@@ -104,10 +118,11 @@ class _Lesson:
         shown = list(islice(evidence.shown_failures(unseen, size), most_failures))
         texts = first_that_fit((text for _, text in shown), space, "\n\n") or [text for _, text in shown[:1]]
         if not texts:
-            return 0
+            return None
         most_cards = (len(texts) + 1) * (2 if self.teaching.imagine else 1)
         trace_ids = [trace.pk for trace, _ in shown[: len(texts)]]
-        return _Question(len(held), prompt("\n\n".join(texts), most_cards), trace_ids)
+        part = len(consultations.recorded(self.round, self.batch, self.block))
+        return _Question(part, prompt("\n\n".join(texts), most_cards), trace_ids)
 
     def _proposals(self) -> QuerySet[Proposal]:
         tree = self.round.tree
@@ -139,10 +154,10 @@ class _Lesson:
             room=room and max(room, 0),
         )
 
-    def parse(self, question: _Question, reply: str) -> Wishes:
+    def parse(self, question: _Question, reply: str) -> ParsedProposals:
         if self.teaching.raw:
             return self._reflection(question, reply)
-        read = Wishes()
+        parsed, texts = ParsedProposals(), set()
         cards = tagged.records(reply, "card", _FIELDS)
         cards = cards or tagged.records(tagged.from_labels(reply, "card", _FIELDS), "card", _FIELDS)
         for number, card in enumerate(cards, 1):
@@ -150,27 +165,32 @@ class _Lesson:
                 name: text for name, text in card.items() if not tagged.is_copied(text, question.prompt, name)
             }
             if missing := [name for name in ("title", "body") if not own.get(name)]:
-                read.faults.append(f"Card {number} has no <{missing[0]}> of its own.")
+                parsed.faults.append(f"Card {number} has no <{missing[0]}> of its own.")
                 continue
             kind = tagged.choice(own.get("type", ""), CARD_TYPES) or CARD_TYPES[0]
             draft = Draft(own["title"], own.get("use_when", ""), own["body"], kind, *self.block)
             cited = tagged.numbers(own.get("problems", ""))
             traces = [pk for place, pk in enumerate(question.trace_ids, 1) if place in cited]
-            if all(draft.text != wish.draft.text for wish in read.wishes):
-                read.wishes.append(Wish("add", draft, own.get("reason", ""), traces or question.trace_ids))
-        if not read.wishes and not tagged.has(reply, "no_cards"):
-            raise tagged.Unreadable(" ".join(read.faults) or "It held neither a <card> nor <no_cards/>.")
-        if read.wishes[MOST_CARDS_READ:]:
-            read.faults.append(f"Only its first {MOST_CARDS_READ} cards were kept.")
-            del read.wishes[MOST_CARDS_READ:]
-        return read
+            if draft.text not in texts:
+                texts.add(draft.text)
+                parsed.proposals.append(
+                    ProposalInput("add", draft, own.get("reason", ""), traces or question.trace_ids)
+                )
+        if not parsed.proposals and not tagged.has(reply, "no_cards"):
+            raise tagged.Unreadable(" ".join(parsed.faults) or "It earlier neither a <card> nor <no_cards/>.")
+        if parsed.proposals[MOST_CARDS_READ:]:
+            parsed.faults.append(f"Only its first {MOST_CARDS_READ} cards were kept.")
+            del parsed.proposals[MOST_CARDS_READ:]
+        return parsed
 
-    def _reflection(self, question: _Question, reply: str) -> Wishes:
+    def _reflection(self, question: _Question, reply: str) -> ParsedProposals:
         if not reply.strip():
             raise tagged.Unreadable("It was empty.")
         body = shorten(reply.strip(), LONG_CARD - 100)
         draft = Draft("Note on an earlier mistake", "", body, "verification", *self.block)
-        return Wishes([Wish("add", draft, "The solver's own reflection.", question.trace_ids)])
+        return ParsedProposals(
+            [ProposalInput("add", draft, "The solver's own reflection.", question.trace_ids)]
+        )
 
 
 def _cards(texts: list[str], room: int) -> str:
@@ -180,16 +200,14 @@ def _cards(texts: list[str], room: int) -> str:
     return listing((one_line(text, max(80, room // len(texts) - 1)) for text in texts), room)
 
 
-async def _teach(script: Script, lesson: _Lesson, failures: list[Trace], limit: int) -> int:
-    """Batches go one after another, so that each sees the cards proposed so far."""
-    while isinstance(question := await script.read(lesson.next_question, failures, limit), _Question):
-        parse = partial(lesson.parse, question)
-        outcome = await consult(
-            script, lesson.teaching.role, "teach", question.prompt, parse, seed=lesson.round.pk
-        )
-        if smaller := outcome.smaller_limit(limit):
-            limit = smaller
-            continue
+async def _teach(script: Script, lesson: _BlockLesson, failures: list[Trace], limit: int) -> int:
+    """Asks one prompt after another, so that each sees the cards proposed so far.
+
+    Returns how many failures were not shown because the block was full.
+    """
+    teacher = Consultant(script, lesson.teaching.role, "teach", limit, seed=lesson.round.pk)
+    while asked := await teacher.ask(partial(lesson.next_question, failures), lesson.parse):
+        question, reply = asked
         await script.write(
             consultations.record,
             lesson.round,
@@ -198,6 +216,6 @@ async def _teach(script: Script, lesson: _Lesson, failures: list[Trace], limit: 
             part=question.part,
             covered=question.trace_ids,
             prompt=question.prompt,
-            outcome=outcome,
+            reply=reply,
         )
-    return question
+    return await script.read(lesson.overflow, failures)

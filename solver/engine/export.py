@@ -121,7 +121,7 @@ def checked_export(document: Any) -> Export:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InvalidInput(
             f'The file is not an exported tree: it lacks "format": "{FORMAT}". '
-            "Cards from elsewhere go into a tree with “Import cards” or `kace tree import-cards`."
+            "Cards from elsewhere go into a tree by importing them as cards."
         )
     version = document.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:

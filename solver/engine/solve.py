@@ -49,8 +49,8 @@ class Solution:
     def output_tokens(self) -> int:
         return sum(reply.output_size for _, reply in self.calls)
 
-    def file_under(self, filing: Classification) -> None:
-        self.domain, self.domain_unread = filing
+    def set_domain(self, classification: Classification) -> None:
+        self.domain, self.domain_unread = classification
 
     def counting(self, ask: Ask) -> Ask:
         """`ask`, with its calls counted as this solution's."""
@@ -99,17 +99,17 @@ class Solver:
             watch(solution)
             start = 0 if self.method.pools_votes else numbers.start
             if tier and (leader := voting.leader(groups[start:])) is not None:
-                return self._settle(solution, groups.index(leader, start))
+                return self._choose_winner(solution, groups.index(leader, start))
         solution.tier = solution.tier and FALLBACK
         sizes = [attempt.reply.output_size for attempt in solution.attempts]
-        return self._settle(solution, voting.plurality(groups, sizes))
+        return self._choose_winner(solution, voting.plurality(groups, sizes))
 
     async def _read(self, solution: Solution, problem: str, subject: str, ask: Ask) -> tuple[Card, ...]:
         reading, tier = self.method.reading, solution.tier
         if reading is None:
             return ()
         if solution.domain is None and self._domain_matters(reading, tier):
-            solution.file_under(await classify(self.tree, problem, subject, solution.counting(ask)))
+            solution.set_domain(await classify(self.tree, problem, subject, solution.counting(ask)))
         cards = self._block(reading, Block(tier, solution.domain or ANY_DOMAIN))
         if cards and self._picker:
             picked_before = next(iter(solution.cards.values()), None)
@@ -142,7 +142,7 @@ class Solver:
         return groups
 
     @staticmethod
-    def _settle(solution: Solution, winner: int | None) -> Solution:
+    def _choose_winner(solution: Solution, winner: int | None) -> Solution:
         if winner is not None:
             solution.winner = solution.attempts[winner]
             solution.answer = solution.winner.answer

@@ -3,9 +3,16 @@
 from collections.abc import Iterable
 from functools import cached_property
 from importlib.resources import files
-from typing import Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from solver.engine.text import digest
 
@@ -44,7 +51,27 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Card(Frozen):
+class Hashed(Frozen):
+    """Part of a tree's hash. A field added since format 1 is left out of the JSON while it has its default.
+
+    So adding a field changes neither the hash nor the bytes of any tree that does not use it.
+    The default of such a field must never change.
+    """
+
+    format_1_fields: ClassVar[tuple[str, ...]]
+
+    @model_serializer(mode="wrap")
+    def _without_unused_fields(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        values = serialize(self)
+        for name in values.keys() - self.format_1_fields:
+            if getattr(self, name) == type(self).model_fields[name].get_default(call_default_factory=True):
+                del values[name]
+        return values
+
+
+class Card(Hashed):
+    format_1_fields = ("number", "title", "use_when", "body", "type", "tier", "domain")
+
     number: int = Field(ge=1, lt=2**31, description="Unique in its tree, and kept by edits and forks.")
     title: str
     use_when: str
@@ -58,14 +85,18 @@ class Card(Frozen):
         return card_text(self.title, self.use_when, self.body)
 
 
-class Prompts(Frozen):
+class Prompts(Hashed):
+    format_1_fields = ("instructions", "cards", "classifier", "router")
+
     instructions: str = default_prompt("instructions")
     cards: str = default_prompt("cards")
     classifier: str = default_prompt("classifier")
     router: str = default_prompt("router")
 
 
-class Policy(Frozen):
+class Policy(Hashed):
+    format_1_fields = ("method", "budget", "trust_labels")
+
     method: str = Field(
         default="kace", description="How the tree is read unless another method is asked for."
     )
@@ -77,7 +108,9 @@ class Policy(Frozen):
     )
 
 
-class Tree(Frozen):
+class Tree(Hashed):
+    format_1_fields = ("domains", "cards", "prompts", "policy")
+
     domains: tuple[str, ...] = Field(default=DOMAIN_PRESETS["default"], min_length=1)
     cards: tuple[Card, ...] = ()
     prompts: Prompts = Prompts()

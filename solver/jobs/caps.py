@@ -69,7 +69,7 @@ def reserve(worker: str, asked: Sequence[tuple[int, Amount]]) -> list[Grant]:
         held = list(job.reservations.filter(calls__gt=0))
         in_flight = any(row.worker in alive for row in held)
         paid = Amount(job.calls_paid, job.tokens_paid, job.cost_paid)
-        used = total([paid, *(_held(row, paid, row.worker in alive) for row in held)])
+        used = total([paid, *(_reserved(row, paid, row.worker in alive) for row in held)])
         granted = []
         for index, (job_id, amount) in enumerate(asked):
             if job_id == job.pk:
@@ -83,7 +83,7 @@ def reserve(worker: str, asked: Sequence[tuple[int, Amount]]) -> list[Grant]:
     return [grants[index] for index in range(len(asked))]
 
 
-def _held(row: Reservation, paid: Amount, alive: bool) -> Amount:
+def _reserved(row: Reservation, paid: Amount, alive: bool) -> Amount:
     """A dead worker's calls may have been billed, but hardly at the worst case that was reserved."""
     if alive:
         return Amount(row.calls, row.tokens, row.cost)

@@ -1,4 +1,4 @@
-"""What a run would newly pay for, found by solving a sample of it against the stored replies alone."""
+"""Estimates what a run would newly pay for, by a dry run of a sample against the stored replies."""
 
 import asyncio
 import math
@@ -91,7 +91,7 @@ class History:
         return sum(self.by_exit.values(), Sums())
 
     def reply_size(self, seen_here: float = 0) -> Range:
-        """Hard problems get long replies, and theirs are the calls left once the easy ones are stored."""
+        """The high end follows hard problems: their replies are longest, and the last to be stored."""
         seen, cap = self.all_runs, self.launched["max_tokens"] or math.inf
         low, high = UNKNOWN_REPLY
         if seen.attempt_count:
@@ -121,7 +121,7 @@ class History:
 
 
 class DryRun:
-    """Solves with made-up replies where none is stored. Runs of one rehearsal share calls, as a job's do."""
+    """Solves with made-up replies where none is stored. Its runs share calls, as a job's do."""
 
     def __init__(self, roles: Mapping[str, dict[str, Any]], dataset: int, *, fresh: bool = False) -> None:
         self.history = History.of(roles["solver"], dataset)

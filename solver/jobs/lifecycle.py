@@ -27,7 +27,7 @@ def launch(
     caps: Caps = NO_CAPS,
     fresh: bool = False,
 ) -> Job:
-    """Creates a job, or takes up the unfinished one with the same arguments."""
+    """Creates a job, or resumes the unfinished one with the same arguments."""
     key = digest([kind, arguments, {role: endpoint.pk for role, endpoint in endpoints.items()}, fresh])
     created = {
         "kind": kind,
@@ -67,11 +67,11 @@ def set_caps(job: Job, caps: Caps) -> None:
 
 def pause(job: Job, notice: str) -> bool:
     """Sends nothing more. Calls in flight are paid for already, so their replies are still stored."""
-    return _move(job, [Job.State.RUNNING], Job.State.PAUSED, notice=notice)
+    return _transition(job, [Job.State.RUNNING], Job.State.PAUSED, notice=notice)
 
 
 def wait_for_review(job: Job, notice: str) -> bool:
-    return _move(job, [Job.State.RUNNING], Job.State.WAITING, notice=notice)
+    return _transition(job, [Job.State.RUNNING], Job.State.WAITING, notice=notice)
 
 
 def end_waiting(job: Job) -> bool:
@@ -79,29 +79,29 @@ def end_waiting(job: Job) -> bool:
 
 
 def finish(job: Job) -> bool:
-    return _move(job, [Job.State.RUNNING], Job.State.DONE, phase="", finished=timezone.now())
+    return _transition(job, [Job.State.RUNNING], Job.State.DONE, phase="", finished=timezone.now())
 
 
 def cancel(job: Job, actor: str) -> None:
     notice = f"Cancelled by {actor}. Its replies are kept, and a new launch reuses them."
-    if not _move(job, Job.UNFINISHED, Job.State.CANCELLED, notice=notice, finished=timezone.now()):
+    if not _transition(job, Job.UNFINISHED, Job.State.CANCELLED, notice=notice, finished=timezone.now()):
         raise Conflict("That job has already ended.")
 
 
 @transaction.atomic
 def resume(job: Job, caps: Caps | None = None) -> None:
-    """Goes on with a paused job, under new caps if given. A running job only takes the caps."""
+    """Resumes a paused job, under new caps if given. For a running job, only sets the caps."""
     if not job.unfinished:
         raise Conflict("That job has ended, so it cannot be resumed.")
     if caps is not None:
         set_caps(job, caps)
     if job.state == Job.State.PAUSED:
-        _take_up_corrections(job)
+        _reload_endpoint_settings(job)
         _restart(job, [Job.State.PAUSED])
 
 
 def retry_failed(job: Job) -> int:
-    """Queues again the traces that the endpoint let down."""
+    """Queues again the traces whose model calls failed."""
     try:
         with transaction.atomic():
             job.refresh_from_db(from_queryset=Job.objects.select_for_update(no_key=True))
@@ -116,7 +116,7 @@ def retry_failed(job: Job) -> int:
                 run.save(update_fields=["failed", "report"])
                 retried += count
             if retried:
-                _take_up_corrections(job)
+                _reload_endpoint_settings(job)
                 if not _restart(job, [Job.State.PAUSED, Job.State.WAITING, Job.State.DONE]):
                     dispatch.enqueue_on_commit(dispatch.SOLVE_TASK, job.pk)
     except IntegrityError:
@@ -124,26 +124,28 @@ def retry_failed(job: Job) -> int:
     return retried
 
 
-def _take_up_corrections(job: Job) -> None:
+def _reload_endpoint_settings(job: Job) -> None:
     """Lets a corrected endpoint take effect, except where it would mix two solvers in one result."""
     measured = job.runs.filter(solved__gt=0).exists()
     for role, launched in job.endpoints.items():
         endpoint = Endpoint.objects.filter(pk=launched["id"]).first()
         if endpoint is None:
-            raise Conflict(f'The endpoint "{launched["name"]}" was deleted.')
+            raise Conflict(
+                f'The endpoint "{launched["name"]}" was deleted. Launch the job again with another.'
+            )
         if not (measured and role == "solver"):
             job.endpoints[role] = endpoint_settings.launch_settings(endpoint)
         elif endpoint.epoch != launched["epoch"]:
             raise Conflict(
                 f'The model behind "{endpoint.name}" changed after job {job.pk} began, and one result cannot '
-                f"mix two models. Cancel the job (`kace job cancel {job.pk}`) and launch it again."
+                f"mix two models. Cancel job {job.pk} and launch it again."
             )
     job.save(update_fields=["endpoints"])
 
 
 def _restart(job: Job, states: list[Job.State]) -> bool:
     rate_window: dict[str, Any] = {"resumed": timezone.now(), "calls_at_resume": F("calls_paid")}
-    if restarted := _move(job, states, Job.State.RUNNING, finished=None, **rate_window):
+    if restarted := _transition(job, states, Job.State.RUNNING, finished=None, **rate_window):
         _enqueue(job)
     return restarted
 
@@ -154,7 +156,9 @@ def _enqueue(job: Job) -> None:
         dispatch.enqueue_on_commit(dispatch.SOLVE_TASK, job.pk)
 
 
-def _move(job: Job, states: Iterable[Job.State], state: Job.State, notice: str = "", **fields: Any) -> bool:
+def _transition(
+    job: Job, states: Iterable[Job.State], state: Job.State, notice: str = "", **fields: Any
+) -> bool:
     jobs = Job.objects.filter(pk=job.pk, state__in=states)
     moved = jobs.update(state=state, notice=notice, retrying="", **fields)
     job.refresh_from_db()

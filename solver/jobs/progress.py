@@ -1,4 +1,4 @@
-"""How a job is getting on, in the one form that pages, the API and commands show."""
+"""A job's progress, as pages, the API and commands all show it."""
 
 from datetime import timedelta
 from typing import Any
@@ -16,19 +16,19 @@ RATE_CALLS = 100
 
 
 def current_runs(job: Job) -> list[Run]:
-    """Those being solved, or else the last one."""
+    """The runs being solved, or else the last one."""
     runs = job.runs.defer("card_reads", "report", "options").order_by("pk")
     return list(runs & unfinished()) or list(runs.reverse()[:1])
 
 
 def calls_used(job: Job) -> int:
-    """Those of its runs, stored or not, and those that it paid for between runs, such as the teacher's."""
+    """The calls of its runs, reused or paid, plus those paid for between runs, such as the teacher's."""
     runs = list(job.runs.only("job", "tally", "calls_paid"))
     return job.calls_paid + sum(Tally.of(run).total.calls - run.calls_paid for run in runs)
 
 
 def trim_rate_window(job: Job) -> None:
-    """Forgets the older half of the span that the rate is measured over, once enough is left."""
+    """Drops the older half of the window that the call rate is measured over, once it holds enough calls."""
     span, calls = timezone.now() - job.resumed, job.calls_paid - job.calls_at_resume
     if span > RATE_SPAN and calls >= RATE_CALLS:
         same_span = Job.objects.filter(pk=job.pk, resumed=job.resumed)

@@ -52,7 +52,7 @@ class PaidCall:
 
 @transaction.atomic
 def store(worker: str, calls: Sequence[PaidCall]) -> list[Completion]:
-    """Stores replies with what they cost. Where another worker got there first, its reply is returned."""
+    """Stores replies with what they cost. If another worker stored the same key first, returns its reply."""
     now = timezone.now()
     stamp = connection.ops.adapt_datetimefield_value(now)
     completions = [call.completion for call in calls]

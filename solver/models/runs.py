@@ -40,7 +40,7 @@ class Run(models.Model):
 
     total = models.PositiveIntegerField(help_text="Traces in all.")
     solved = models.PositiveIntegerField(default=0, help_text="Traces with an outcome, right or wrong.")
-    failed = models.PositiveIntegerField(default=0, help_text="Traces that the endpoint let down.")
+    failed = models.PositiveIntegerField(default=0, help_text="Traces whose model calls failed.")
     calls_paid = models.BigIntegerField(default=0)
     tally = models.JSONField(default=dict, help_text="Sums over solved traces, by exit tier and domain.")
     card_reads = models.JSONField(default=dict, help_text='Traces that read each card, under "c<number>".')

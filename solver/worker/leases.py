@@ -1,4 +1,4 @@
-"""Who holds what: heartbeats, claims on traces and scripts, and shares of an endpoint's slots."""
+"""Heartbeats, claims on traces and scripts, and each worker's lease on an endpoint's concurrency."""
 
 import time
 from collections.abc import Sequence
@@ -115,7 +115,7 @@ def _share(worker: str, endpoint_id: int) -> tuple[int, int | None]:
     recorded = leases.pop(worker, None)
     workers = sorted([worker, *leases])
     share, spare = divmod(concurrency, len(workers))
-    # Slots that do not divide go round, so that nobody starves when there are more workers than slots.
+    # The remainder rotates among the workers, so that none starves when there are more workers than slots.
     share += (workers.index(worker) + int(time.time() / _TURN_SECONDS)) % len(workers) < spare
     return max(0, min(share, concurrency - sum(leases.values()))), recorded
 

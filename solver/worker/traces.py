@@ -10,13 +10,14 @@ from django.db import transaction
 
 from solver import endpoints
 from solver.bulk import insert_rows
-from solver.engine.answers import Verdict, grade_async
+from solver.engine.answers import grade_async
 from solver.engine.domains import classify
 from solver.engine.llm.calls import EndpointError
 from solver.engine.reading import Block
 from solver.engine.solve import Solution, Solver
 from solver.jobs import lifecycle
 from solver.jobs.tallies import Tally
+from solver.jobs.verdicts import attempt_mark, trace_marks
 from solver.models import Attempt, Claim, Job, Run, Trace
 from solver.worker.gateway import Gateway
 from solver.worker.leases import ClaimedTrace
@@ -44,32 +45,31 @@ async def solve(claimed: ClaimedTrace, run: Run, solver: Solver, gateway: Gatewa
         solution = await solver.solve(
             claimed.text, ask, subject=claimed.subject, block=block and Block(*block)
         )
-        verdict = await grade_async(solution.answer, claimed.answer) if solution.answer else Verdict.DIFFERENT
-        if solution.domain is None and _needs_domain(run, solution, verdict):
-            solution.file_under(
+        answers = {attempt.answer for attempt in solution.attempts if attempt.answer}
+        verdicts = {answer: await grade_async(answer, claimed.answer) for answer in answers}
+        correct, undecided = trace_marks(solution.answer or "", verdicts)
+        if solution.domain is None and _needs_domain(run, solution, correct):
+            solution.set_domain(
                 await classify(solver.tree, claimed.text, claimed.subject, solution.counting(ask))
             )
     except EndpointError as error:
         trace.state, trace.error = Trace.State.FAILED, str(error)
         return FinishedTrace(trace, claimed.answer)
-    trace.correct, trace.undecided = verdict is Verdict.EQUAL, verdict is Verdict.UNDECIDED
+    trace.correct, trace.undecided = correct, undecided
     _describe(trace, solution, gateway.job)
-    # Stored so that no page has to grade. The winning group has the trace's verdict.
-    right = {solution.winner.group: trace.correct} if solution.winner else {}
     result = FinishedTrace(trace, claimed.answer)
     for item in solution.attempts:
-        if item.answer and item.group not in right:
-            right[item.group] = await grade_async(item.answer, claimed.answer) is Verdict.EQUAL
-        vote = item.answer or "", item.guessed, item.group, right.get(item.group)
+        answer = item.answer or ""
+        vote = answer, item.guessed, item.group, attempt_mark(answer, verdicts)
         result.attempts.append((trace.pk, item.number, item.tier, item.reply.key, *vote))
     return result
 
 
-def _needs_domain(run: Run, solution: Solution, verdict: Verdict) -> bool:
+def _needs_domain(run: Run, solution: Solution, correct: bool) -> bool:
     """A round needs the block of each problem that reached the cards, and may ask for ES failures too."""
     wanted = run.options.get("classify", ())
     if solution.tier == "ES":
-        return "ES failures" in wanted and verdict is not Verdict.EQUAL
+        return "ES failures" in wanted and not correct
     return "escalated" in wanted
 
 
@@ -83,7 +83,7 @@ def _describe(trace: Trace, solution: Solution, job: Job) -> None:
     trace.attempt_count, trace.calls = len(replies), len(solution.calls)
     trace.cut_off = sum(reply.finish == "length" for reply in replies)
     trace.identical = first_two.count(first_two[0]) == 2 and len(first_two[0]) > _DISTINCTIVE_LENGTH
-    trace.truncated = any(reply.saw_only_part_of(request) for request, reply in solution.calls)
+    trace.truncated = any(reply.prompt_was_truncated(request) for request, reply in solution.calls)
     trace.input_tokens, trace.output_tokens = solution.input_tokens, solution.output_tokens
     trace.cost = sum(
         endpoints.cost(

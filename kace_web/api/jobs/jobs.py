@@ -1,4 +1,4 @@
-"""Jobs: how they are getting on, and pausing, resuming, capping and cancelling them."""
+"""Jobs: their progress, and pausing, resuming, capping and cancelling them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -35,7 +35,7 @@ def caps_in(body: Data) -> Caps:
 class Progress(s.Serializer):
     done = s.IntegerField(help_text="Traces of the runs being solved, or else of the last run.")
     total = s.IntegerField()
-    failed = s.IntegerField(help_text="Traces of all its runs that the endpoint let down.")
+    failed = s.IntegerField(help_text="Traces of all its runs whose model calls failed.")
     exits = s.DictField(child=s.IntegerField())
     cost_paid = s.FloatField(allow_null=True, help_text="Null where no endpoint has prices.")
     calls_a_second = s.FloatField(allow_null=True)
@@ -133,7 +133,7 @@ def _changed_caps(job: Job, changes: Data) -> Caps:
 
 @routes.post("jobs/<int:pk>/resume/", body=Resumption, gives=JobDetail)
 def resume_job(request: Request, pk: int, body: Data) -> Job:
-    """Go on with a paused job."""
+    """Resume a paused job."""
     job = find(Job, pk)
     lifecycle.resume(job, _changed_caps(job, body["caps"]) if "caps" in body else None)
     return job
@@ -156,6 +156,6 @@ def cancel_job(request: Request, pk: int) -> Job:
 
 @routes.post("jobs/<int:pk>/retry/", gives=JobDetail)
 def retry_job(request: Request, pk: int) -> Job:
-    """Queue again the traces that the endpoint let down."""
+    """Queue again the traces whose model calls failed."""
     lifecycle.retry_failed(job := find(Job, pk))
     return job

@@ -109,7 +109,7 @@ def _plan(body: Data) -> LearningPlan:
 def launch_rounds(request: Request, body: Data) -> Job:
     """Let a tree learn: solve, ADD, solve again, REFINE.
 
-    Like every launch, it takes up the unfinished job with the same arguments if there is one.
+    Like every launch, it resumes the unfinished job with the same arguments if there is one.
     """
     return rounds.launch(_plan(body), fresh=body["fresh"], **_launch(request, body))
 

@@ -29,8 +29,8 @@ class TrialForm(LaunchForm):
         label="Find more problems in",
         required=False,
         empty_label="Only those already known",
-        help_text=f"First solves up to {trials.SCOUTED} of its train problems, to see which reach the block. "
-        "The estimate leaves that out.",
+        help_text=f"First solves up to {trials.SEARCHED_PROBLEMS} of its train problems, "
+        "to see which reach the block. The estimate leaves that out.",
     )
 
     def __init__(self, request: HttpRequest, subject: Card | Proposal) -> None:

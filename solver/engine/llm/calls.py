@@ -63,7 +63,7 @@ class Completion:
     def input_size(self, request: Request) -> int:
         return request.size // 3 if self.input_tokens is None else self.input_tokens
 
-    def saw_only_part_of(self, request: Request) -> bool:
+    def prompt_was_truncated(self, request: Request) -> bool:
         read = (self.input_tokens or 0) * _MOST_CHARACTERS_A_TOKEN
         return read > 0 and request.size > max(read, _SHORTEST_TRUNCATED_PROMPT)
 

@@ -1,4 +1,4 @@
-"""The one module that imports `openai`. It sends a request once; `caller` decides about retries."""
+"""The one module that imports `openai`. It sends a request once; `retries` decides about retries."""
 
 import asyncio
 import re

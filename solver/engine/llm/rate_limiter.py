@@ -1,4 +1,4 @@
-"""Shares an endpoint's slots among jobs, and gives some up while the endpoint says 429."""
+"""Limits the calls in flight to an endpoint, shares them among jobs, and lowers the limit after a 429."""
 
 import asyncio
 from collections import deque
@@ -10,7 +10,7 @@ _RECOVERY = 0.1
 
 
 class CallGroup:
-    """One job's calls: they queue together and halt together."""
+    """One job's calls. They share a queue in the rate limiter, and are halted together."""
 
     def __init__(self) -> None:
         self.halted = asyncio.Event()
@@ -34,22 +34,22 @@ class RateLimiter:
     def __init__(self, slots: int) -> None:
         self.slots = slots
         self.active = 0
-        self._tolerated = float("inf")
+        self._backoff_limit = float("inf")
         self._queues: dict[CallGroup, deque[asyncio.Future[None]]] = {}
 
     @property
     def limit(self) -> int:
-        return int(min(self.slots, self._tolerated))
+        return int(min(self.slots, self._backoff_limit))
 
     def resize(self, slots: int) -> None:
         self.slots = slots
-        self._admit()
+        self._start_waiting()
 
     def slow_down(self) -> None:
-        self._tolerated = max(1, min(self._tolerated, self.slots) - 1)
+        self._backoff_limit = max(1, min(self._backoff_limit, self.slots) - 1)
 
     def speed_up(self) -> None:
-        self._tolerated += _RECOVERY
+        self._backoff_limit += _RECOVERY
 
     async def acquire(self, group: CallGroup) -> None:
         group.raise_if_halted()
@@ -67,14 +67,14 @@ class RateLimiter:
 
     def release(self) -> None:
         self.active -= 1
-        self._admit()
+        self._start_waiting()
 
     def cancel_waiting(self, group: CallGroup) -> None:
         for turn in self._queues.pop(group, ()):
             if not turn.done():
                 turn.set_exception(Halted())
 
-    def _admit(self) -> None:
+    def _start_waiting(self) -> None:
         """Groups take turns, so a short job is not stuck behind a long one."""
         while self._queues and self.active < self.limit:
             group = next(iter(self._queues))

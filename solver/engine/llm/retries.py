@@ -1,4 +1,4 @@
-"""The one layer that retries."""
+"""Retries failed calls, and tells a bad prompt from an outage. No other layer retries."""
 
 import asyncio
 import math
@@ -20,7 +20,7 @@ PROBE = "What is 6 times 7? Give only the number."
 
 
 class Retrier:
-    """Sends requests to one endpoint. `outage_seconds` is how many seconds an outage is waited out."""
+    """Sends requests to one endpoint. `outage_seconds` is how long an outage is waited out."""
 
     def __init__(
         self,
@@ -45,17 +45,17 @@ class Retrier:
                 await self.limiter.acquire(group)
                 try:
                     group.raise_if_halted()
-                    return await self._try(request)
+                    return await self._send_once(request)
                 except EndpointError as error:
                     if not faults:
                         first_failure = time.monotonic()
                         group.retrying += 1
                     faults[error.fault] += 1
                     group.last_error = str(error)
-                    await self._give_up_if_hopeless(request, error, faults, first_failure)
+                    await self._raise_unless_retryable(request, error, faults, first_failure)
                     delay = self._delay(error, faults.total())
                     if error.fault is Fault.THROTTLED:
-                        # Waiting in the slot keeps the next call from being refused in its turn.
+                        # Keep the slot while waiting, or the next call would take it and be refused too.
                         self.limiter.slow_down()
                         await group.sleep(delay)
                         continue
@@ -65,7 +65,7 @@ class Retrier:
         finally:
             group.retrying -= bool(faults)
 
-    async def _try(self, request: Request) -> Completion:
+    async def _send_once(self, request: Request) -> Completion:
         self._sending += 1
         try:
             completion = await self._send(request)
@@ -79,14 +79,14 @@ class Retrier:
         self.limiter.speed_up()
         return completion
 
-    async def _give_up_if_hopeless(
+    async def _raise_unless_retryable(
         self, request: Request, error: EndpointError, faults: Counter[Fault], first_failure: float
     ) -> None:
         fault = error.fault
         silent_for = time.monotonic() - max(first_failure, self._last_reply)
         widespread = len(self._failing_prompts) >= OUTAGE_PROMPTS
         in_doubt = widespread or not self._last_reply
-        if fault is Fault.REJECTED and in_doubt and not await self._answers_at_all(request):
+        if fault is Fault.REJECTED and in_doubt and not await self._probe(request):
             raise EndpointError(str(error), Fault.FATAL)
         if fault in (Fault.FATAL, Fault.TOO_LONG, Fault.FILTERED, Fault.REJECTED):
             raise error
@@ -102,7 +102,7 @@ class Retrier:
         if endpoint_is_down and silent_for > self.outage_seconds / (6 if never_reached else 1):
             # Replies that time out are billed, so many of them stop the job even if the endpoint is up.
             costly = fault is Fault.TIMEOUT and len(self._failing_prompts) > MOST_TIMED_OUT
-            if fault is not Fault.UNREACHABLE and not costly and await self._answers_at_all(request):
+            if fault is not Fault.UNREACHABLE and not costly and await self._probe(request):
                 raise error
             raise EndpointError(f"The endpoint stays down. {error}", Fault.FATAL)
         others_get_through = self._last_reply > first_failure and silent_for < self.outage_seconds / 6
@@ -112,8 +112,8 @@ class Retrier:
         if spent and (others_get_through or not endpoint_is_down):
             raise error
 
-    async def _answers_at_all(self, failed: Request) -> bool:
-        """One tiny call tells a few bad prompts, which are always the last ones left, from a bad endpoint."""
+    async def _probe(self, failed: Request) -> bool:
+        """Whether a tiny call succeeds. If so, the failing prompts are at fault and the endpoint is not."""
         async with self._probing:
             if time.monotonic() > self._probed + self.outage_seconds / 6:
                 try:

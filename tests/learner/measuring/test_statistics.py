@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learner.measuring.statistics import accuracy, compare, concordance, trial
+from learner.measuring.statistics import accuracy, compare, concordance, t_quantile, trial
 
 means = st.sampled_from([0, 1, 0.5, 1 / 3, 2 / 3, 0.25, 0.1])
 arms = st.integers(1, 8).flatmap(lambda n: st.tuples(*[st.lists(st.booleans(), min_size=n, max_size=n)] * 2))
@@ -98,3 +98,8 @@ def test_concordance_needs_repeats():
     once = [("easy", 0, True), ("hard", 3, False)]
     assert concordance(once) is None
     assert concordance(once * 2) == 1
+
+
+@pytest.mark.parametrize(("degrees", "tabled"), [(1, 12.7062), (2, 4.3027), (30, 2.0423), (500_000, 1.96)])
+def test_the_t_quantile_is_the_tabled_one(degrees, tabled):
+    assert t_quantile(degrees) == pytest.approx(tabled, abs=1e-4)

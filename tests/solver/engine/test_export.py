@@ -4,6 +4,7 @@ import json
 import pytest
 
 from solver.engine.export import json_schema, read_export
+from solver.engine.tree import Card, Policy, Tree
 from solver.errors import InvalidInput
 from tests.conftest import ROOT
 from tests.exported_tree import EXPORT
@@ -27,6 +28,25 @@ def test_the_hash_is_what_the_schema_says():
         hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
         == HASH
     )
+
+
+def test_a_field_added_later_changes_no_hash_until_it_is_used():
+    class LaterPolicy(Policy):
+        patience: int = 3
+
+    class LaterCard(Card):
+        tags: tuple[str, ...] = ()
+
+    class LaterTree(Tree):
+        policy: LaterPolicy
+        cards: tuple[LaterCard, ...]
+        language: str = "en"
+
+    content = {name: json.loads(TEXT)[name] for name in ("cards", "domains", "policy", "prompts")}
+    assert LaterTree(**content).hash == HASH
+    assert LaterTree(**content).model_dump(mode="json") == content
+    assert LaterTree(**content, language="fr").hash != HASH
+    assert LaterTree(**content | {"policy": content["policy"] | {"patience": 4}}).hash != HASH
 
 
 SAVED = {

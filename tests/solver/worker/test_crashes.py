@@ -1,10 +1,14 @@
 """Real processes, really killed."""
 
+import asyncio
 import json
 import os
 import random
 import re
 import signal
+import subprocess
+import sys
+import threading
 import time
 import urllib.request
 from collections import Counter
@@ -15,7 +19,7 @@ import psycopg
 from cards.models import Proposal
 from learner.models import Consultation
 from solver.models import Attempt, Job, Reply, Trace, Worker
-from tests.conftest import needs, run_kace, until
+from tests.conftest import ROOT, needs, run_kace, until
 from tests.launching import evaluate, learn, new_tree, right_sum, sums
 from tests.servers import Postgres, Redis, postgres_program
 
@@ -97,7 +101,14 @@ def test_a_command_works_only_on_its_own_job(kace, model, endpoint, demo_dataset
 def test_two_workers_share_a_run_through_restarts_of_postgresql_and_redis(spawn, model, tmp_path):
     needs("redis-server")
     needs(postgres_program("initdb"))
-    model.script, model.latency = right_sum, 0.1
+    inspected = threading.Event()
+
+    async def held_until_inspected(prompt, body):
+        while len(model.bodies) > 400 and not inspected.is_set():
+            await asyncio.sleep(0.05)
+        return right_sum(prompt)
+
+    model.script, model.latency = held_until_inspected, 0.1
     problems = tmp_path / "sums.jsonl"
     rows = ({"problem": f"Sum {n}: what is {n} + 1?", "answer": str(n + 1)} for n in range(400))
     problems.write_text("\n".join(map(json.dumps, rows)))
@@ -115,23 +126,35 @@ def test_two_workers_share_a_run_through_restarts_of_postgresql_and_redis(spawn,
 
         assert "kace migrate" in run_kace("job", "list", env=environment).stderr
         kace("migrate")
-        workers = [spawn("worker", env=environment) for _ in range(2)]
+        redis.kill()
+        workers = [spawn("worker", env={**environment, "KACE_LOG_LEVEL": "INFO"}) for _ in range(2)]
         kace("dataset", "import", problems, "--name", "sums")
         kace("endpoint", "add", "model", "--base-url", model.url, "--model", "m", "--concurrency", 16)
         until(lambda: value("SELECT count(*) FROM solver_worker") == 2)
-        redis.kill()
         redis.start()
         launch = (
             "from tests.launching import evaluate; evaluate(Dataset.objects.get(), Endpoint.objects.get())"
         )
+        until(lambda: all("ready." in worker.output() for worker in workers))
         kace("shell", "-c", launch)
         until(lambda: value("SELECT count(*) FROM solver_lease WHERE slots = 8") == 2)
         until(lambda: value("SELECT count(DISTINCT worker) FROM solver_claim") == 2)
+        inspect = [sys.executable, "-m", "celery", "-A", "kace_web", "inspect", "active", "--json"]
+        active = json.loads(subprocess.check_output(inspect, env=environment, cwd=ROOT))
+        assert sorted(sorted(task["name"] for task in tasks) for tasks in active.values()) == [
+            ["kace.evaluation", "kace.solve"],
+            ["kace.solve"],
+        ]
+        inspected.set()
         postgres.kill()
         postgres.start()
         until(lambda: value("SELECT state FROM solver_job") == "done")
         assert value("SELECT count(*) FROM solver_trace WHERE correct") == 400
         assert (len(model.bodies), model.peak) == (800, 16)
+
+        redis.kill()
+        kace("shell", "-c", launch.replace("get())", "get(), 'single', limit=3, fresh=True)"))
+        until(lambda: value("SELECT count(*) FROM solver_job WHERE state = 'done'") == 2)
 
         secure = {**environment, "KACE_PUBLIC_URL": "https://kace.example.org"}
         assert run_kace("check", "--deploy", "--fail-level", "WARNING", env=secure).returncode == 0

@@ -1,4 +1,4 @@
-"""What a trial tries: the tree with and without a change, and the problems that would notice."""
+"""What a trial compares: the tree with and without a change, on the problems that read the changed block."""
 
 from dataclasses import asdict, dataclass
 
@@ -20,14 +20,14 @@ _TRACES_SEARCHED = 5000
 
 
 @dataclass(frozen=True)
-class Change:
+class TrialDesign:
     tree: Tree
     without: engine.Tree
     with_it: engine.Tree
     evidence: QuerySet[Trace]
 
     @classmethod
-    def of(cls, subject: Card | Proposal) -> "Change":
+    def of(cls, subject: Card | Proposal) -> "TrialDesign":
         card = subject if isinstance(subject, Card) else subject.card
         content = trees.working_tree(subject.tree)
         number = card.number if card else max((each.number for each in content.cards), default=0) + 1
