@@ -30,7 +30,7 @@ def arm_of(method: str | None = None, version: Version | None = None) -> Arm:
         chosen = method_named(method or "tiered")
         if chosen.needs_tree:
             raise InvalidInput(
-                f'The method "{method}" reads cards, so it needs a version of a tree. Choose one.'
+                f'The method "{method}" reads cards, so it needs a version of a tree (NAME@VERSION).'
             )
         return Arm(chosen.name, chosen.name, Snapshot.store(engine.Tree()))
     own = versions.content_of(version).policy.method
