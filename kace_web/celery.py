@@ -48,6 +48,7 @@ else:
     folder.mkdir(parents=True, exist_ok=True)
     folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), str(folder))
     app.conf.update(
+        broker_url="localhost",  # unused, but kombu warns without one
         broker_transport="kace_web.server.folder_broker:Transport",
         broker_transport_options={**folders, "polling_interval": 0.05},
         worker_enable_remote_control=False,

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 from celery.exceptions import SecurityWarning
+from django.conf import settings
 
 from kace_web.celery import app
 from kace_web.management.base import KaceCommand
@@ -23,7 +24,8 @@ class Command(KaceCommand):
         # Celery warns about root because of pickle, and these messages are JSON.
         warnings.simplefilter("ignore", SecurityWarning)
         alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-        app.worker_main(["--quiet", "worker", f"--hostname=kace-{os.getpid()}@%h", *alone])
+        named = [f"--hostname=kace-{os.getpid()}@%h", f"--loglevel={settings.KACE_LOG_LEVEL}"]
+        app.worker_main(["--quiet", "worker", *named, *alone])
 
 
 def _stop_with_parent() -> None:
