@@ -1,5 +1,7 @@
 from django.db import models
 
+from solver.engine.answers.kinds import AnswerKind
+
 
 class Split(models.TextChoices):
     TRAIN = "train"
@@ -11,13 +13,28 @@ HELD_OUT = (Split.VALIDATION, Split.TEST)
 
 
 class Dataset(models.Model):
+    class Grader(models.TextChoices):
+        """What grades in place of the kind of answer. Votes always follow the kind."""
+
+        JUDGE = "judge"
+        WEBHOOK = "webhook"
+
     name = models.CharField(max_length=100, unique=True)
     source = models.TextField(blank=True)
+    answer_kind = models.JSONField(default=dict, help_text="An AnswerKind, without its defaults.")
+    grader = models.CharField(max_length=10, choices=Grader, blank=True)
+    judge = models.ForeignKey("solver.Endpoint", models.PROTECT, null=True, related_name="judged_datasets")
+    webhook_url = models.CharField(max_length=500, blank=True)
+    encrypted_webhook_secret = models.TextField(blank=True)
     created_by = models.CharField(max_length=150, blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def kind(self) -> AnswerKind:
+        return AnswerKind(**self.answer_kind)
 
 
 class ProblemQuerySet(models.QuerySet["Problem"]):
