@@ -1,7 +1,8 @@
 from django.db import models
 
+from solver.engine.answers.kinds import AnswerKind
 from solver.engine.reading import Block
-from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES, DEFAULT_BUDGET, card_text
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, DEFAULT_BUDGET, MATH_CARD_TYPES, card_text
 from solver.models import Problem, Run, Snapshot, Trace
 
 # People are recorded by user name: accounts live in kace_web, which this app must not depend on.
@@ -15,6 +16,10 @@ class AuthorKind(models.TextChoices):
     AUTOPILOT = "autopilot"
 
 
+def _math_card_types() -> list[str]:
+    return list(MATH_CARD_TYPES)
+
+
 class Tree(models.Model):
     name = models.CharField(max_length=100, unique=True)
     description = models.TextField(blank=True)
@@ -22,6 +27,9 @@ class Tree(models.Model):
     method = models.CharField(max_length=40, default="kace")
     trust_labels = models.BooleanField(default=False)
     prompts = models.JSONField()
+    task = models.TextField(blank=True)
+    answer_kind = models.JSONField(default=dict, help_text="An AnswerKind, without its defaults.")
+    card_types = models.JSONField(default=_math_card_types)
     origin = models.ForeignKey(
         "Version",
         models.PROTECT,
@@ -34,6 +42,10 @@ class Tree(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def kind(self) -> AnswerKind:
+        return AnswerKind(**self.answer_kind)
 
 
 class Domain(models.Model):
@@ -61,7 +73,7 @@ class CardFields(models.Model):
     title = models.TextField()
     use_when = models.TextField(blank=True)
     body = models.TextField()
-    type = models.CharField(max_length=20, choices=[(name, name) for name in CARD_TYPES])
+    type = models.CharField(max_length=20)
     tier = models.CharField(max_length=10, choices=[(name, name) for name in CARD_TIERS])
     domain = models.ForeignKey(Domain, models.PROTECT, null=True, related_name="+", help_text="Null: any.")
     size = models.PositiveIntegerField(default=0, help_text="Characters counted against the budget.")

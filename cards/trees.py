@@ -13,31 +13,43 @@ from cards.history import clean_note, locked, log
 from cards.models import Domain, Revision, Tree, Version
 from cards.proposals.copying import copy_cards
 from cards.provenance import Provenance
+from cards.settings import clean_budget, clean_card_types, clean_instructions, clean_task, suggested_for
 from solver.bulk import insert_rows
 from solver.engine import tree as engine
+from solver.engine.answers.kinds import MATH, AnswerKind
 from solver.engine.policy import method_named
 from solver.engine.text import clean, clean_name
 from solver.errors import Conflict, InvalidInput, NotFound
-from solver.models import Snapshot
-
-MAX_BUDGET = 10_000_000
+from solver.models import Dataset, Snapshot
 
 
 def create(
     name: str,
     actor: Actor,
     *,
+    dataset: Dataset | None = None,
     domains: Sequence[str] | None = None,
     description: str = "",
     budget: int | None = engine.DEFAULT_BUDGET,
     method: str = "kace",
     trust_labels: bool = False,
     instructions: str | None = None,
+    task: str | None = None,
+    answer_kind: AnswerKind | None = None,
+    card_types: Sequence[str] | None = None,
 ) -> Tree:
+    """Settings that are left out suit `dataset`, or else the kind of answer."""
+    kind = answer_kind or (dataset.kind if dataset else MATH)
+    defaults, task = engine.Tree.for_kind(kind), clean_task(task, kind)
+    if domains is None:
+        domains = suggested_for(dataset).content.domains if dataset else defaults.domains
     content = engine.Tree(
-        domains=tuple(clean_domains(engine.DOMAIN_PRESETS["default"] if domains is None else domains)),
-        prompts=engine.Prompts(instructions=_instructions(instructions)),
-        policy=engine.Policy(method=method, budget=_budget(budget), trust_labels=trust_labels),
+        domains=tuple(clean_domains(domains)),
+        prompts=_with_instructions(engine.Prompts.default_for(kind, task), instructions),
+        policy=engine.Policy(method=method, budget=clean_budget(budget), trust_labels=trust_labels),
+        task=task,
+        answer_kind=kind,
+        card_types=tuple(clean_card_types(card_types or defaults.card_types)),
     )
     with transaction.atomic():
         tree = _new_tree(name, content, description=clean_note(description, "description"))
@@ -110,22 +122,43 @@ def configure(
     budget: int | None,
     trust_labels: bool,
     instructions: str | None,
+    task: str | None = None,
+    answer_kind: AnswerKind | None = None,
+    card_types: Sequence[str] | None = None,
 ) -> Tree:
-    """A budget may be set below what a block shows. That block can then only shrink."""
+    """The last three stay as they are if None.
+
+    A budget may be set below what a block shows. That block can then only shrink.
+    """
     with locked(tree.pk) as tree:
+        kind = answer_kind or tree.kind
+        task = tree.task if task is None else " ".join(task.split())
+        # A default task or prompt follows the kind of answer. One that a person wrote stays.
+        task = clean_task("" if task == engine.DEFAULT_TASKS[tree.kind.name] else task, kind)
+        old_defaults = engine.Prompts.default_for(tree.kind, tree.task).model_dump()
+        typed = tree.prompts | {"instructions": clean_instructions(instructions)}
+        written = {key: text for key, text in typed.items() if text and text != old_defaults[key]}
         wanted = {
             "name": _name(name),
             "description": clean_note(description, "description"),
-            "budget": _budget(budget),
+            "budget": clean_budget(budget),
             "trust_labels": trust_labels,
-            "prompts": {**tree.prompts, "instructions": _instructions(instructions)},
+            "prompts": engine.Prompts.default_for(kind, task).model_dump() | written,
+            "task": task,
+            "answer_kind": kind.as_json(),
+            "card_types": _kept_card_types(tree, card_types),
         }
         changed = [field for field, value in wanted.items() if getattr(tree, field) != value]
         if changed:
             for field in changed:
                 setattr(tree, field, wanted[field])
             _save(tree)
-            words = {"trust_labels": "use of the datasets' labels", "prompts": "solver instructions"}
+            words = {
+                "trust_labels": "use of the datasets' labels",
+                "prompts": "solver instructions",
+                "answer_kind": "kind of answer",
+                "card_types": "card types",
+            }
             log(
                 tree, actor, "settings", f"changed the {', '.join(words.get(each, each) for each in changed)}"
             )
@@ -157,13 +190,30 @@ def working_tree(tree: Tree) -> engine.Tree:
             "domains": list(domains.values()),
             "cards": [dict(zip(fields, (*row[:-1], places[row[-1]]), strict=True)) for row in rows],
             "prompts": tree.prompts,
+            "task": tree.task,
+            "answer_kind": tree.answer_kind,
+            # An undo may bring back a card of a type that was removed since.
+            "card_types": list(
+                dict.fromkeys([*tree.card_types, *(row[fields.index("type")] for row in rows)])
+            ),
             "policy": {"method": tree.method, "budget": tree.budget, "trust_labels": tree.trust_labels},
         }
     )
 
 
+def stored_settings(content: engine.Tree) -> dict[str, Any]:
+    """The fields of a Tree row that hold `content`'s settings."""
+    return {
+        **dict(content.policy),
+        "prompts": content.prompts.model_dump(),
+        "task": content.task,
+        "answer_kind": content.answer_kind.as_json(),
+        "card_types": list(content.card_types),
+    }
+
+
 def _new_tree(name: str, content: engine.Tree, **more: Any) -> Tree:
-    tree = Tree(name=_name(name), prompts=content.prompts.model_dump(), **content.policy.model_dump(), **more)
+    tree = Tree(name=_name(name), **stored_settings(content), **more)
     method_named(tree.method)
     _save(tree)
     Domain.objects.bulk_create(
@@ -186,11 +236,17 @@ def _name(name: str) -> str:
     return clean_name(name, "tree")
 
 
-def _budget(budget: int | None) -> int | None:
-    if budget is not None and not 1 <= budget <= MAX_BUDGET:
-        raise InvalidInput(f"The budget must be between 1 and {MAX_BUDGET:,} characters.")
-    return budget
+def _with_instructions(prompts: engine.Prompts, text: str | None) -> engine.Prompts:
+    return prompts.model_copy(update={"instructions": clean_instructions(text) or prompts.instructions})
 
 
-def _instructions(text: str | None) -> str:
-    return clean_note(text or "", "text of the instructions") or engine.Prompts().instructions
+def _kept_card_types(tree: Tree, names: Sequence[str] | None) -> list[str]:
+    if names is None:
+        return tree.card_types
+    types = clean_card_types(names)
+    dropped = tree.cards.filter(current__active=True).exclude(current__type__in=types)
+    if card := dropped.select_related("current").order_by("number").first():
+        raise InvalidInput(
+            f'{card} has the type "{card.latest.type}". Give the cards of that type another, then remove it.'
+        )
+    return types

@@ -148,6 +148,10 @@ def diff(old: engine.Tree, new: engine.Tree) -> Diff:
 def _settings(tree: engine.Tree) -> dict[str, str]:
     return {
         "domains": ", ".join(tree.domains),
+        "task": tree.task,
+        "kind of answer": str(tree.answer_kind),
+        "labels": ", ".join(tree.answer_kind.labels),
+        "card types": ", ".join(tree.card_types),
         **{name.replace("_", " "): str(value).lower() for name, value in tree.policy},
         **{f"{name} prompt": text for name, text in tree.prompts},
     }
@@ -159,7 +163,7 @@ def restore(version: Version, actor: Actor) -> int:
     with locked(version.tree_id) as tree:
         if trees.working_tree(tree).hash == content.hash:
             return 0
-        Tree.objects.filter(pk=tree.pk).update(prompts=content.prompts.model_dump(), **dict(content.policy))
+        Tree.objects.filter(pk=tree.pk).update(**trees.stored_settings(content))
         held = {each.card.number: each for each in version.revisions.select_related("card")}
         _restore_domains(tree, content, held)
         wanted, reason = (

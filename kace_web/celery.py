@@ -13,8 +13,8 @@ from solver.jobs.dispatch import SOLVE_TASK
 for name in [name for name in os.environ if name.startswith("CELERY_")]:
     del os.environ[name]
 os.environ["CELERY_SKIP_CHECKS"] = "1"
-# For `celery -A kace_web inspect active`.
-os.environ["DJANGO_SETTINGS_MODULE"] = os.environ.get("DJANGO_SETTINGS_MODULE") or "kace_web.settings"
+if not settings.configured:  # as in `celery -A kace_web inspect active`
+    os.environ["DJANGO_SETTINGS_MODULE"] = "kace_web.settings"
 
 app = Celery("kace", include=["solver.tasks", "learner.tasks"])
 app.conf.update(

@@ -31,7 +31,7 @@ def of_arms(
     problem_ids = runs.sample(selection.problems(), selection.limit)
     each = (
         dry_run.estimate(arm.content, method_named(arm.method), problem_ids, selection.repeats)
-        for arm in arms
+        for arm in (arm.on(selection.load_dataset()) for arm in arms)
     )
     return sum(each, Estimate())
 
@@ -55,7 +55,10 @@ def of_reproduction(
     plan: LearningPlan, selection: Selection, names: Sequence[str], models: RoleEndpoints, fresh: bool = False
 ) -> Estimate:
     plan.check()
-    dry_run, content = _dry_run(models, selection.dataset, fresh), engine.Tree()
+    dry_run, content = (
+        _dry_run(models, selection.dataset, fresh),
+        engine.Tree.for_kind(selection.load_dataset().kind),
+    )
     training = _dry_run(models, plan.dataset, fresh)
     problem_ids = runs.sample(selection.problems(), selection.limit)
     total = Estimate()

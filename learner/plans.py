@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
+from cards.models import Tree
 from learner.options import Option
 from learner.teaching.prompting import PROMPT_LIMIT, SMALLEST_PROMPT_LIMIT
 from solver.errors import InvalidInput
+from solver.grading.compatibility import check_fits
 from solver.jobs.runs import MAX_REPEATS, check_size
 from solver.models import Dataset, Endpoint, Problem, Split
 
@@ -142,6 +144,9 @@ class Selection:
                 return selection
         raise InvalidInput(f'"{dataset}" has no {split + " " if split else ""}problems.')
 
+    def load_dataset(self) -> Dataset:
+        return Dataset.objects.get(pk=self.dataset)
+
     def problems(self) -> QuerySet[Problem]:
         return Problem.objects.in_use().filter(dataset_id=self.dataset, split=self.split)
 
@@ -180,6 +185,9 @@ class LearningPlan:
         check_size(min(count, self.limit or count), 1)
         if self.validation:
             Selection.of(Dataset.objects.get(pk=self.validation), Split.VALIDATION)
+        if tree := Tree.objects.filter(pk=self.tree).first():  # a reproduction makes its trees later
+            for dataset in Dataset.objects.filter(pk__in=[self.dataset, self.validation or 0]):
+                check_fits(tree.kind, dataset, f"The tree {tree}")
 
 
 def own_validation(dataset: Dataset) -> int | None:

@@ -19,7 +19,12 @@ OPENINGS = {
     "gepa": "I provided an assistant",
     "probe": "What is 6 times 7?",
     # The default instructions, those that the simulated model writes for GEPA, and those that tests set.
-    "solver": ("Solve the mathematics problem below", "Solve the problem step by step", "Be right."),
+    "solver": (
+        "Solve the mathematics problem below",
+        "Solve the problem step by step",
+        "Be right.",
+        "Task: ",
+    ),
 }
 
 

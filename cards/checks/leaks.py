@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from cards.checks.similarity import WORD
-from solver.models import Problem
+from solver.models import Dataset, Problem
 
 COPIED_WORDS = 12
 # A copied passage must include prose: a card may state the same formula as its problem.
@@ -52,7 +52,11 @@ class ProblemIndex:
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         listed = list(problems)
-        self._answers = {answer: problem for problem in listed if (answer := _answer(problem))}
+        # A label is no secret: the solver is shown them all, and a card has to name them.
+        datasets = Dataset.objects.filter(pk__in={problem.dataset_id for problem in listed})
+        labelled = set(datasets.filter(answer_kind__name="label").values_list("pk", flat=True))
+        secret = (problem for problem in listed if problem.dataset_id not in labelled)
+        self._answers = {answer: problem for problem in secret if (answer := _answer(problem))}
         self._ngrams = {run: problem for problem in listed for run in _ngrams(problem.text)}
 
     def copied_text(self, text: str) -> str:

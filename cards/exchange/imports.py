@@ -1,7 +1,7 @@
 """Imports an exported tree, or cards from a file as pending proposals."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 from django.db import transaction
@@ -22,7 +22,7 @@ from solver.datasets.store import checked_split
 from solver.engine.domains import domain_named
 from solver.engine.export import Export, read_export
 from solver.engine.text import clean, digest, shorten
-from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES, UNIVERSAL
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, UNIVERSAL
 from solver.errors import Conflict, InvalidInput
 from solver.models import Dataset, Problem
 
@@ -84,7 +84,7 @@ class Place:
 
     tier: str = UNIVERSAL
     domain: str = ANY_DOMAIN
-    type: str = "lemma"
+    type: str = ""  # the tree's first type
 
 
 @dataclass
@@ -118,6 +118,7 @@ def import_cards(
 ) -> ImportedCards:
     """Proposes the file's cards, except those that an earlier import proposed to this tree."""
     default, filename = default or Place(), clean(filename)[:200]
+    default = replace(default, type=default.type or tree.card_types[0])
     playbook = playbooks.read(data, filename)
     RowWriter(tree).place(Proposal(), **asdict(default))
     if learned_on is not None and not learned_on.exists():
@@ -170,7 +171,7 @@ def problems_of(dataset: Dataset | None, split: str) -> QuerySet[Problem] | None
 
 def place_choices(tree: Tree) -> dict[str, tuple[str, ...]]:
     names = (domain.name for domain in domains.current(tree))
-    return {"tier": CARD_TIERS, "domain": (ANY_DOMAIN, *names), "type": CARD_TYPES}
+    return {"tier": CARD_TIERS, "domain": (ANY_DOMAIN, *names), "type": tuple(tree.card_types)}
 
 
 class _PlaceResolver:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, fields, replace
 from typing import Self, TypeVar
 
+from django.db.models import Q
+
 from cards.checks.similarity import SimilarityGroups
 from cards.models import CardFields, Domain, Tree
 from solver.engine import tree as engine
@@ -81,7 +83,14 @@ class RowWriter:
         return domain
 
     def place(self, row: CardFields, *, tier: str, domain: str, type: str) -> None:
-        for what, value, known in (("tier", tier, engine.CARD_TIERS), ("type", type, engine.CARD_TYPES)):
+        types = self.tree.card_types
+        # An older revision or proposal may have a type that was removed since.
+        if (
+            type not in types
+            and self.tree.proposals.filter(Q(type=clean(type)) | Q(revisions__type=clean(type))).exists()
+        ):
+            types = [type]
+        for what, value, known in (("tier", tier, engine.CARD_TIERS), ("type", type, types)):
             if value not in known:
                 raise InvalidInput(f'"{value}" is not a {what} of card. Choose from {", ".join(known)}.')
         row.tier, row.domain, row.type = tier, self.domain(domain), type

@@ -118,7 +118,7 @@ def refile_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, *, tier: 
     """Changes the tier and domain of the pending additions and relocations. They stay pending."""
     with locked(tree.pk) as tree:
         place = Proposal()
-        RowWriter(tree).place(place, tier=tier, domain=domain, type="lemma")
+        RowWriter(tree).place(place, tier=tier, domain=domain, type=tree.card_types[0])
         movable = tree.proposals.filter(
             pk__in=proposal_ids, state=Proposal.State.PENDING, action__in=[Action.ADD, Action.RELOCATE]
         )
@@ -175,4 +175,4 @@ def _proposed_draft(action: str, draft: Draft | None, base: Revision | None) -> 
 
 
 def _learned_on(batch: Batch | None) -> ProblemIndex:
-    return ProblemIndex(batch.learned_on.only("text", "answer", "source_id") if batch else ())
+    return ProblemIndex(batch.learned_on.only("dataset", "text", "answer", "source_id") if batch else ())

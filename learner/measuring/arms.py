@@ -1,6 +1,6 @@
 """An arm is one thing to measure: a method, and the tree that it reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cards import trees, versions
 from cards.models import Tree, Version
@@ -8,7 +8,8 @@ from solver.engine import tree as engine
 from solver.engine.policy import method_named
 from solver.engine.text import clean
 from solver.errors import InvalidInput
-from solver.models import Snapshot
+from solver.grading.compatibility import check_fits
+from solver.models import Dataset, Snapshot
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,13 @@ class Arm:
     snapshot: str
     tree: int | None = None
     version: int | None = None
+
+    def on(self, dataset: Dataset) -> "Arm":
+        """An arm with no tree takes the dataset's kind of answer. One with a tree must have it already."""
+        if self.tree is None:
+            return replace(self, snapshot=Snapshot.store(engine.Tree.for_kind(dataset.kind)))
+        check_fits(self.content.answer_kind, dataset, self.label)
+        return self
 
     @property
     def content(self) -> engine.Tree:

@@ -33,6 +33,7 @@ def launch(
 ) -> Job:
     check_arms(arms)
     evaluations.check_models(arms, models)
+    arms = [arm.on(selection.load_dataset()) for arm in arms]
     title = f"{' vs '.join(arm.label for arm in arms)} on {evaluations.describe(selection)}"
     arguments = {"selection": asdict(selection), "arms": [asdict(arm) for arm in arms]}
     return lifecycle.launch(

@@ -11,7 +11,7 @@ from learner.plans import PILOT_SIZE, LearningPlan, RoleEndpoints, Selection
 from solver.errors import InvalidInput
 from solver.jobs import lifecycle, runs
 from solver.jobs.caps import NO_CAPS, Caps
-from solver.models import Dataset, Job, Problem, Run, Split
+from solver.models import Job, Problem, Run, Split
 from solver.worker.script import Script
 
 KIND = "evaluation"
@@ -28,6 +28,7 @@ def launch(
     pilot: str = "",
 ) -> Job:
     check_models([arm], models)
+    arm = arm.on(selection.load_dataset())
     title = f"{'Pilot of ' if pilot else ''}{arm.label} on {describe(selection)}"
     arguments = {"selection": asdict(selection), "arm": asdict(arm), "pilot": pilot}
     return lifecycle.launch(
@@ -62,7 +63,7 @@ def require_embedder(models: RoleEndpoints) -> None:
 
 
 def describe(selection: Selection) -> str:
-    return f"{Dataset.objects.get(pk=selection.dataset)} ({selection.split})"
+    return f"{selection.load_dataset()} ({selection.split})"
 
 
 async def script(script: Script) -> None:

@@ -15,6 +15,7 @@ from learner.plans import RoleEndpoints
 from solver import endpoints
 from solver.engine.text import digest
 from solver.errors import InvalidInput
+from solver.grading.compatibility import check_fits
 from solver.jobs import lifecycle, runs
 from solver.jobs.caps import NO_CAPS, Caps
 from solver.jobs.tallies import Tally
@@ -54,6 +55,8 @@ def launch(
     OPTIONS["calls"].check(calls)
     if isinstance(subject, Proposal) and not subject.pending:
         raise InvalidInput("That proposal is decided. Try its card instead.")
+    if dataset:
+        check_fits(subject.tree.kind, dataset, f"The tree {subject.tree}")
     if dataset and not dataset.problems.teachable().exists():
         raise InvalidInput(f'"{dataset}" has no train problems, and a trial uses no others.')
     if not any(TrialDesign.of(subject).problems().values()) and dataset is None:

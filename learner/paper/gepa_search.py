@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import gepa
 from gepa.core.adapter import EvaluationBatch
 
-from cards.models import TreeRun
+from cards import trees
+from cards.models import Tree, TreeRun
 from learner.plans import LearningPlan
 from learner.teaching import evidence
 from learner.teaching.prompting import one_line
@@ -37,7 +38,8 @@ class _Adapter:
 
     propose_new_texts = None
 
-    def __init__(self, script: Script, plan: LearningPlan) -> None:
+    def __init__(self, script: Script, plan: LearningPlan, start: engine.Tree) -> None:
+        self._first_tree = start
         self._script = script
         self._plan = plan
         self._scores: dict[int, float] = {}
@@ -70,7 +72,7 @@ class _Adapter:
         reply = self._wait(self._script.ask(request))
         if reply.finish != "stop" or not reply.text.strip() or len(reply.text) > _LONGEST_INSTRUCTIONS:
             # The library has no "no proposal", but it never keeps a candidate that gains nothing.
-            return f"```\n{engine.Prompts().instructions}\n```"
+            return f"```\n{self._first_tree.prompts.instructions}\n```"
         return reply.text
 
     async def _solve(self, problems: list[int], instructions: str) -> Run:
@@ -79,7 +81,8 @@ class _Adapter:
         return run
 
     def _start(self, job: Job, problems: list[int], instructions: str) -> Run:
-        content = engine.Tree(prompts=engine.Prompts(instructions=instructions))
+        prompts = self._first_tree.prompts.model_copy(update={"instructions": instructions})
+        content = self._first_tree.changed(prompts=prompts)
         plan = runs.RunPlan("GEPA candidate", content, "tiered", problems)
         run = runs.start(job, f"gepa-{digest([problems, instructions])}", plan)
         TreeRun.objects.get_or_create(run=run, tree_id=self._plan.tree, training=True)
@@ -108,9 +111,10 @@ async def best_instructions(script: Script, plan: LearningPlan) -> str:
     problems = await script.read(runs.sample, plan.problems(), plan.limit)
     # The library scores each kept candidate on these. They are train problems, like all that it sees.
     scoring = problems[::3]
-    adapter = _Adapter(script, plan)
+    start = await script.read(trees.working_tree, Tree(pk=plan.tree))
+    adapter = _Adapter(script, plan, start)
     search: dict[str, Any] = {
-        "seed_candidate": {"instructions": engine.Prompts().instructions},
+        "seed_candidate": {"instructions": start.prompts.instructions},
         "trainset": sorted(set(problems) - set(scoring)) or problems,
         "valset": scoring,
         "adapter": adapter,

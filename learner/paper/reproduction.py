@@ -14,6 +14,7 @@ from learner.plans import ROUND_OPTIONS, SELECTION_OPTIONS, LearningPlan, RoleEn
 from learner.teaching import rounds
 from solver.engine.tree import DEFAULT_BUDGET
 from solver.errors import InvalidInput
+from solver.grading.compatibility import check_fits
 from solver.jobs import lifecycle
 from solver.jobs.caps import NO_CAPS, Caps
 from solver.models import Dataset, Job, Split
@@ -85,6 +86,8 @@ def check(plan: LearningPlan, selection: Selection) -> None:
     if selection.split == Split.TRAIN:
         raise InvalidInput("The arms would be measured on train problems. Give the dataset a test split.")
     plan.check()
+    train = Dataset.objects.get(pk=plan.dataset)
+    check_fits(train.kind, selection.load_dataset(), f"A tree learned on “{train}”")
 
 
 def launch(
@@ -112,12 +115,13 @@ async def script(script: Script) -> None:
     for name in arguments["arms"]:
         version = await _learned(script, ARMS[name].tree, plan) if ARMS[name].tree else None
         arm = await script.read(arm_of, ARMS[name].method, version)
+        arm = await script.read(arm.on, await script.read(selection.load_dataset))
         await evaluations.measure(script, f"arm-{name}", selection, replace(arm, label=name))
     await script.read(result, script.job)
 
 
 async def _learned(script: Script, name: str, plan: LearningPlan) -> Version:
-    tree = await script.write(_tree, script.job, name)
+    tree = await script.write(_tree, script.job, name, plan)
     if version := await script.read(tree.versions.order_by("number").first):
         return version
     plan, instructions = replace(plan, tree=tree.pk, teaching=ARMS[name].teaching), None
@@ -130,7 +134,7 @@ async def _learned(script: Script, name: str, plan: LearningPlan) -> Version:
     return await script.write(_freeze, script.job, tree, instructions)
 
 
-def _tree(job: Job, name: str) -> Tree:
+def _tree(job: Job, name: str, plan: LearningPlan) -> Tree:
     tree_name = f"paper-{job.pk}-{name}"
     if tree := Tree.objects.filter(learning__job=job, name=tree_name).first():
         return tree
@@ -139,6 +143,7 @@ def _tree(job: Job, name: str) -> Tree:
         Actor(job.created_by),
         description=f"The {name} arm of job {job.pk}.",
         method=ARMS[name].method,
+        answer_kind=Dataset.objects.get(pk=plan.dataset).kind,
         budget=None if name == "playbook" else DEFAULT_BUDGET,
     )
     rounds.reserve_tree(tree, job)

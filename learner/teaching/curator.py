@@ -111,7 +111,7 @@ def _next_question(passes: _Passes, block: Block, cards: list[Card], limit: int)
     if not unseen:
         return None
     # The room left by the instructions is divided among the sections. A larger block is curated in parts.
-    spare = limit - RETRY_ROOM - 2600 - len(", ".join(passes.content.domains))
+    spare = limit - RETRY_ROOM - 2600 - len(", ".join(passes.content.domains)) - len(passes.content.task)
     padded = (card.text + " " * _CARD_MARKUP for card in unseen)
     shown = {card.number: card for card in unseen[: len(first_that_fit(padded, spare * 2 // 5)) or 1]}
 
@@ -127,6 +127,7 @@ def _next_question(passes: _Passes, block: Block, cards: list[Card], limit: int)
     prompt = partial(
         render,
         "curator",
+        task=passes.content.task,
         block=block,
         domains=passes.content.domains,
         cards=[_card(passes, card, spare * 2 // 5) for card in shown.values()],

@@ -64,7 +64,9 @@ async def script(script: Script) -> None:
 
 
 def _pending(batch: Batch) -> list[Proposal]:
-    return list(batch.proposals.filter(state=Proposal.State.PENDING).select_related("domain").order_by("pk"))
+    return list(
+        batch.proposals.filter(state=Proposal.State.PENDING).select_related("domain", "tree").order_by("pk")
+    )
 
 
 def _place(proposal: Proposal) -> Place:
@@ -72,7 +74,13 @@ def _place(proposal: Proposal) -> Place:
 
 
 async def _file(script: Script, proposal: Proposal, defaults: Place, choices: Choices) -> bool:
-    prompt = render("filing", domains=choices["domain"][1:], card=shorten(proposal.text, _CARD_LIMIT))
+    prompt = render(
+        "filing",
+        task=proposal.tree.task,
+        types=choices["type"],
+        domains=choices["domain"][1:],
+        card=shorten(proposal.text, _CARD_LIMIT),
+    )
     outcome = await consult(script, _ROLE, "file", prompt, partial(_parse, choices))
     if outcome.value:
         await script.write(_refile, proposal, defaults, outcome.value)

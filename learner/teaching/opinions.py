@@ -51,7 +51,7 @@ def _proposals_and_known(batch: Batch) -> tuple[list[Proposal], list[tuple[int, 
     )
     known: list[Revision | Proposal] = [*cards, *pending.filter(action=Proposal.Action.ADD)]
     unasked = pending.filter(batch=batch, action__in=["add", "edit"], opinion__isnull=True)
-    return list(unasked), [(int.from_bytes(other.word_bits), other) for other in known]
+    return list(unasked.select_related("tree")), [(int.from_bytes(other.word_bits), other) for other in known]
 
 
 def _question(proposal: Proposal, known: list[tuple[int, Revision | Proposal]], limit: int) -> _Question:
@@ -69,8 +69,8 @@ def _question(proposal: Proposal, known: list[tuple[int, Revision | Proposal]], 
     lines = (
         f"{number}. {one_line(other.text.removeprefix('### '), 400)}" for number, other in others.items()
     )
-    shown = first_that_fit(lines, limit - RETRY_ROOM - _INSTRUCTIONS - len(text))
-    prompt = render("opinion", card=text, others="\n".join(shown))
+    shown = first_that_fit(lines, limit - RETRY_ROOM - _INSTRUCTIONS - len(proposal.tree.task) - len(text))
+    prompt = render("opinion", task=proposal.tree.task, card=text, others="\n".join(shown))
     return _Question(prompt, dict(list(others.items())[: len(shown)]))
 
 

@@ -21,7 +21,7 @@ from solver.engine.llm.calls import gather_all
 from solver.engine.policy import method_named
 from solver.engine.reading import Block, Reading
 from solver.engine.text import shorten
-from solver.engine.tree import ANY_DOMAIN, CARD_TYPES, Tree
+from solver.engine.tree import ANY_DOMAIN, Tree
 from solver.models import Run, Snapshot, Trace
 from solver.worker.script import Script
 
@@ -144,6 +144,8 @@ class _BlockLesson:
             subject="problems"
             if self.block.domain in (ANY_DOMAIN, "other")
             else f"problems in {self.block.domain}",
+            task=self.content.task,
+            types=self.content.card_types,
             card_size=CARD_SIZE,
             imagine=self.teaching.imagine,
             cards=_cards([card.text for card in cards], limit // 4 if limit > 20_000 else limit // 12),
@@ -167,15 +169,13 @@ class _BlockLesson:
             if missing := [name for name in ("title", "body") if not own.get(name)]:
                 parsed.faults.append(f"Card {number} has no <{missing[0]}> of its own.")
                 continue
-            kind = tagged.choice(own.get("type", ""), CARD_TYPES) or CARD_TYPES[0]
+            kind, reason = self._type_and_reason(own)
             draft = Draft(own["title"], own.get("use_when", ""), own["body"], kind, *self.block)
             cited = tagged.numbers(own.get("problems", ""))
             traces = [pk for place, pk in enumerate(question.trace_ids, 1) if place in cited]
             if draft.text not in texts:
                 texts.add(draft.text)
-                parsed.proposals.append(
-                    ProposalInput("add", draft, own.get("reason", ""), traces or question.trace_ids)
-                )
+                parsed.proposals.append(ProposalInput("add", draft, reason, traces or question.trace_ids))
         if not parsed.proposals and not tagged.has(reply, "no_cards"):
             raise tagged.Unreadable(" ".join(parsed.faults) or "It earlier neither a <card> nor <no_cards/>.")
         if parsed.proposals[MOST_CARDS_READ:]:
@@ -183,11 +183,19 @@ class _BlockLesson:
             del parsed.proposals[MOST_CARDS_READ:]
         return parsed
 
+    def _type_and_reason(self, card: dict[str, str]) -> tuple[str, str]:
+        """A type that the tree lacks becomes its first, and the reviewer is told."""
+        types, named, reason = self.content.card_types, card.get("type", ""), card.get("reason", "")
+        known = named.lower() if named.lower() in types else tagged.choice(named, types)
+        if named and not known:
+            reason += f" (The teacher gave the type “{one_line(named, 40)}”, which this tree lacks.)"
+        return known or types[0], reason.strip()
+
     def _reflection(self, question: _Question, reply: str) -> ParsedProposals:
         if not reply.strip():
             raise tagged.Unreadable("It was empty.")
         body = shorten(reply.strip(), LONG_CARD - 100)
-        draft = Draft("Note on an earlier mistake", "", body, "verification", *self.block)
+        draft = Draft("Note on an earlier mistake", "", body, self.content.card_types[-1], *self.block)
         return ParsedProposals(
             [ProposalInput("add", draft, "The solver's own reflection.", question.trace_ids)]
         )

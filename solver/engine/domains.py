@@ -49,7 +49,9 @@ async def classify(tree: Tree, problem: str, subject: str, ask: Ask) -> Classifi
     if tree.policy.trust_labels and (labelled := domain_named(subject, tree.domains)):
         return Classification(labelled)
     listed = "\n".join(f"- {domain}" for domain in tree.domains)
-    prompt = Template(tree.prompts.classifier).safe_substitute(domains=listed, problem=problem)
+    prompt = Template(tree.prompts.classifier).safe_substitute(
+        task=tree.task, domains=listed, problem=problem
+    )
     for attempt in range(2):
         reply = await ask(Request("classify", user_message(prompt), attempt, role="classifier"))
         if reply.finish == "stop" and (domain := read_domain(reply.text, tree.domains)):

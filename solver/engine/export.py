@@ -6,14 +6,15 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
+from solver.engine.answers.kinds import MATH, AnswerKind
 from solver.engine.files import check_backslashes, file_text, parse_json
 from solver.engine.policy import method_named
 from solver.engine.text import clean, digest
-from solver.engine.tree import Card, Frozen, Policy, Prompts, Tree
+from solver.engine.tree import MATH_CARD_TYPES, Card, CardType, Frozen, Hashed, Policy, Prompts, Tree
 from solver.errors import InvalidInput
 
 FORMAT = "kace-tree"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAX_DEPTH = 20
 _FAULTS_SHOWN = 3
 
@@ -25,20 +26,29 @@ class SourceProblem(Frozen):
     text: str
 
 
-class Export(Frozen):
+class Export(Hashed):
     """One frozen version of a KACE tree."""
 
+    format_1_fields = (
+        *("format", "format_version", "hash", "name", "version", "note", "domains", "policy", "prompts"),
+        *("cards", "card_hashes", "provenance", "problems"),
+    )
+
     format: Literal["kace-tree"]
-    format_version: Literal[1]
+    format_version: Literal[1, 2] = Field(description="2 if the tree sets a field that format 1 lacks.")
     hash: str = Field(
         pattern="^[0-9a-f]{64}$",
-        description="SHA-256 of the object {cards, domains, policy, prompts}, as JSON with sorted keys, "
-        "no spaces and non-ASCII characters escaped.",
+        description="SHA-256 of the object {cards, domains, policy, prompts}, with answer_kind, card_types "
+        "and task where the file has them, as JSON with sorted keys, no spaces and non-ASCII characters "
+        "escaped.",
     )
     name: str
     version: int = Field(ge=1)
     note: str = ""
     domains: tuple[str, ...] = Field(min_length=1)
+    task: str = Field(default="", description="What the solver is asked to do. Empty: mathematics.")
+    answer_kind: AnswerKind = MATH
+    card_types: tuple[CardType, ...] = Field(default=MATH_CARD_TYPES, min_length=1)
     policy: Policy
     prompts: Prompts
     cards: tuple[Card, ...]
@@ -57,15 +67,12 @@ class Export(Frozen):
     def of(cls, tree: Tree, name: str, version: int, note: str, provenance: dict[str, Any]) -> "Export":
         return cls(
             format="kace-tree",
-            format_version=1,
+            format_version=1 if tree.fits_format_1() else 2,
             hash=tree.hash,
             name=name,
             version=version,
             note=note,
-            domains=tree.domains,
-            policy=tree.policy,
-            prompts=tree.prompts,
-            cards=tree.cards,
+            **{field: getattr(tree, field) for field in Tree.model_fields},
             card_hashes={str(card.number): _card_hash(card) for card in tree.cards},
             # PostgreSQL reorders the keys of stored JSON.
             provenance=json.loads(json.dumps(provenance, sort_keys=True)),
@@ -73,7 +80,7 @@ class Export(Frozen):
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(domains=self.domains, prompts=self.prompts, policy=self.policy).with_cards(self.cards)
+        return Tree(**{field: getattr(self, field) for field in Tree.model_fields}).with_cards(self.cards)
 
     @property
     def edited(self) -> bool:

@@ -31,7 +31,7 @@ class Picker:
         cards = self._tree.cards
         index = "\n".join(f"{card.number}. {card.title}: {card.use_when}" for card in cards)
         prompt = Template(self._tree.prompts.router).safe_substitute(
-            cards=index, problem=problem, count=PICKED
+            task=self._tree.task, cards=index, problem=problem, count=PICKED
         )
         reply = await ask(Request("route", user_message(prompt), role="classifier"))
         known = {card.number for card in cards}

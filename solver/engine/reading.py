@@ -55,11 +55,18 @@ def card_context(tree: Tree, cards: Sequence[Card]) -> str:
     return "\n\n".join([tree.prompts.cards, *(card.text for card in cards)]) if cards else ""
 
 
+def instructions_for(tree: Tree) -> str:
+    """The tree's task and instructions, and the labels to choose from if it has any."""
+    labels = "".join(f"\n- {label}" for label in tree.answer_kind.labels)
+    parts = (tree.task and f"Task: {tree.task}", tree.prompts.instructions, labels and f"Labels:{labels}")
+    return "\n\n".join(filter(None, parts))
+
+
 def solver_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
     """Instructions, cards, problem: the order that lets a provider cache the prefix.
 
     With no cards this is exactly the ES prompt, so card-free methods share their attempts.
     One user message, because some models refuse a system message.
     """
-    parts = (tree.prompts.instructions, card_context(tree, cards), f"Problem:\n{problem}")
+    parts = (instructions_for(tree), card_context(tree, cards), f"Problem:\n{problem}")
     return user_message("\n\n".join(filter(None, parts)))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from solver.engine import voting
-from solver.engine.answers import extract
+from solver.engine.answers.rules import AnswerRules, rules_for
 from solver.engine.domains import Classification, classify
 from solver.engine.llm.calls import Ask, Completion, Request, gather_all
 from solver.engine.pickers import Picker
@@ -84,7 +84,7 @@ class Solver:
     ) -> Solution:
         """`block` makes every attempt read that block, as a trial does. `watch` sees each step."""
         solution = Solution(domain=block.domain if block else None)
-        counted = solution.counting(ask)
+        counted, rules = solution.counting(ask), rules_for(self.tree.answer_kind, problem)
         for tier, count in self.method.stages:
             solution.tier = tier
             if block:
@@ -95,7 +95,7 @@ class Solver:
             messages = solver_messages(self.tree, cards, problem)
             numbers = range(len(solution.attempts), len(solution.attempts) + count)
             replies = await gather_all(counted(Request("attempt", messages, number)) for number in numbers)
-            groups = await self._record(solution, replies)
+            groups = await self._record(solution, replies, rules)
             watch(solution)
             start = 0 if self.method.pools_votes else numbers.start
             if tier and (leader := voting.leader(groups[start:])) is not None:
@@ -128,14 +128,14 @@ class Solver:
         return self._blocks[block]
 
     @staticmethod
-    async def _record(solution: Solution, replies: list[Completion]) -> list[int | None]:
+    async def _record(solution: Solution, replies: list[Completion], rules: AnswerRules) -> list[int | None]:
         attempts = solution.attempts
-        found = [extract(reply.text) if reply.finish == "stop" else None for reply in replies]
+        found = [rules.find(reply.text) if reply.finish == "stop" else None for reply in replies]
         answers = [
             *(attempt.answer for attempt in attempts),
             *(answer.text if answer else None for answer in found),
         ]
-        groups = await voting.group(answers)
+        groups = await voting.group(answers, rules.agree)
         for number, (reply, answer) in enumerate(zip(replies, found, strict=True), len(attempts)):
             guessed = bool(answer and answer.guessed)
             attempts.append(Attempt(number, solution.tier, reply, answers[number], guessed, groups[number]))

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from functools import cached_property
 from importlib.resources import files
-from typing import Any, ClassVar, Literal, Self, get_args
+from string import Template
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -14,12 +15,23 @@ from pydantic import (
     model_validator,
 )
 
+from solver.engine.answers.kinds import MATH, AnswerKind
 from solver.engine.text import digest
 
 CardTier = Literal["MS", "HS", "universal"]
-CardType = Literal["lemma", "invariant", "decomposition", "reduction", "verification"]
 CARD_TIERS: tuple[CardTier, ...] = get_args(CardTier)
-CARD_TYPES: tuple[CardType, ...] = get_args(CardType)
+MATH_CARD_TYPES = ("lemma", "invariant", "decomposition", "reduction", "verification")
+GENERAL_CARD_TYPES = ("rule", "distinction", "procedure", "verification")
+CARD_TYPE_PATTERN = r"^\w[\w -]{0,19}$"
+CardType = Annotated[str, Field(pattern=CARD_TYPE_PATTERN)]
+# With no task, the prompts speak of mathematics.
+DEFAULT_TASKS = {
+    "math": "",
+    "choice": "Answer a multiple-choice question.",
+    "label": "Choose the label that fits a text.",
+    "text": "Answer a question.",
+    "number": "Work out the number that a question asks for.",
+}
 UNIVERSAL: CardTier = "universal"
 ANY_DOMAIN = "any"
 DEFAULT_BUDGET = 12_000
@@ -66,7 +78,14 @@ class Hashed(Frozen):
         for name in values.keys() - self.format_1_fields:
             if getattr(self, name) == type(self).model_fields[name].get_default(call_default_factory=True):
                 del values[name]
+            elif isinstance(kind := getattr(self, name), AnswerKind):
+                values[name] = kind.as_json()
         return values
+
+    def fits_format_1(self) -> bool:
+        values = self.model_dump(exclude={"cards"}).keys()
+        parts = (part for _, part in self if isinstance(part, Hashed))
+        return values <= set(self.format_1_fields) and all(part.fits_format_1() for part in parts)
 
 
 class Card(Hashed):
@@ -93,6 +112,18 @@ class Prompts(Hashed):
     classifier: str = default_prompt("classifier")
     router: str = default_prompt("router")
 
+    @classmethod
+    def default_for(cls, kind: AnswerKind, task: str) -> Self:
+        if not task:
+            return cls()
+        precision = "" if kind.decimals is None else f", rounded to {kind.decimals} decimals"
+        instructions = Template(default_prompt(f"instructions-{kind.name}")).substitute(precision=precision)
+        return cls(
+            instructions=instructions,
+            classifier=default_prompt("classifier-task"),
+            router=default_prompt("router-task"),
+        )
+
 
 class Policy(Hashed):
     format_1_fields = ("method", "budget", "trust_labels")
@@ -115,6 +146,18 @@ class Tree(Hashed):
     cards: tuple[Card, ...] = ()
     prompts: Prompts = Prompts()
     policy: Policy = Policy()
+    task: str = Field(default="", description="What the solver is asked to do, in one sentence.")
+    answer_kind: AnswerKind = MATH
+    card_types: tuple[CardType, ...] = Field(default=MATH_CARD_TYPES, min_length=1)
+
+    @classmethod
+    def for_kind(cls, kind: AnswerKind, task: str = "") -> "Tree":
+        """A tree with no cards, and the default settings for a kind of answer."""
+        task = task or DEFAULT_TASKS[kind.name]
+        tree = cls(task=task, answer_kind=kind, prompts=Prompts.default_for(kind, task))
+        if kind.name == "math":
+            return tree
+        return tree.changed(domains=("general",), card_types=GENERAL_CARD_TYPES)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -126,6 +169,8 @@ class Tree(Hashed):
         for card in self.cards:
             if card.domain not in places:
                 raise ValueError(f'card {card.number} is in "{card.domain}", which is not a domain')
+            if card.type not in self.card_types:
+                raise ValueError(f'card {card.number} has the type "{card.type}", which is not a card type')
         return self
 
     @cached_property
@@ -134,4 +179,9 @@ class Tree(Hashed):
 
     def with_cards(self, cards: Iterable[Card]) -> "Tree":
         ordered = tuple(sorted(cards, key=lambda card: card.number))
-        return Tree(domains=self.domains, cards=ordered, prompts=self.prompts, policy=self.policy)
+        types = tuple(dict.fromkeys([*self.card_types, *(card.type for card in ordered)]))
+        return self.changed(cards=ordered, card_types=types)
+
+    def changed(self, **fields: Any) -> "Tree":
+        """Unlike `model_copy`, this checks the result and does not copy the cached hash."""
+        return Tree(**{name: getattr(self, name) for name in Tree.model_fields} | fields)

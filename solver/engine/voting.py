@@ -1,12 +1,14 @@
 """Which attempts agree, and which answer wins."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from solver.engine.answers import same
 
 
-async def group(answers: Sequence[str | None]) -> list[int | None]:
+async def group(
+    answers: Sequence[str | None], agree: Callable[[str, str], Awaitable[bool]] = same
+) -> list[int | None]:
     """For each attempt, the first attempt with an equal answer. None casts no vote.
 
     Equality is not transitive (10 = 10% = 0.1), so each answer meets only the first of each group,
@@ -19,7 +21,7 @@ async def group(answers: Sequence[str | None]) -> list[int | None]:
             groups.append(None)
             continue
         for first, known in firsts.items():
-            if await same(answer, known):
+            if await agree(answer, known):
                 groups.append(first)
                 break
         else:

@@ -20,7 +20,7 @@ from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
 from kace_web.api.trees.trees import EventSerializer
 from solver.engine.text import MAX_NAME
-from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
 from solver.errors import Conflict, InvalidInput
 from solver.models import Trace
 
@@ -37,7 +37,7 @@ class CardSerializer(Row):
     title = s.CharField(source="current.title")
     use_when = s.CharField(source="current.use_when")
     body = s.CharField(source="current.body")
-    type = s.ChoiceField(CARD_TYPES, source="current.type")
+    type = s.CharField(source="current.type")
     tier = s.ChoiceField(CARD_TIERS, source="current.tier")
     domain = s.CharField(source="current.domain_name")
     size = s.IntegerField(source="current.size", help_text="Characters counted against the budget.")
@@ -75,7 +75,7 @@ class RevisionSerializer(Row):
 
 class PlaceFilter(Paging):
     tier = s.ChoiceField(CARD_TIERS, required=False)
-    type = s.ChoiceField(CARD_TYPES, required=False)
+    type = s.CharField(max_length=20, required=False)
     domain = s.CharField(required=False, source="domain__name", help_text=_DOMAIN_HELP)
 
     def validate_domain(self, name: str) -> str | None:
@@ -94,7 +94,7 @@ class DraftChanges(Input):
     title = s.CharField(max_length=MAX_CARD, required=False)
     use_when = text(MAX_CARD)
     body = s.CharField(max_length=MAX_CARD, required=False, help_text="Markdown with LaTeX.")
-    type = s.ChoiceField(CARD_TYPES, required=False)
+    type = s.CharField(max_length=20, required=False)
     tier = s.ChoiceField(CARD_TIERS, required=False)
     domain = s.CharField(max_length=MAX_NAME, required=False, help_text=_DOMAIN_HELP)
 
@@ -115,7 +115,7 @@ class NewCard(Input):
     title = s.CharField(max_length=MAX_CARD)
     use_when = text(MAX_CARD, default="")
     body = s.CharField(max_length=MAX_CARD, help_text="Markdown with LaTeX.")
-    type = s.ChoiceField(CARD_TYPES)
+    type = s.CharField(max_length=20, help_text="One of the tree's card types.")
     tier = s.ChoiceField(CARD_TIERS)
     domain = s.CharField(max_length=MAX_NAME, help_text=_DOMAIN_HELP)
     reason = text(MAX_NOTE, default="")

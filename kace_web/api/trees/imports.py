@@ -14,7 +14,7 @@ from kace_web.api.trees.versions import VersionSerializer
 from learner.teaching import filing
 from solver.engine import files
 from solver.engine.text import MAX_NAME
-from solver.engine.tree import CARD_TIERS, CARD_TYPES
+from solver.engine.tree import CARD_TIERS
 from solver.errors import InvalidInput
 from solver.models import Dataset, Endpoint, Job, Split
 
@@ -43,7 +43,7 @@ class CardsFile(Input):
     file = s.FileField(help_text=playbooks.HINT)
     tier = s.ChoiceField(CARD_TIERS, default=imports.Place.tier, help_text="Used if the file gives none.")
     domain = s.CharField(max_length=MAX_NAME, default=imports.Place.domain)
-    type = s.ChoiceField(CARD_TYPES, default=imports.Place.type)
+    type = s.CharField(max_length=20, default="", help_text="Left out: the tree's first card type.")
     dataset = Reference(Dataset, required=False, help_text="The id of the dataset they were learned on.")
     split = s.ChoiceField(Split.values, required=False, help_text="Default: the whole dataset.")
     endpoint = Reference(

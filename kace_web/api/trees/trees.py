@@ -11,14 +11,17 @@ from cards import domains, trees
 from cards.checks.budget import READING_TIERS, BudgetUsage
 from cards.history import MAX_NOTE, locked
 from cards.models import Card, Domain, Event, Proposal, Tree, Version
+from cards.settings import MAX_BUDGET, MAX_CARD_TYPES, MAX_TASK
+from kace_web.api.answer_kinds import AnswerKindInput, AnswerKindSerializer
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
 from solver.engine.policy import READINGS
 from solver.engine.reading import Reading, solver_messages
 from solver.engine.text import MAX_NAME
-from solver.engine.tree import CARD_TIERS, CARD_TYPES, DEFAULT_BUDGET
+from solver.engine.tree import CARD_TIERS, DEFAULT_BUDGET
 from solver.errors import NotFound
+from solver.models import Dataset
 
 routes = Routes("Trees")
 
@@ -32,6 +35,8 @@ class DomainSerializer(Row):
 class TreeSerializer(Row):
     domains = DomainSerializer(many=True)
     instructions = s.CharField(source="prompts.instructions")
+    answer_kind = AnswerKindSerializer(source="kind")
+    card_types = s.ListField(child=s.CharField())
     card_count = s.IntegerField(help_text="Active cards.")
     pending_count = s.IntegerField(help_text="Proposals that wait for review.")
     latest_version = s.IntegerField(allow_null=True, help_text="The version's number.")
@@ -40,6 +45,7 @@ class TreeSerializer(Row):
         model = Tree
         fields = [
             *("id", "name", "description", "domains", "budget", "method", "trust_labels", "instructions"),
+            *("task", "answer_kind", "card_types"),
             *("origin", "card_count", "pending_count", "latest_version", "created"),
         ]
 
@@ -74,16 +80,22 @@ class TreeSettings(Input):
     name = s.CharField(max_length=MAX_NAME, required=False)
     description = text(MAX_NOTE)
     budget = whole(
-        high=trees.MAX_BUDGET,
+        high=MAX_BUDGET,
         required=False,
         allow_null=True,
         help_text=f"Characters that a block may show: {DEFAULT_BUDGET:,} by default. Null: no limit.",
     )
     trust_labels = s.BooleanField(required=False, help_text="Use a problem's subject as its domain.")
     instructions = text(MAX_NOTE, help_text="Put before each problem. If empty, the default is used.")
+    task = text(MAX_TASK, help_text="What the solver is asked to do, in one sentence. Every prompt uses it.")
+    answer_kind = AnswerKindInput(required=False)
+    card_types = s.ListField(
+        child=s.CharField(max_length=20), min_length=1, max_length=MAX_CARD_TYPES, required=False
+    )
 
 
 class NewTree(Name, TreeSettings):
+    dataset = Reference(Dataset, required=False, help_text="Settings that are left out suit this dataset.")
     domains = s.ListField(
         child=s.CharField(max_length=MAX_NAME),
         min_length=1,
@@ -115,7 +127,7 @@ def get_tree(request: Request, pk: int) -> Tree:
 def configure_tree(request: Request, pk: int, body: Data) -> Tree:
     """Change a tree's settings."""
     with locked(find(Tree, pk).pk) as tree:
-        now = vars(tree) | tree.prompts | body
+        now = vars(tree) | tree.prompts | {"answer_kind": None, "card_types": None} | body
         wanted = {name: now[name] for name in TreeSettings().get_fields()}
         return trees.configure(tree, actor_of(request), **wanted)
 
@@ -154,7 +166,7 @@ class CardText(s.Serializer):
     title = s.CharField()
     use_when = s.CharField()
     body = s.CharField()
-    type = s.ChoiceField(CARD_TYPES)
+    type = s.CharField()
     tier = s.ChoiceField(CARD_TIERS)
     domain = s.CharField()
 

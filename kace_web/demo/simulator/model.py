@@ -24,7 +24,7 @@ class SimulatedModel:
             "You are the teacher": _teach,
             "You are the curator": _curate,
             "You check a knowledge card": _check,
-            "You tried this mathematics problem": _reflect,
+            "You tried this": _reflect,
             "You file knowledge cards": _file,
             "Name the domain": _classify,
             "Choose the knowledge cards": _route,

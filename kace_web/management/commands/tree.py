@@ -32,9 +32,19 @@ class Command(KaceCommand):
     def create(
         self,
         name: Name,
+        dataset: Annotated[
+            str | None,
+            typer.Option(
+                "--for", help="Take the kind of answer, instructions and domains from this dataset."
+            ),
+        ] = None,
+        task: Annotated[
+            str | None, typer.Option(help="What the solver is asked to do, in one sentence.")
+        ] = None,
         domains: Annotated[
-            str, typer.Option(help='Comma-separated names, or a preset: "default" or "math".')
-        ] = "default",
+            str | None, typer.Option(help='Comma-separated names, or a preset: "default" or "math".')
+        ] = None,
+        card_types: Annotated[str, typer.Option(help="Comma-separated names.")] = "",
         budget: Annotated[int, typer.Option(help="Characters that one block may show.")] = DEFAULT_BUDGET,
         trust_labels: Annotated[
             bool, typer.Option("--trust-labels", help="Use a problem's subject as its domain.")
@@ -49,10 +59,15 @@ class Command(KaceCommand):
         ] = "kace",
     ) -> None:
         """Create an empty tree."""
-        names = DOMAIN_PRESETS.get(domains) or [each for each in domains.split(",") if each.strip()]
+        names = None
+        if domains is not None:
+            names = DOMAIN_PRESETS.get(domains) or [each for each in domains.split(",") if each.strip()]
         tree = trees.create(
             name,
             COMMAND_ACTOR,
+            dataset=store.find(dataset) if dataset else None,
+            task=task,
+            card_types=card_types.split(",") if card_types else None,
             domains=names,
             budget=None if method == "playbook" else budget,
             trust_labels=trust_labels,
@@ -61,6 +76,8 @@ class Command(KaceCommand):
             method=method,
         )
         print(f"Created {tree} with the domains {', '.join(each.name for each in tree.domains.all())}.")
+        if tree.task:
+            print(f"Its kind of answer is {tree.kind}, and its task is: {tree.task}")
 
     @command()
     def freeze(self, name: Name, note: str = "", as_json: AsJson = False) -> None:

@@ -19,7 +19,7 @@ from kace_web.pages.cards.forms import actor_of, number_in, place_in, revision_i
 from kace_web.pages.review.screen import place_grid
 from kace_web.rendering.errors import previous_page
 from solver.engine.text import clean
-from solver.engine.tree import ANY_DOMAIN, CARD_TYPES
+from solver.engine.tree import ANY_DOMAIN
 from solver.errors import InvalidInput
 from solver.models import Run, Trace
 
@@ -42,7 +42,7 @@ def card_list(request: HttpRequest, pk: int) -> HttpResponse:
         "tree": tree,
         "tab": "cards",
         "asked": asked,
-        "types": CARD_TYPES,
+        "types": tree.card_types,
         "merging": merging and get_object_or_404(tree.cards, pk=merging),
         "page": Paginator(found.order_by("card__number"), 40).get_page(request.GET.get("page")),
     }

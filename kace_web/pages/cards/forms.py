@@ -13,7 +13,7 @@ from cards.proposals import Draft
 from kace_web.accounts.roles import user_of
 from solver.engine.reading import Block
 from solver.engine.text import clean
-from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
 from solver.errors import InvalidInput
 
 
@@ -63,7 +63,7 @@ class CardForm(forms.Form):
         widget=forms.Textarea({"rows": 9, "class": "font-monospace"}),
         help_text="Markdown, with mathematics between dollar signs.",
     )
-    type = forms.ChoiceField(choices=choices(CARD_TYPES))
+    type = forms.ChoiceField()
     tier = forms.ChoiceField(choices=choices(CARD_TIERS))
     domain = forms.ChoiceField()
     reason = forms.CharField(label="Why", required=False, help_text="Optional. Kept in the card's history.")
@@ -73,6 +73,8 @@ class CardForm(forms.Form):
 
     def __init__(self, tree: Tree, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        types = dict.fromkeys(filter(None, [*tree.card_types, self.initial.get("type")]))
+        self.fields["type"].choices = choices(types)  # type: ignore[attr-defined]
         self.fields["domain"].choices = choices(domain_names(tree))  # type: ignore[attr-defined]
 
     def draft(self) -> Draft:

@@ -10,7 +10,7 @@ from django.utils.http import urlencode
 from cards.checks import flagging
 from cards.models import AuthorKind, Proposal, Tree
 from kace_web.pages.cards.forms import choices, domain_names
-from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, CARD_TYPES
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
 from solver.errors import InvalidInput
 
 MAX_KEY = 2**31 - 1
@@ -38,13 +38,14 @@ class QueueFilter(forms.Form):
     )
     tier = _select("Tier", choices(CARD_TIERS))
     domain = forms.CharField(required=False, widget=forms.Select)
-    type = _select("Type", choices(CARD_TYPES))
+    type = _select("Type", [])
     author = _select("Author", choices(AUTHORS))
     action = _select("Action", choices(Proposal.Action.values))
     flag = _select("Flag", FLAGS)
 
     def __init__(self, tree: Tree, query: QueryDict) -> None:
         super().__init__(query, auto_id="filter_%s")
+        self.fields["type"] = _select("Type", choices(tree.card_types))
         if not self.is_valid():
             name, errors = next(iter(self.errors.items()))
             raise InvalidInput(f'The filter "{name}" cannot be used. {errors[0]}')

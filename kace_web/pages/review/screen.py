@@ -23,7 +23,7 @@ from solver.models import Trace
 
 # The teacher reads these in its next prompt for the block.
 REASONS = (
-    "Mathematically false",
+    "False",
     "Already covered by another card",
     "Too specific to one problem",
     "Too vague to help",

@@ -13,15 +13,31 @@ from django.views.decorators.http import require_POST, require_safe
 
 from cards import domains, proposals, trees
 from cards.models import Card, Domain, Proposal, Tree, Version
+from cards.settings import suggested_for
 from kace_web.accounts.roles import Role, requires
+from kace_web.pages.answer_kind_form import AnswerKindForm, initial_kind
 from kace_web.pages.cards.forms import actor_of, number_in
 from kace_web.rendering.errors import form_errors
+from solver.engine import tree as engine
 from solver.engine.text import clean
 from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
+from solver.models import Dataset
 
 
-class TreeForm(forms.Form):
+class TreeForm(AnswerKindForm):
     name = forms.CharField()
+    task = forms.CharField(
+        required=False,
+        widget=forms.TextInput({"placeholder": "Solve a mathematics problem."}),
+        help_text="What the solver is asked to do, in one sentence. Every prompt uses it.",
+    )
+    instructions = forms.CharField(
+        label="Solver instructions",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="Empty: the default. After a change here or to the task, no stored attempt is reused.",
+    )
+    card_types = forms.CharField(required=False, help_text="With commas between. The first is the default.")
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
     budget = forms.IntegerField(
         label="Budget of a block",
@@ -35,26 +51,27 @@ class TreeForm(forms.Form):
         help_text="Where a problem's subject is one of the domains, the classifier is not asked.",
     )
 
+    def clean_card_types(self) -> list[str] | None:
+        return self.cleaned_data["card_types"].split(",") if self.cleaned_data["card_types"] else None
+
 
 class NewTreeForm(TreeForm):
     domains = forms.CharField(
         widget=forms.Textarea({"rows": 7}),
-        initial="\n".join(DOMAIN_PRESETS["default"]),
         help_text="One on each line. The last domain gets the problems that fit no other.",
     )
-    field_order = ["name", "description", "domains"]
 
     def clean_domains(self) -> list[str]:
         return [line for line in self.cleaned_data["domains"].splitlines() if line.strip()]
 
 
-class SettingsForm(TreeForm):
-    instructions = forms.CharField(
-        label="Solver instructions",
-        required=False,
-        widget=forms.Textarea({"rows": 4}),
-        help_text="After a change, no stored attempt can be reused. Leave empty for the default.",
-    )
+def _initial(content: engine.Tree) -> dict[str, Any]:
+    return initial_kind(content.answer_kind) | {
+        "task": content.task,
+        "instructions": content.prompts.instructions,
+        "card_types": ", ".join(content.card_types),
+        "domains": "\n".join(content.domains),
+    }
 
 
 def _for_each_tree(rows: QuerySet[Any], value: Any) -> Subquery:
@@ -75,19 +92,34 @@ def tree_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.REVIEWER)
 def tree_new(request: HttpRequest) -> HttpResponse:
-    form = NewTreeForm(request.POST if request.method == "POST" else None)
+    dataset = Dataset.objects.filter(pk=number_in(request.GET, "dataset") or 0).first()
+    suggested = suggested_for(dataset) if dataset else None
+    initial = _initial(suggested.content if suggested else engine.Tree())
+    initial |= {"name": dataset.name.replace("@", " ") if dataset else ""}
+    form = NewTreeForm(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
+        # What was left as suggested follows the kind of answer and the task, which may have been changed.
+        typed = {name: value for name, value in form.cleaned_data.items() if name in form.changed_data}
+        chosen: dict[str, Any] = form.cleaned_data | {
+            name: typed.get(name) for name in ("task", "instructions", "card_types")
+        }
         with form_errors(form):
-            return redirect("tree_detail", trees.create(actor=actor_of(request), **form.cleaned_data).pk)
-    presets = {"General": DOMAIN_PRESETS["default"], "MATH subjects": DOMAIN_PRESETS["math"]}
-    lines = {label: "\n".join(names) for label, names in presets.items()}
-    return render(request, "trees/new.html", {"form": form, "presets": lines})
+            return redirect("tree_detail", trees.create(actor=actor_of(request), **chosen).pk)
+    presets = {"Mathematics": DOMAIN_PRESETS["default"], "MATH subjects": DOMAIN_PRESETS["math"]}
+    context = {
+        "form": form,
+        "presets": {label: "\n".join(names) for label, names in presets.items()},
+        "dataset": dataset,
+        "datasets": Dataset.objects.order_by("name").only("name"),
+        "suggested": suggested,
+    }
+    return render(request, "trees/new.html", context)
 
 
 def tree_settings(request: HttpRequest, pk: int) -> HttpResponse:
     tree = get_object_or_404(Tree, pk=pk)
-    initial = vars(tree) | {"instructions": tree.prompts["instructions"]}
-    form = SettingsForm(request.POST if request.method == "POST" else None, initial=initial)
+    initial = initial_kind(tree.kind) | vars(tree) | tree.prompts | {"card_types": ", ".join(tree.card_types)}
+    form = TreeForm(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         with form_errors(form):
             trees.configure(tree, actor_of(request), **form.cleaned_data)

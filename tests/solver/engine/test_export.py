@@ -69,7 +69,7 @@ REFUSED = {
     "empty": "",
     "damaged, or is not JSON": TEXT[:900],
     "not an exported tree": "[]",
-    "newer KACE": changed(format_version=2, cards="of a new kind"),
+    "newer KACE": changed(format_version=3, cards="of a new kind"),
     r"cards\[0\].tier": TEXT.replace('"MS"', '"ES"'),
     "not a domain": changed(domains=["algebra"]),
     "same number": TEXT.replace('"number": 2', '"number": 1'),

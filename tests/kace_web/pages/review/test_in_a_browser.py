@@ -55,7 +55,7 @@ def test_the_queue_from_the_keyboard(tree, page_for):
         ("Card G", "MS", "algebra"),
     ]
     rejected = dict(tree.proposals.filter(state="rejected").values_list("pk", "rejection"))
-    assert rejected == {made["B"].pk: "Mathematically false", made["F"].pk: "sad"}
+    assert rejected == {made["B"].pk: "False", made["F"].pk: "sad"}
     page.get_by_role("link", name="Go through the skipped ones").click()
     press(then="Card A")
 

@@ -1,0 +1,1 @@
+"""Grades answers by a dataset's kind, its judge or its webhook."""
