@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from solver.engine.answers import Verdict, extract, grade, split_thinking
-from solver.engine.answers.mathematics.equality import any_equal
+from solver.engine.answers.verdicts import any_equal
 from solver.errors import InvalidInput
 
 FIELDS = ("pred", "gold")

@@ -2,10 +2,15 @@
 
 from typing import Protocol
 
+from solver.engine.answers.choice import ChoiceRules
 from solver.engine.answers.kinds import AnswerKind
+from solver.engine.answers.label import LabelRules
+from solver.engine.answers.lettered_options import options_in
 from solver.engine.answers.mathematics import extraction, grading
-from solver.engine.answers.mathematics.equality import Verdict
-from solver.engine.answers.mathematics.extraction import Answer
+from solver.engine.answers.number import NumberRules
+from solver.engine.answers.statements import Answer
+from solver.engine.answers.text import TextRules
+from solver.engine.answers.verdicts import Verdict
 
 
 class AnswerRules(Protocol):
@@ -31,4 +36,14 @@ class MathRules:
 
 def rules_for(kind: AnswerKind, problem: str) -> AnswerRules:
     """A multiple-choice problem's options are read from its text."""
-    return MathRules()
+    match kind.name:
+        case "math":
+            return MathRules()
+        case "choice":
+            return ChoiceRules(options_in(problem))
+        case "label":
+            return LabelRules(kind.labels)
+        case "text":
+            return TextRules()
+        case "number":
+            return NumberRules(kind.tolerance, kind.decimals)

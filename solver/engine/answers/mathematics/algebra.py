@@ -12,7 +12,7 @@ from math_verify import verify
 from sympy.core.function import AppliedUndef
 
 from solver.engine.answers.mathematics import numbers
-from solver.engine.answers.mathematics.equality import Verdict
+from solver.engine.answers.verdicts import Verdict
 
 _MAX_DIGITS = 200_000
 # Values that agree to this many digits, without being the same rational, are taken as equal.

@@ -6,8 +6,9 @@ import signal
 import sys
 from contextlib import suppress
 
-from solver.engine.answers.mathematics.equality import Rules, Verdict
+from solver.engine.answers.mathematics.equality import Rules
 from solver.engine.answers.mathematics.symbolic import KILL_SECONDS
+from solver.engine.answers.verdicts import Verdict
 
 # CPU time rather than wall time, so that verdicts do not depend on the machine's load.
 CPU_SECONDS = 3

@@ -1,9 +1,8 @@
 """Compares two answers by their structure. Formulas that need algebra go to a callback."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
 from fractions import Fraction
 
 from solver.engine.answers.mathematics import forms, numbers
@@ -22,17 +21,7 @@ from solver.engine.answers.mathematics.forms import (
 )
 from solver.engine.answers.mathematics.notation import normalise
 from solver.engine.answers.mathematics.units import DEGREE, PERCENT
-
-
-class Verdict(Enum):
-    EQUAL = "equal"
-    DIFFERENT = "different"
-    UNDECIDED = "undecided"
-
-    @classmethod
-    def of(cls, equal: bool) -> "Verdict":
-        return cls.EQUAL if equal else cls.DIFFERENT
-
+from solver.engine.answers.verdicts import Verdict, all_equal, any_equal
 
 Algebra = Callable[[str, str], Verdict]
 
@@ -42,25 +31,6 @@ _SUM_OF_LETTERS = re.compile(r"[a-z](?:[+-][a-z])+")
 _POLYNOMIAL = re.compile(r"(?:[-+*/^\d.(){}a-z]|\\frac|\\cdot|\\sqrt)+")
 _BINDS_A_LETTER = re.compile(r"\\(?:sum|prod|int|lim|max|min|text|operatorname|math)|(?<![\d.])0(?![\d.])")
 _CLOCK = re.compile(r"\d\d?:[0-5]\d")
-
-
-def all_equal(verdicts: Iterable[Verdict]) -> Verdict:
-    """Three-valued AND: DIFFERENT if any is, else UNDECIDED if any is, else EQUAL."""
-    return _combine(Verdict.DIFFERENT, verdicts, otherwise=Verdict.EQUAL)
-
-
-def any_equal(verdicts: Iterable[Verdict]) -> Verdict:
-    """Three-valued OR: EQUAL if any is, else UNDECIDED if any is, else DIFFERENT."""
-    return _combine(Verdict.EQUAL, verdicts, otherwise=Verdict.DIFFERENT)
-
-
-def _combine(decisive: Verdict, verdicts: Iterable[Verdict], otherwise: Verdict) -> Verdict:
-    for verdict in verdicts:
-        if verdict is decisive:
-            return verdict
-        if verdict is Verdict.UNDECIDED:
-            otherwise = verdict
-    return otherwise
 
 
 @dataclass(frozen=True)

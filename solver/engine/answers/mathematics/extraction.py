@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from solver.engine.answers.mathematics.notation import FUNCTIONS, closing_brace
+from solver.engine.answers.boxes import final_box, placeholders
+from solver.engine.answers.mathematics.notation import FUNCTIONS
 from solver.engine.answers.mathematics.units import KEPT_WORDS
+from solver.engine.answers.statements import Answer, answering_text
 
 MAX_ANSWER = 1000
 # Without a box, only this many final characters are searched. Answers come last, and it bounds the time.
@@ -16,12 +17,6 @@ _CONCLUDED = re.compile(
     r"(?:[.!。]\W{0,3}|\\\]|\$\$|\n[-\d./]+|\b(?:So|Thus|Therefore|Hence)\b[^\n=]*=?[^\n=]*\d\$?)\Z"
 )
 
-_THINKING_TAGS = (("<think>", "</think>"), ("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]"))
-_BOX_ARGUMENT = re.compile(r"\s*(?:(\{)|(-?\d+(?:\.\d+)?(?=[\s$]|\.?$)|(?<= )[^\s$]+(?=\$)))")
-_FILLER = r"(?:[\s$]|\\[()\[\], ;]|\\q?quad|\\text\w*\{|\})*+"
-_BETWEEN_BOXES = re.compile(
-    rf"{_FILLER}(?:(?:,|and|or){_FILLER})+(?:[a-zA-Z](?:_\{{?\w+\}}?)?\s*=\s*)?{_FILLER}"
-)
 _MARKER = re.compile(
     r"\banswers?\b[* ]*(?:(?:to|for) [\w ]{1,30}? )?(?:is|are|would be|should be|will be)\b[* ]*:?"
     r"|\banswer[* ]*[:=]"
@@ -61,41 +56,14 @@ _REFUSAL_OR_QUESTION = re.compile(r"(?i)\b(?:cannot|can['’]t|unable|sorry)\b|\
 _TRUNCATED = re.compile(
     r"(?<![\\\d])(?<!\d )\$(?!\d[\d,.]*(?:\s[a-z+=]|[.,]?$))|\\[(\[]|\{[^}]*$|[-+=/^(,\\]\s*$"
 )
-_NO_ANSWER = re.compile(
-    r"(?i)[\s.?!…$*<_-]*+(?:\\text\{)?+"
-    r"(?:(?:your |final )*answer(?: here)?|unknown|unclear|sorry|error|n/a|\\[lc]?dots|\\[,; ]|)"
-    r"[\s.?!…$*>}]*+"
-)
-
-
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    guessed: bool = False
-
-
-def split_thinking(text: str) -> tuple[str, str, bool]:
-    """Returns (thinking, visible text, whether the thinking was closed). The opening tag may be missing."""
-    for opening, closing in _THINKING_TAGS:
-        thinking, closed, visible = text.rpartition(closing)
-        visible, reopened, unfinished = visible.partition(opening)
-        if closed or reopened:
-            thinking = (thinking + unfinished).replace(opening, "").replace(closing, "")
-            return thinking.strip(), visible.strip(), not reopened
-    return "", text, True
-
-
-def last_boxed(text: str) -> str | None:
-    return next((content for _, _, content in _boxes_from_last(text)), None)
+_NO_ANSWER = placeholders("unknown", "unclear", "sorry", "error", "n/a")
 
 
 def extract(reply: str) -> Answer | None:
     """The reply's final answer. None if it has none, or was cut off in its thinking."""
-    _, visible, closed = split_thinking(reply)
-    if not closed:
-        return None
-    if boxed := _final_boxes(visible):
-        answer: Answer | None = Answer(boxed)
+    visible = answering_text(reply)
+    if box := final_box(visible, _NO_ANSWER):
+        answer: Answer | None = Answer(box.content)
     else:
         tail = _OPERATOR_IN_WORDS.sub(
             lambda words: _SIGNS[words[0]], _MARKUP.sub("", visible[-_TAIL_LENGTH:])
@@ -109,33 +77,6 @@ def extract(reply: str) -> Answer | None:
         return None
     # A box that is still in the text was empty or unclosed.
     return None if "\\boxed" in answer.text else answer
-
-
-def _boxes_from_last(text: str) -> Iterator[tuple[int, int, str]]:
-    command = "\\boxed" if "\\boxed" in text else "\\fbox"
-    limit = len(text)
-    # Each search stops where the next box begins, so a reply full of unclosed boxes is read once.
-    while (start := text.rfind(command, 0, limit)) >= 0:
-        if argument := _BOX_ARGUMENT.match(text, start + len(command), limit):
-            if argument[2]:
-                yield start, argument.end(), argument[2]
-            elif (end := closing_brace(text, argument.start(1), limit)) is not None:
-                content = text[argument.end() : end].strip()
-                if len(content) > MAX_ANSWER or not _NO_ANSWER.fullmatch(content):
-                    yield start, end + 1, content
-        limit = start
-
-
-def _final_boxes(text: str) -> str:
-    """The content of the last box, as a list with earlier boxes joined to it by "and", "or" or a comma."""
-    contents: list[str] = []
-    following = 0
-    for start, end, content in _boxes_from_last(text):
-        if contents and not (following - end < 80 and _BETWEEN_BOXES.fullmatch(text, end, following)):
-            break
-        contents.append(content)
-        following = start
-    return ", ".join(dict.fromkeys(reversed(contents)))
 
 
 def _sentences(text: str) -> Iterator[list[str]]:

@@ -21,6 +21,12 @@ _NAME = re.compile(
 )
 _VARIABLE = re.compile(rf"{_SYMBOL}(?:\([a-z]\))?")
 _INEQUALITY = r"(<|>|\\le(?![a-z])|\\ge(?![a-z]))"
+_SENTENCE = re.compile(
+    r"(?P<subject>[A-Za-z' ]{3,80}?)(?: (?:is|are|was|were|has|have|had|equals|costs?|needs?|takes?|gets?"
+    r"|makes?|earns?|pays?|paid|spends?|spent):?|(?<=[Aa]nswer) ?:) "
+    r"(?P<value>-?\d(?:[\d,./]*\d)?(?:\\%)?)(?P<unit>(?: [a-z]+){0,3}) ?\.?"
+)
+_DENIAL = re.compile(r"(?i)\b(?:no|not|never|none|nobody|neither|if|unless)\b|n't")
 _FLIPPED = {">": "<", r"\ge": r"\le"}
 _NUMERALS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _PHRASES = {
@@ -49,6 +55,14 @@ def read(text: str) -> Form:
     # "1,100" is two numbers inside a tuple, or when other commas also have no space after them.
     is_tuple = re.search(r"(?<![a-zA-Z\d])[(\[]|\\\{", text)
     return read_list(text if is_tuple or re.search(r",\S", joined) else joined)
+
+
+def stated_value(text: str) -> str | None:
+    """The value in a sentence such as "Mia has 17 stamps", with the words after it as its unit."""
+    sentence = _SENTENCE.fullmatch(_spelled(text))
+    if not sentence or _DENIAL.search(sentence["subject"]):
+        return None
+    return sentence["value"] + (rf"\text{{{sentence['unit']}}}" if sentence["unit"] else "")
 
 
 def read_list(text: str) -> Form:
@@ -155,8 +169,12 @@ def _collection(text: str) -> Form | None:
     return None
 
 
+def _spelled(text: str) -> str:
+    return " ".join(re.sub(r"\\text ?\{([^{}]*)\}", r" \1 ", text).split())
+
+
 def _single(text: str) -> Form:
-    spelled = " ".join(re.sub(r"\\text ?\{([^{}]*)\}", r" \1 ", text).split())
+    spelled = _spelled(text)
     # Words are compared as text. Parsed as a product of variables, "east" would equal "seat".
     if "\\" not in spelled and re.search(r"^(?:[A-Z]{2}|[Nn]o)$|[^\W\d_]{3}|[^\x00-\u03ff]", spelled):
         is_product = re.search(r"[\d)][a-z]|[+^/*]", spelled) and spelled == text

@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 
 from solver.engine.answers.mathematics import symbolic
-from solver.engine.answers.mathematics.equality import Rules, Verdict, any_equal
+from solver.engine.answers.mathematics.equality import Rules
 from solver.engine.answers.mathematics.extraction import MAX_ANSWER, extract
+from solver.engine.answers.verdicts import Verdict, any_equal
 
 _WITHOUT_ALGEBRA = Rules(algebra=lambda answer, gold: Verdict.UNDECIDED)
 _INTEGER = re.compile(r"-?[0-9]{1,100}")
@@ -32,6 +33,10 @@ async def grade_async(answer: str, gold: str) -> Verdict:
 async def same(a: str, b: str) -> bool:
     """Whether two answers agree in a vote. Grading is asymmetric, so both directions must match."""
     return await grade_async(a, b) is Verdict.EQUAL and await grade_async(b, a) is Verdict.EQUAL
+
+
+def equal_without_algebra(answer: str, other: str) -> bool:
+    return _by_rules(answer, other) is Verdict.EQUAL
 
 
 def _in_process(answer: str, gold: str) -> tuple[Verdict, list[tuple[str, str]]]:

@@ -3,11 +3,12 @@
 import re
 import unicodedata
 
+from solver.engine.answers.boxes import closing_brace
+
 FUNCTIONS = frozenset(
     ("sin", "cos", "tan", "cot", "sec", "csc", "arcsin", "arccos", "arctan", "log", "ln", "exp", "sqrt", "pi")
 )
 
-_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _BRACKET = re.compile(r"\\begin\b|\\end\b|\\[{}]|\\.|[()\[\]{}]")
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
 _SUBSCRIPTS = re.compile("[₀-₉]+")
@@ -102,18 +103,6 @@ def _vulgar_fraction(sign: re.Match[str]) -> str:
 def compact(text: str) -> str:
     """Removes spaces, except significant ones such as those in "2 3" and "\\pi r"."""
     return re.sub(r"(\\[a-zA-Z]+ (?=[a-zA-Z])|\d (?=\d))| ", r"\1", text)
-
-
-def closing_brace(text: str, opening: int, limit: int | None = None) -> int | None:
-    depth = 0
-    for brace in _BRACE.finditer(text, opening, len(text) if limit is None else limit):
-        if brace[0] == "{":
-            depth += 1
-        elif brace[0] == "}":
-            depth -= 1
-        if depth == 0:
-            return brace.start()
-    return None
 
 
 def depths(text: str) -> list[int]:
