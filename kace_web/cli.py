@@ -23,6 +23,7 @@ Set up
   user       Add users, set passwords, make API tokens
   endpoint   Add, list and test model endpoints
   dataset    Import, split and export problems
+  grading    Show or change how a dataset is graded
   tree       Create, freeze, export and import trees
 
 Learn and measure

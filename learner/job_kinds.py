@@ -11,7 +11,10 @@ from learner.measuring import comparisons, evaluations, trials
 from learner.models import Round, Trial
 from learner.options import Options
 from learner.paper import reproduction
-from learner.teaching import filing, rounds
+from learner.teaching import filing, rounds, task_suggestion
+from learner.teaching.task_suggestion import SuggestedTask
+from solver.grading import regrading
+from solver.grading.regrading import Regraded
 from solver.models import Job, Run
 from solver.worker.script import ScriptFunction
 
@@ -43,7 +46,7 @@ class FiledCards:
     tree: int
 
 
-JobResult = EvaluatedRun | LearnedRounds | ComparedArms | TriedChanges | FiledCards
+JobResult = EvaluatedRun | LearnedRounds | ComparedArms | TriedChanges | FiledCards | Regraded | SuggestedTask
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,13 @@ REPRODUCTION = JobKind(
     compares_arms=True,
 )
 FILING = JobKind(filing.KIND, {}, filing.script, lambda job: FiledCards(job.arguments["tree"]))
+REGRADING = JobKind(regrading.KIND, {}, regrading.script, regrading.result)
+SUGGESTION = JobKind(task_suggestion.KIND, {}, task_suggestion.script, task_suggestion.result)
 
-JOB_KINDS = {kind.name: kind for kind in (LEARNING, EVALUATION, COMPARISON, TRIAL, REPRODUCTION, FILING)}
+JOB_KINDS = {
+    kind.name: kind
+    for kind in (LEARNING, EVALUATION, COMPARISON, TRIAL, REPRODUCTION, FILING, REGRADING, SUGGESTION)
+}
 COMPARING_KINDS = [kind.name for kind in JOB_KINDS.values() if kind.compares_arms]
 
 

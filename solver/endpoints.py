@@ -1,18 +1,16 @@
 """Sets up endpoints, and keeps their keys secret."""
 
 import asyncio
-import base64
-import hashlib
 import json
 import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from cryptography.fernet import Fernet, InvalidToken
-from django.conf import settings
+from cryptography.fernet import InvalidToken
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from solver.encryption import cipher
 from solver.engine.llm.addresses import OPENAI_URL, check_url, tidy_url
 from solver.engine.llm.calls import Connection, EndpointError, Request, user_message
 from solver.engine.llm.retries import PROBE
@@ -75,6 +73,8 @@ def delete(endpoint: Endpoint) -> None:
     for job in Job.objects.filter(state__in=Job.UNFINISHED):
         if any(used["id"] == endpoint.pk for used in job.endpoints.values()):
             raise Conflict(f'"{job.title}" still uses this endpoint. Cancel it or let it finish.')
+    if dataset := endpoint.judged_datasets.first():
+        raise Conflict(f'This endpoint judges the dataset "{dataset}". Change its grading first.')
     endpoint.delete()
 
 
@@ -172,22 +172,16 @@ def _checked_extra_body(body: Any) -> dict[str, Any]:
     return body
 
 
-def _cipher() -> Fernet:
-    return Fernet(
-        base64.urlsafe_b64encode(hashlib.sha256(f"api-keys:{settings.SECRET_KEY}".encode()).digest())
-    )
-
-
 def _encrypt(api_key: str) -> str:
     api_key = api_key.strip()
     if not (api_key.isascii() and api_key.isprintable()):
         raise InvalidInput("The API key contains a non-ASCII or control character. Copy it again.")
-    return _cipher().encrypt(api_key.encode()).decode() if api_key else ""
+    return cipher().encrypt(api_key.encode()).decode() if api_key else ""
 
 
 def _decrypt(endpoint: Endpoint) -> str:
     try:
-        return _cipher().decrypt(endpoint.encrypted_key).decode() if endpoint.encrypted_key else ""
+        return cipher().decrypt(endpoint.encrypted_key).decode() if endpoint.encrypted_key else ""
     except InvalidToken:
         raise InvalidInput(
             f'The API key of "{endpoint.name}" was stored under another secret key. Enter it again, '

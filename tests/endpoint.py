@@ -17,6 +17,8 @@ OPENINGS = {
     "reflection": "You tried this",
     "filing": "You file knowledge cards",
     "gepa": "I provided an assistant",
+    "judge": "You judge whether",
+    "suggestion": "You set up a tree",
     "probe": "What is 6 times 7?",
     # The default instructions, those that the simulated model writes for GEPA, and those that tests set.
     "solver": (

@@ -31,6 +31,7 @@ LINES = (
     "endpoint test other",
     "dataset import problems.jsonl --name more",
     "dataset split more --test 20%",
+    "grading more --grader text",
     "dataset delete more",
     "dataset export big -o exported.jsonl",
     "dataset list",

@@ -9,6 +9,7 @@ from kace_web.management.printing import print_json, print_table
 from learner.job_kinds import ComparedArms, EvaluatedRun, LearnedRounds, result_of
 from learner.measuring import comparisons, curves, reports, tables
 from learner.models import Round
+from solver.grading.regrading import Regraded
 from solver.jobs.progress import calls_used
 from solver.models import Job, Run
 
@@ -21,6 +22,8 @@ def show_result(job: Job, as_json: bool = False) -> None:
             _show_learning(job, [_summary(round_) for round_ in rounds.order_by("pk")], as_json)
         case ComparedArms(rows, caveat):
             _show_comparison(job, rows, caveat, as_json)
+        case Regraded(_, changed, unscored, error):
+            print(f"Traces whose verdict changed: {changed:,}. Unscored: {unscored:,}. {error}".strip())
         case _:
             print(f"{job.title}: {job.state}.")
 

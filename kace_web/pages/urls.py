@@ -3,8 +3,8 @@ from kace_web.pages.accounts import login, users
 from kace_web.pages.cards import browsing as cards
 from kace_web.pages.cards import editor
 from kace_web.pages.datasets import browsing as datasets
+from kace_web.pages.datasets import grading, problems
 from kace_web.pages.datasets import imports as dataset_imports
-from kace_web.pages.datasets import problems
 from kace_web.pages.jobs import browsing as jobs
 from kace_web.pages.jobs import comparisons, progress, rounds, runs, traces
 from kace_web.pages.launch import trials
@@ -15,7 +15,7 @@ from kace_web.pages.trees import blocks, exports, imports, settings, versions
 _MODULES = (
     *(dashboard, endpoints, health, playground, login, users),
     *(blocks, exports, imports, settings, versions, editor, cards, queue, bulk),
-    *(dataset_imports, datasets, problems),
+    *(dataset_imports, datasets, grading, problems),
     *(launch, trials, jobs, progress, comparisons, rounds, runs, traces),
 )
 

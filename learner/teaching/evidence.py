@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Count, QuerySet
 
-from learner.teaching.prompting import one_line, render, truncate_to_fit
+from learner.teaching.prompting import listing, one_line, render, truncate_to_fit
+from solver.engine.text import shorten
+from solver.jobs import runs
 from solver.models import Attempt, Problem, Run, Trace
 
 WRONG_ATTEMPTS_SHOWN = 3
+_SAMPLED = 40
 _MARKUP_ROOM = 1000
 # An attempt cut to fewer characters than this is too short to find a mistake in.
 _SHORTEST_USEFUL = 1200
@@ -18,6 +21,17 @@ _SHORTEST_USEFUL = 1200
 def teachable_traces(run: Run) -> QuerySet[Trace]:
     """Checked when a prompt is built, since a problem may have been held out after it was solved."""
     return run.traces.filter(state=Trace.State.SOLVED, problem__in=Problem.objects.teachable()).order_by("pk")
+
+
+def sample_of_problems(dataset: int, room: int) -> str:
+    """Some training problems with their answers, as a prompt shows them."""
+    teachable = Problem.objects.teachable().filter(dataset=dataset)
+    sampled = teachable.filter(pk__in=runs.sample(teachable, _SAMPLED)).order_by("pk")
+    shown = (
+        f"<problem>{shorten(text, 600)}\nAnswer: {one_line(answer, 100)}</problem>"
+        for text, answer in sampled.values_list("text", "answer")
+    )
+    return listing(shown, room)
 
 
 def failures(run: Run) -> tuple[list[Trace], Counter[str]]:
@@ -44,6 +58,7 @@ def failures(run: Run) -> tuple[list[Trace], Counter[str]]:
 class _WrongAttempt:
     answer: str
     count: int
+    reason: str
     text: str
 
 
@@ -59,22 +74,23 @@ def shown_failures(traces: Iterable[Trace], size: int) -> Iterator[tuple[Trace, 
 def _failure(trace: Trace, problem: Problem, size: int) -> dict[str, object]:
     # Prefer attempts that marked their answer: a guessed one often ends unfinished working.
     answered = trace.attempts.exclude(answer="").order_by("guessed", "number")
-    groups: dict[int | None, list[tuple[str, str, bool | None]]] = {}
-    for group, answer, text, correct in answered.values_list("group", "answer", "reply__text", "correct"):
-        groups.setdefault(group, []).append((answer, text, correct))
+    groups: dict[int | None, list[tuple[str, str, bool | None, str]]] = {}
+    for row in answered.values_list("group", "answer", "reply__text", "correct", "reason"):
+        groups.setdefault(row[0], []).append(row[1:])
     right, wrong = "", []
     for alike in groups.values():
         # The attempt whose length is closest to its share of the prompt loses least to truncation.
-        answer, text, correct = min(alike, key=lambda each: abs(len(each[1]) - size // 4))
+        answer, text, correct, reason = min(alike, key=lambda each: abs(len(each[1]) - size // 4))
         if correct:
             right = text
         else:
-            wrong.append(_WrongAttempt(one_line(answer, 80), len(alike), text))
+            wrong.append(_WrongAttempt(one_line(answer, 80), len(alike), one_line(reason, 300), text))
     wrong.sort(key=lambda each: -each.count)
     correct_solution = right or problem.solution
-    room = size - _MARKUP_ROOM
+    gold = one_line(problem.answer, max(200, size // 10))
+    room = size - _MARKUP_ROOM - max(len(gold) - 200, 0)
     statement = truncate_to_fit([problem.text], room // 2)[0]
-    room -= len(statement)
+    room -= len(statement) + sum(len(each.reason) for each in wrong[:WRONG_ATTEMPTS_SHOWN])
     shown = wrong[:WRONG_ATTEMPTS_SHOWN]
     while len(shown) > 1 and len(correct_solution) + sum(len(each.text) for each in shown) > room:
         if room // (len(shown) + bool(correct_solution)) >= _SHORTEST_USEFUL:
@@ -83,11 +99,9 @@ def _failure(trace: Trace, problem: Problem, size: int) -> dict[str, object]:
     correct_solution, *texts = truncate_to_fit([correct_solution, *(each.text for each in shown)], room)
     return {
         "problem": statement,
-        "gold": one_line(problem.answer, 200),
+        "gold": gold,
         "attempts": trace.attempt_count,
-        "wrong": [
-            _WrongAttempt(each.answer, each.count, text) for each, text in zip(shown, texts, strict=True)
-        ],
+        "wrong": [replace(each, text=text) for each, text in zip(shown, texts, strict=True)],
         "other_answers": one_line("; ".join(each.answer for each in wrong[len(shown) :]), 100),
         "right": right and correct_solution,
         "solution": correct_solution,

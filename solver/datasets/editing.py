@@ -6,7 +6,7 @@ from django.db.models import ManyToOneRel, ProtectedError
 from solver.datasets.store import NewProblem, add_problems, answer_error
 from solver.engine.text import clean
 from solver.errors import Conflict, InvalidInput
-from solver.jobs.regrading import regrade
+from solver.grading.regrading import recount, regrade
 from solver.models.problems import Dataset, Problem, ProblemChange
 
 BY_HAND = "added by hand"
@@ -38,7 +38,7 @@ def correct_answer(problem: Problem, answer: str, *, seen: str | None = None, ac
             )
     problem.answer = answer
     # Regrade even if nothing changed, so that saving again completes an interrupted regrade.
-    regrade([problem.pk])
+    regrade([problem.pk], actor)
 
 
 def set_excluded(problem: Problem, excluded: bool, *, actor: str) -> None:
@@ -47,7 +47,7 @@ def set_excluded(problem: Problem, excluded: bool, *, actor: str) -> None:
         if Problem.objects.filter(pk=problem.pk, excluded=not excluded).update(excluded=excluded):
             problem.changes.create(kind=kind, actor=actor)
     problem.excluded = excluded
-    regrade([problem.pk])
+    recount([problem.pk])
 
 
 def delete_dataset(dataset: Dataset) -> None:

@@ -8,11 +8,12 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F, QuerySet
 
-from solver.bulk import insert_rows
+from solver.bulk import chunks, insert_rows
 from solver.engine.tree import Tree
 from solver.errors import InvalidInput
+from solver.grading.compatibility import check_fits
 from solver.jobs import dispatch
-from solver.models import Job, Problem, Run, Snapshot, Trace
+from solver.models import Dataset, Job, Problem, Run, Snapshot, Trace
 
 MAX_REPEATS = 100
 MAX_TRACES = 500_000
@@ -65,11 +66,21 @@ def started(job: Job, step: str) -> Run | None:
     return job.runs.filter(step=step).first()
 
 
+def _check_kinds(plan: RunPlan) -> None:
+    """A launch checks this too, but a tree's or dataset's kind may change while a job waits."""
+    dataset_ids: set[int] = set()
+    for part in chunks(plan.problem_ids):
+        dataset_ids.update(Problem.objects.filter(pk__in=part).values_list("dataset", flat=True).distinct())
+    for dataset in Dataset.objects.filter(pk__in=dataset_ids):
+        check_fits(plan.tree.answer_kind, dataset)
+
+
 @transaction.atomic
 def start(job: Job, step: str, plan: RunPlan) -> Run:
     """Harmless to call again: a step's first plan stands."""
     if run := started(job, step):
         return run
+    _check_kinds(plan)
     run = Run.objects.create(
         job=job,
         step=step,

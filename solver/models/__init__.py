@@ -1,6 +1,6 @@
 from solver.models.endpoints import Endpoint, Reply
 from solver.models.jobs import Job, Lease, Reservation, Worker
-from solver.models.problems import Addition, Dataset, Problem, ProblemChange, Split
+from solver.models.problems import Addition, Dataset, Problem, ProblemChange, Split, WebhookVerdict
 from solver.models.runs import Attempt, Claim, Run, Snapshot, Trace
 
 __all__ = [
@@ -19,5 +19,6 @@ __all__ = [
     "Snapshot",
     "Split",
     "Trace",
+    "WebhookVerdict",
     "Worker",
 ]

@@ -16,6 +16,7 @@ class Job(models.Model):
     kind = models.CharField(max_length=20)
     title = models.TextField()
     arguments = models.JSONField()
+    output = models.JSONField(null=True, help_text="What it found, for kinds that store it nowhere else.")
     arguments_key = models.CharField(max_length=64)
     seed = models.BigIntegerField(default=0)
     endpoints = models.JSONField(help_text="For each role, the endpoint's sampling settings at launch.")

@@ -37,6 +37,18 @@ class Dataset(models.Model):
         return AnswerKind(**self.answer_kind)
 
 
+class WebhookVerdict(models.Model):
+    """What a dataset's webhook said of one answer to one problem."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="webhook_verdicts", db_index=False)
+    key = models.CharField(max_length=64, help_text="A digest of the problem, the reference and the answer.")
+    passed = models.BooleanField()
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "key"], name="one_webhook_verdict_each")]
+
+
 class ProblemQuerySet(models.QuerySet["Problem"]):
     def in_use(self) -> "ProblemQuerySet":
         return self.filter(excluded=False)

@@ -133,7 +133,8 @@ class Attempt(models.Model):
     reply = models.ForeignKey(Reply, models.DO_NOTHING, related_name="+", db_index=False)
     answer = models.TextField(blank=True, help_text="Empty when the attempt casts no vote.")
     guessed = models.BooleanField(default=False, help_text="The reply marked no answer as final.")
-    correct = models.BooleanField(null=True, help_text="Null where it casts no vote.")
+    correct = models.BooleanField(null=True, help_text="Null where it casts no vote, or is unscored.")
+    reason = models.TextField(blank=True, help_text="Why a judge or webhook gave its verdict.")
     group = models.PositiveSmallIntegerField(
         null=True, help_text="The number of the first attempt with an equal answer."
     )

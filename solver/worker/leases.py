@@ -64,6 +64,7 @@ class ClaimedTrace(NamedTuple):
     text: str
     answer: str
     subject: str
+    dataset_id: int
 
 
 def claim_traces(worker: str, job_id: int, run_id: int, endpoint_id: int, count: int) -> list[ClaimedTrace]:

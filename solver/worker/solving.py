@@ -4,10 +4,13 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
+from solver.engine.llm.calls import Halted
 from solver.engine.policy import method_named
 from solver.engine.solve import Solver
+from solver.grading import judge
+from solver.grading.graders import Grader
 from solver.jobs import runs
-from solver.models import Run, Snapshot, Worker
+from solver.models import Dataset, Run, Snapshot, Worker
 from solver.worker import leases, traces
 from solver.worker.database import POLL_SECONDS, Batcher
 from solver.worker.gateway import Gateway
@@ -31,6 +34,8 @@ class _TraceQueue:
         self._writer = Batcher(self._database, partial(traces.write, self._worker))
         self._solving: set[asyncio.Task[None]] = set()
         self._solvers: dict[int, Solver] = {}
+        self._graders: dict[int, Grader] = {}
+        self._loading_grader = asyncio.Lock()
         self._refill_below = 1
         self._needs_refill = asyncio.Event()
 
@@ -85,10 +90,23 @@ class _TraceQueue:
             self._solvers[run.pk] = Solver(tree, method_named(run.method))
         return self._solvers[run.pk]
 
+    async def _load_grader(self, dataset_id: int) -> Grader:
+        async with self._loading_grader:
+            if dataset_id not in self._graders:
+                dataset = await self._database.run(Dataset.objects.get, pk=dataset_id)
+                if dataset.judge_id:
+                    await self._database.run(judge.add_to_job, self._job_id, dataset.judge_id)
+                    if not await self._gateway.refresh():
+                        raise Halted
+                ask = partial(self._gateway.ask, seed=0)
+                self._graders[dataset_id] = Grader(dataset, self._gateway.job, ask, self._database.run)
+            return self._graders[dataset_id]
+
     async def _solve(self, claimed: leases.ClaimedTrace, run: Run, solver: Solver) -> None:
         try:
             settings_before = self._gateway.endpoint("solver").launched
-            finished = await traces.solve(claimed, run, solver, self._gateway)
+            grader = self._graders.get(claimed.dataset_id) or await self._load_grader(claimed.dataset_id)
+            finished = await traces.solve(claimed, run, solver, grader, self._gateway)
             # If the endpoint was corrected meanwhile, these are another solver's attempts.
             if self._gateway.endpoint("solver").launched == settings_before:
                 await self._writer.submit(finished)

@@ -10,19 +10,29 @@ from django.db import transaction
 
 from solver import endpoints
 from solver.bulk import insert_rows
-from solver.engine.answers import grade_async
 from solver.engine.domains import classify
 from solver.engine.llm.calls import EndpointError
 from solver.engine.reading import Block
 from solver.engine.solve import Solution, Solver
+from solver.grading.graders import Grader
+from solver.grading.verdicts import GraderError, Grades, attempt_marks, trace_marks
 from solver.jobs import lifecycle
 from solver.jobs.tallies import Tally
-from solver.jobs.verdicts import attempt_mark, trace_marks
 from solver.models import Attempt, Claim, Job, Run, Trace
 from solver.worker.gateway import Gateway
 from solver.worker.leases import ClaimedTrace
 
-_ATTEMPT_FIELDS = ("trace_id", "number", "tier", "reply_id", "answer", "guessed", "group", "correct")
+_ATTEMPT_FIELDS = (
+    "trace_id",
+    "number",
+    "tier",
+    "reply_id",
+    "answer",
+    "guessed",
+    "group",
+    "correct",
+    "reason",
+)
 _RESULT_FIELDS = [
     item.name for item in Trace._meta.concrete_fields if item.name not in ("id", "run", "problem", "repeat")
 ]
@@ -37,7 +47,9 @@ class FinishedTrace:
     attempts: list[tuple[Any, ...]] = field(default_factory=list)
 
 
-async def solve(claimed: ClaimedTrace, run: Run, solver: Solver, gateway: Gateway) -> FinishedTrace:
+async def solve(
+    claimed: ClaimedTrace, run: Run, solver: Solver, grader: Grader, gateway: Gateway
+) -> FinishedTrace:
     trace = Trace(id=claimed.id, run_id=run.pk, problem_id=claimed.problem_id, repeat=claimed.repeat)
     ask = partial(gateway.ask, seed=run.seed, repeat=claimed.repeat, run_id=run.pk)
     block = run.options.get("blocks", {}).get(str(claimed.problem_id))
@@ -45,24 +57,35 @@ async def solve(claimed: ClaimedTrace, run: Run, solver: Solver, gateway: Gatewa
         solution = await solver.solve(
             claimed.text, ask, subject=claimed.subject, block=block and Block(*block)
         )
-        answers = {attempt.answer for attempt in solution.attempts if attempt.answer}
-        verdicts = {answer: await grade_async(answer, claimed.answer) for answer in answers}
-        correct, undecided = trace_marks(solution.answer or "", verdicts)
-        if solution.domain is None and _needs_domain(run, solution, correct):
+        grades = await _grade(trace, claimed, solution, grader)
+        if solution.domain is None and _needs_domain(run, solution, bool(trace.correct)):
             solution.set_domain(
                 await classify(solver.tree, claimed.text, claimed.subject, solution.counting(ask))
             )
     except EndpointError as error:
-        trace.state, trace.error = Trace.State.FAILED, str(error)
+        trace.state, trace.error, trace.correct = Trace.State.FAILED, str(error), None
         return FinishedTrace(trace, claimed.answer)
-    trace.correct, trace.undecided = correct, undecided
     _describe(trace, solution, gateway.job)
     result = FinishedTrace(trace, claimed.answer)
     for item in solution.attempts:
         answer = item.answer or ""
-        vote = answer, item.guessed, item.group, attempt_mark(answer, verdicts)
-        result.attempts.append((trace.pk, item.number, item.tier, item.reply.key, *vote))
+        marks = (None, "") if grades is None else attempt_marks(answer, grades)
+        vote = answer, item.guessed, item.group
+        result.attempts.append((trace.pk, item.number, item.tier, item.reply.key, *vote, *marks))
     return result
+
+
+async def _grade(trace: Trace, claimed: ClaimedTrace, solution: Solution, grader: Grader) -> Grades | None:
+    """Sets the trace's state and marks. If the grader fails, the trace is failed but keeps its attempts."""
+    replies = {attempt.answer: attempt.reply.text for attempt in solution.attempts if attempt.answer}
+    try:
+        grades = await grader.grade(claimed.text, claimed.answer, replies)
+    except GraderError as error:
+        trace.state, trace.error = Trace.State.FAILED, str(error)
+        return None
+    trace.state = Trace.State.SOLVED
+    trace.correct, trace.undecided = trace_marks(solution.answer or "", grades)
+    return grades
 
 
 def _needs_domain(run: Run, solution: Solution, correct: bool) -> bool:
@@ -76,7 +99,6 @@ def _needs_domain(run: Run, solution: Solution, correct: bool) -> bool:
 def _describe(trace: Trace, solution: Solution, job: Job) -> None:
     replies = [attempt.reply for attempt in solution.attempts]
     first_two = [reply.thinking + reply.text for reply in replies[:2]]
-    trace.state = Trace.State.SOLVED
     trace.tier, trace.answer, trace.votes = solution.tier, solution.answer or "", solution.votes
     trace.domain, trace.domain_unread = solution.domain or "", solution.domain_unread
     trace.cards = {tier: [card.number for card in cards] for tier, cards in solution.cards.items()}
@@ -120,6 +142,8 @@ def _write_to(run: Run, results: list[FinishedTrace], counted: set[int]) -> None
     Trace.objects.bulk_create(
         traces, update_conflicts=True, unique_fields=["id"], update_fields=_RESULT_FIELDS
     )
+    # A trace that is retried because its grader failed has attempts already.
+    Attempt.objects.filter(trace__in=[trace.pk for trace in traces]).delete()
     insert_rows(Attempt, _ATTEMPT_FIELDS, [row for result in results for row in result.attempts])
     solved = [trace for trace in traces if trace.state == Trace.State.SOLVED]
     tally = Tally.of(run)

@@ -67,6 +67,7 @@ class JobSerializer(Row):
 class JobDetail(JobSerializer):
     progress = Progress()
     arguments = s.DictField()
+    output = s.DictField(allow_null=True, help_text="What a regrading or a suggestion found.")
     endpoints = s.DictField(child=s.DictField(), help_text="For each role, the settings at launch.")
     runs = numbers(source="runs_ids", help_text="Those started so far, oldest first.")
     rounds = numbers(source="rounds_ids", help_text="While it waits for review, the last one is waiting.")
@@ -81,6 +82,7 @@ class JobDetail(JobSerializer):
             "rounds",
             "trials",
             "arguments",
+            "output",
             "endpoints",
         ]
 

@@ -44,7 +44,7 @@ class AttemptSerializer(Row):
     class Meta:
         model = Attempt
         fields = [
-            *("number", "tier", "answer", "correct", "guessed", "group", "finish", "model"),
+            *("number", "tier", "answer", "correct", "reason", "guessed", "group", "finish", "model"),
             *("input_tokens", "output_tokens", "text", "thinking"),
         ]
 

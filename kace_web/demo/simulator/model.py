@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter
 
+from kace_web.demo.simulator import tickets
 from kace_web.demo.simulator.topics import TOPICS, Topic, fill, recognise
 
 _OPENINGS = ("Let us see what is asked.", "We work it out directly.", "This is a standard kind of question.")
@@ -26,6 +27,8 @@ class SimulatedModel:
             "You check a knowledge card": _check,
             "You tried this": _reflect,
             "You file knowledge cards": _file,
+            "You judge whether": _judge,
+            "You set up a tree": _suggest_task,
             "Name the domain": _classify,
             "Choose the knowledge cards": _route,
             "I provided an assistant": _rewrite_instructions,
@@ -50,6 +53,8 @@ def _topic_with_false_rule_in(text: str) -> Topic | None:
 
 def _solve(prompt: str, rng: random.Random) -> str:
     context, _, problem = prompt.rpartition("Problem:\n")
+    if rule := tickets.recognise(problem):
+        return tickets.answer(rule, context, rng)
     if not (found := recognise(problem)):
         return "I am a simulation, and can solve only problems like those of the demo's dataset."
     topic, a, b = found
@@ -84,13 +89,19 @@ def _card(title: str, use_when: str, body: str, kind: str, problems: list[str], 
 
 def _teach(prompt: str, rng: random.Random) -> str:
     known = "".join(_tag_text(prompt, tag) for tag in ("existing_cards", "proposed_cards", "rejected_cards"))
+    misrouted: dict[tickets.Rule, list[str]] = {}
     failed: dict[Topic, list[tuple[str, int, int]]] = {}
     for number, statement in re.findall(
         r'<problem number="(\d+)">\s*<statement>(.*?)</statement>', prompt, re.DOTALL
     ):
         if found := recognise(statement):
             failed.setdefault(found[0], []).append((number, *found[1:]))
-    cards = []
+        elif (rule := tickets.recognise(statement)) and rule.title not in known:
+            misrouted.setdefault(rule, []).append(number)
+    cards = [
+        _card(rule.title, rule.use_when, rule.body, "rule", numbers, f"It was sent to {rule.tempting}.")
+        for rule, numbers in misrouted.items()
+    ]
     for topic, cases in failed.items():
         if topic.title in known:
             continue
@@ -143,6 +154,19 @@ def _check(prompt: str, _: random.Random) -> str:
     same = next((number for number, text in others if topic and _topic_taught_by(text) is topic), "none")
     counterexample = false.counterexample if false else "none"
     return f"<counterexample>{counterexample}</counterexample>\n<same_as>{same}</same_as>"
+
+
+def _judge(prompt: str, _: random.Random) -> str:
+    reference, answer = (_tag_text(prompt, tag).strip().casefold() for tag in ("reference", "answer"))
+    verdict, reason = ("correct", "is the same as") if reference == answer else ("incorrect", "differs from")
+    return f"<reason>The answer {reason} the reference.</reason>\n<verdict>{verdict}</verdict>"
+
+
+def _suggest_task(prompt: str, _: random.Random) -> str:
+    if tickets.recognise(prompt):
+        return f"<task>{tickets.TASK}</task>\n<domains>\ngeneral\n</domains>"
+    domains = "\n".join(dict.fromkeys(topic.domain for topic in TOPICS))
+    return f"<task>Solve a contest problem.</task>\n<domains>\n{domains}\n</domains>"
 
 
 def _reflect(prompt: str, rng: random.Random) -> str:

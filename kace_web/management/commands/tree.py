@@ -13,6 +13,9 @@ from cards.actors import Actor
 from cards.exchange import exports, imports, playbooks
 from cards.models import Label, Proposal, Tree, Version
 from kace_web.management.base import ACTOR, KaceCommand
+from kace_web.management.following import follow
+from learner.teaching import task_suggestion
+from solver import endpoints
 from solver.datasets import store
 from solver.engine.files import read_file
 from solver.engine.policy import READINGS
@@ -44,6 +47,9 @@ class Command(KaceCommand):
         domains: Annotated[
             str | None, typer.Option(help='Comma-separated names, or a preset: "default" or "math".')
         ] = None,
+        suggest_with: Annotated[
+            str, typer.Option(help="An endpoint that suggests the task and domains from the train split.")
+        ] = "",
         card_types: Annotated[str, typer.Option(help="Comma-separated names.")] = "",
         budget: Annotated[int, typer.Option(help="Characters that one block may show.")] = DEFAULT_BUDGET,
         trust_labels: Annotated[
@@ -62,6 +68,9 @@ class Command(KaceCommand):
         names = None
         if domains is not None:
             names = DOMAIN_PRESETS.get(domains) or [each for each in domains.split(",") if each.strip()]
+        if suggest_with:
+            suggested = _suggested(dataset, suggest_with)
+            task, names = task or suggested.task, names or suggested.domains
         tree = trees.create(
             name,
             COMMAND_ACTOR,
@@ -229,3 +238,12 @@ def _report(done: str, version: Version, as_json: bool, **more: object) -> None:
     else:
         cards = f"{version.card_count:,} card{pluralize(version.card_count)}"
         print(f"{done} {version}: {cards}, hash {version.snapshot_id}")
+
+
+def _suggested(dataset: str | None, endpoint: str) -> task_suggestion.SuggestedTask:
+    if not dataset:
+        raise InvalidInput("--suggest-with needs the dataset to read: add --for DATASET.")
+    job = task_suggestion.launch(store.find(dataset), endpoints.find(endpoint), ACTOR)
+    if status := follow(job):
+        sys.exit(status)
+    return task_suggestion.result(job)

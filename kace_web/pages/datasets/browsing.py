@@ -62,7 +62,7 @@ def dataset_detail(request: HttpRequest, pk: int) -> HttpResponse:
     found, searching = _filtered(request, dataset), bool(request.GET.get("q"))
     page = _page(request, _first_ids(found, MAX_MATCHES) if searching else found.values_list("pk", flat=True))
     levels = browsing.labels(dataset, "level")
-    return _tab(
+    return render_tab(
         request,
         dataset,
         "problems",
@@ -83,7 +83,7 @@ def dataset_duplicates(request: HttpRequest, pk: int) -> HttpResponse:
     problems = _problems(page)
     duplicates = browsing.duplicates_of(problems)
     rows = [(each, duplicates[each.pk]) for each in problems]
-    return _tab(
+    return render_tab(
         request, dataset, "duplicates", page=page, rows=rows, capped=page.paginator.count == MAX_DUPLICATES
     )
 
@@ -91,13 +91,13 @@ def dataset_duplicates(request: HttpRequest, pk: int) -> HttpResponse:
 def dataset_suspects(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
     page = _page(request, list(suspects.suspected(dataset)))
-    return _tab(request, dataset, "suspects", page=page, suspects=suspects.describe(list(page)))
+    return render_tab(request, dataset, "suspects", page=page, suspects=suspects.describe(list(page)))
 
 
 def dataset_additions(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
     page = _page(request, dataset.additions.defer("problem_ids", "fingerprints").order_by("-number"))
-    return _tab(request, dataset, "additions", page=page)
+    return render_tab(request, dataset, "additions", page=page)
 
 
 def dataset_skipped(request: HttpRequest, number: int) -> HttpResponse:
@@ -121,7 +121,7 @@ def dataset_split(request: HttpRequest, pk: int) -> HttpResponse:
                 splitting.split_at_random(dataset, seed=seed, **options)
             messages.success(request, f"Updated the splits of {dataset.name}.")
             return redirect("dataset_detail", pk)
-    return _tab(request, dataset, "split", form=form)
+    return render_tab(request, dataset, "split", form=form)
 
 
 def dataset_export(request: HttpRequest, pk: int) -> StreamingHttpResponse:
@@ -165,7 +165,7 @@ def _problems(ids: Sequence[int]) -> list[Problem]:
     return list(Problem.objects.filter(pk__in=list(ids)).defer("solution", "columns").order_by("pk"))
 
 
-def _tab(request: HttpRequest, dataset: Dataset, tab: str, **context: Any) -> HttpResponse:
+def render_tab(request: HttpRequest, dataset: Dataset, tab: str, **context: Any) -> HttpResponse:
     context |= {"dataset": dataset, "tab": tab, "contents": browsing.contents(dataset)[dataset.pk]}
     return render(request, f"datasets/{tab}.html", context)
 

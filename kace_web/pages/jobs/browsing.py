@@ -25,7 +25,9 @@ from learner.job_kinds import (
     TriedChanges,
     result_of,
 )
+from learner.teaching.task_suggestion import SuggestedTask
 from solver.errors import InvalidInput
+from solver.grading.regrading import Regraded
 from solver.jobs import lifecycle
 from solver.jobs.progress import calls_used
 from solver.models import Job, Run
@@ -83,6 +85,10 @@ def _results(request: HttpRequest, job: Job) -> dict[str, Any]:
             return {"trials": trials}
         case FiledCards(tree):
             return {"filed_in": tree}
+        case Regraded() as regraded:
+            return {"regraded": regraded}
+        case SuggestedTask() as suggested:
+            return {"suggested": suggested}
 
 
 @require_POST

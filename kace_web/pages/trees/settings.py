@@ -18,10 +18,11 @@ from kace_web.accounts.roles import Role, requires
 from kace_web.pages.answer_kind_form import AnswerKindForm, initial_kind
 from kace_web.pages.cards.forms import actor_of, number_in
 from kace_web.rendering.errors import form_errors
+from learner.teaching import task_suggestion
 from solver.engine import tree as engine
 from solver.engine.text import clean
 from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
-from solver.models import Dataset
+from solver.models import Dataset, Endpoint, Job
 
 
 class TreeForm(AnswerKindForm):
@@ -96,6 +97,11 @@ def tree_new(request: HttpRequest) -> HttpResponse:
     suggested = suggested_for(dataset) if dataset else None
     initial = _initial(suggested.content if suggested else engine.Tree())
     initial |= {"name": dataset.name.replace("@", " ") if dataset else ""}
+    suggestions = Job.objects.filter(kind=task_suggestion.KIND, state=Job.State.DONE)
+    by_model = {}
+    if job := suggestions.filter(pk=number_in(request.GET, "suggestion") or 0).first():
+        found = task_suggestion.result(job)
+        by_model = {"task": found.task, "domains": "\n".join(found.domains)}
     form = NewTreeForm(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         # What was left as suggested follows the kind of answer and the task, which may have been changed.
@@ -105,6 +111,8 @@ def tree_new(request: HttpRequest) -> HttpResponse:
         }
         with form_errors(form):
             return redirect("tree_detail", trees.create(actor=actor_of(request), **chosen).pk)
+    # Only now, so that a model's suggestion counts as typed.
+    form.initial.update(by_model)
     presets = {"Mathematics": DOMAIN_PRESETS["default"], "MATH subjects": DOMAIN_PRESETS["math"]}
     context = {
         "form": form,
@@ -112,8 +120,16 @@ def tree_new(request: HttpRequest) -> HttpResponse:
         "dataset": dataset,
         "datasets": Dataset.objects.order_by("name").only("name"),
         "suggested": suggested,
+        "endpoints": Endpoint.objects.order_by("name").only("name"),
     }
     return render(request, "trees/new.html", context)
+
+
+@require_POST
+def tree_suggest(request: HttpRequest) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=number_in(request.POST, "dataset"))
+    endpoint = get_object_or_404(Endpoint, pk=number_in(request.POST, "endpoint"))
+    return redirect("job_detail", task_suggestion.launch(dataset, endpoint, actor_of(request).name).pk)
 
 
 def tree_settings(request: HttpRequest, pk: int) -> HttpResponse:
@@ -195,6 +211,7 @@ def tree_undo_round(request: HttpRequest, pk: int) -> HttpResponse:
 urlpatterns = [
     path("trees/", tree_list, name="tree_list"),
     path("trees/new/", tree_new, name="tree_new"),
+    path("trees/suggest/", tree_suggest, name="tree_suggest"),
     path("trees/<int:pk>/settings/", tree_settings, name="tree_settings"),
     path("trees/<int:pk>/activity/", tree_activity, name="tree_activity"),
     path("trees/<int:pk>/undo-round/", tree_undo_round, name="tree_undo_round"),

@@ -39,6 +39,8 @@ PAGES = {
     "trees/import/": ((REVIEWER, 200), (REVIEWER, 200)),
     "trees/<int:pk>/import/": ((REVIEWER, 200), (REVIEWER, 200)),
     "trees/": ((VIEWER, 200), (REVIEWER, 405)),
+    "trees/suggest/": ((VIEWER, 405), (REVIEWER, 404)),
+    "datasets/<int:pk>/grading/": ((VIEWER, 200), (REVIEWER, 200)),
     "trees/new/": ((REVIEWER, 200), (REVIEWER, 200)),
     "trees/<int:pk>/settings/": ((VIEWER, 200), (REVIEWER, 200)),
     "trees/<int:pk>/activity/": ((VIEWER, 200), (REVIEWER, 405)),
