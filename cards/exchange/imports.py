@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from cards import domains, trees
 from cards.actors import Actor
 from cards.exchange import playbooks
-from cards.exchange.playbooks import Entry
+from cards.exchange.playbooks import Entry, Unused, heading_parts
 from cards.history import MAX_NOTE, locked, log
 from cards.models import AuthorKind, Batch, Proposal, Tree, Version
 from cards.proposals import Draft, ProposalInput, propose_many
@@ -33,9 +33,13 @@ class ImportedTree(NamedTuple):
     """Empty unless the file was edited by hand."""
 
 
+class CardsOnly(InvalidInput):
+    """The file given as a tree holds cards, without the rest of a tree."""
+
+
 def import_tree(data: bytes, actor: Actor, *, name: str = "") -> ImportedTree:
     """Creates a tree whose version 1 is the exported file."""
-    export = read_export(data)
+    export = _read_tree(data)
     for card in export.cards:
         try:
             Draft.of(card).cleaned()
@@ -52,6 +56,24 @@ def import_tree(data: bytes, actor: Actor, *, name: str = "") -> ImportedTree:
     except Conflict as error:
         raise Conflict(f"{error} Import it under another name.") from None
     return ImportedTree(version, export.edit_notice)
+
+
+def _read_tree(data: bytes) -> Export:
+    try:
+        return read_export(data)
+    except InvalidInput as error:
+        try:
+            playbook = playbooks.read(data, "")
+        except InvalidInput:
+            raise error from None
+        # A damaged export also reads as JSON cards, and its own fault says more.
+        if playbook.format == "JSON" or not playbook.entries:
+            raise
+    raise CardsOnly(
+        f"The file reads as {playbook.format}, which carries cards only, "
+        "without a tree's prompts and settings. "
+        "Import cards from it into a tree, or import the tree's JSON export."
+    )
 
 
 def _provenance(export: Export) -> dict[str, Any]:
@@ -93,7 +115,12 @@ class ImportedCards:
     batch: Batch | None = None
     drafts: list[Draft] = field(default_factory=list)
     already_there: int = 0
+    rejected_before: int = 0
     warnings: list[str] = field(default_factory=list)
+    unused: list[Unused] = field(default_factory=list)
+    missing_domains: list[str] = field(default_factory=list)
+    """The domains that the file names and the tree lacks, if they are not to be created."""
+    new_domains: list[str] = field(default_factory=list)
     unfiled: dict[int, dict[str, str]] = field(default_factory=dict)
     """For each proposal, the defaults that it got because the file did not say."""
 
@@ -103,6 +130,10 @@ class ImportedCards:
         summary = f"Read as {self.format}: {count:,} new card{pluralize(count)}."
         if self.already_there:
             summary += f" Skipped as duplicates or already imported: {self.already_there:,}."
+        if self.rejected_before:
+            summary += f" Rejected before, and proposed again: {self.rejected_before:,}."
+        if self.new_domains:
+            summary += f" New domains: {', '.join(self.new_domains)}."
         return summary
 
 
@@ -114,9 +145,10 @@ def import_cards(
     *,
     default: Place | None = None,
     learned_on: QuerySet[Problem] | None = None,
+    create_domains: bool = False,
     dry_run: bool = False,
 ) -> ImportedCards:
-    """Proposes the file's cards, except those that an earlier import proposed to this tree."""
+    """Proposes the file's cards, except those that an earlier import proposed and nobody rejected."""
     default, filename = default or Place(), clean(filename)[:200]
     default = replace(default, type=default.type or tree.card_types[0])
     playbook = playbooks.read(data, filename)
@@ -126,7 +158,14 @@ def import_cards(
             "The dataset that the cards were learned on has no problems in that split. Choose another."
         )
     result = ImportedCards(playbook.format, warnings=list(playbook.skipped))
-    resolver = _PlaceResolver(tree, default)
+    missing = _missing_domains(tree, playbook.entries)
+    if create_domains:
+        domains.clean_domains([*(domain.name for domain in domains.current(tree)), *missing])
+        result.new_domains = missing
+    else:
+        result.missing_domains = missing
+    resolver = _PlaceResolver(tree, default, result.new_domains)
+    result.unused = [each for each in playbook.unused if not resolver.is_place(each)]
     wanted: dict[str, tuple[ProposalInput, dict[str, str]]] = {}
     for entry in playbook.entries:
         place, unfiled, remarks = resolver.place(entry)
@@ -134,6 +173,7 @@ def import_cards(
             draft = Draft(entry.title, entry.use_when, entry.body, **place).cleaned()
         except InvalidInput as error:
             result.warnings.append(f"{entry.where} was left out. {error}")
+            result.unused.append(Unused(clean(entry.where), clean(entry.text)))
             continue
         reason = " ".join([f"Imported from {filename}, {entry.where[0].lower()}{entry.where[1:]}.", *remarks])
         key = digest(["import", tree.pk, draft.text, entry.tier.casefold(), entry.domain.casefold()])
@@ -143,13 +183,22 @@ def import_cards(
     if not wanted:
         raise InvalidInput(" ".join(["The file holds no cards.", *result.warnings[:3], playbooks.HINT]))
     result.warnings += resolver.warnings()
+    result.unused += resolver.unused()
 
     with locked(tree.pk) as tree:
-        known = Proposal.objects.only("origin_key").in_bulk(list(wanted), field_name="origin_key")
+        earlier = Proposal.objects.only("origin_key", "state").in_bulk(list(wanted), field_name="origin_key")
+        rejected = [each.pk for each in earlier.values() if each.state == Proposal.State.REJECTED]
+        known = {key for key, each in earlier.items() if each.state != Proposal.State.REJECTED}
         new = [each for key, each in wanted.items() if key not in known]
         result.drafts = [item.draft for item, _ in new if item.draft]
         result.already_there += len(known)
+        result.rejected_before = len(rejected)
+        if not dry_run:
+            for name in result.new_domains:
+                domains.add(tree, name, actor)
         if new and not dry_run:
+            # A key is unique, and passes to the new proposal.
+            Proposal.objects.filter(pk__in=rejected).update(origin_key=None)
             result.batch = tree.batches.create(kind=Batch.Kind.IMPORT, source=filename)
             if learned_on is not None:
                 result.batch.learned_on.add(*learned_on.values_list("pk", flat=True))
@@ -174,11 +223,22 @@ def place_choices(tree: Tree) -> dict[str, tuple[str, ...]]:
     return {"tier": CARD_TIERS, "domain": (ANY_DOMAIN, *names), "type": tuple(tree.card_types)}
 
 
+def _missing_domains(tree: Tree, entries: list[Entry]) -> list[str]:
+    known = place_choices(tree)["domain"]
+    missing: list[str] = []
+    for name in dict.fromkeys(" ".join(clean(entry.domain).split()) for entry in entries):
+        # One past the limit is enough to refuse them.
+        if name and len(missing) <= domains.MAX_DOMAINS and not domain_named(name, [*known, *missing]):
+            missing.append(name)
+    return missing
+
+
 class _PlaceResolver:
     """Takes each of tier, domain and type from the card, else from its headings, else from the default."""
 
-    def __init__(self, tree: Tree, default: Place) -> None:
+    def __init__(self, tree: Tree, default: Place, new_domains: list[str]) -> None:
         self._choices, self._default = place_choices(tree), asdict(default)
+        self._choices["domain"] += tuple(new_domains)
         self._unknown: Counter[tuple[str, str]] = Counter()
 
     def place(self, entry: Entry) -> tuple[dict[str, str], dict[str, str], list[str]]:
@@ -190,14 +250,23 @@ class _PlaceResolver:
             if choice := next(filter(None, named), None):
                 found[name] = choice
             elif stated:
-                self._unknown[name, stated[:80]] += 1
+                self._unknown[name, clean(stated)] += 1
                 remarks.append(f"The file gives its {name} as “{stated}”.")
         unfiled = {name: value for name, value in self._default.items() if name not in found}
         return found | unfiled, unfiled, remarks
 
+    def is_place(self, unused: Unused) -> bool:
+        """Whether it is a heading that says nothing but where its cards go."""
+        names = [name for choices in self._choices.values() for name in choices]
+        parts = heading_parts(unused.text) if unused.is_heading else []
+        return bool(parts) and all(domain_named(part, names) for part in parts)
+
+    def unused(self) -> list[Unused]:
+        return [Unused(f"An unknown {name}", value) for name, value in self._unknown]
+
     def warnings(self) -> list[str]:
         return [
-            f"“{value}” is not a {name} here, "
+            f"“{shorten(value, 80)}” is not a {name} here, "
             f"so {count:,} card{pluralize(count)} got “{self._default[name]}”."
             for (name, value), count in self._unknown.items()
         ]

@@ -3,11 +3,11 @@
 import re
 
 from cards.exchange.playbooks import markdown, peers, records
-from cards.exchange.playbooks.entries import MAX_CARDS, Entry, Playbook
+from cards.exchange.playbooks.entries import MAX_CARDS, Entry, Playbook, Unused, heading_parts
 from solver.engine.files import check_size, file_text
 from solver.errors import InvalidInput
 
-__all__ = ["HINT", "MAX_BYTES", "MAX_CARDS", "Entry", "Playbook", "read"]
+__all__ = ["HINT", "MAX_BYTES", "MAX_CARDS", "Entry", "Playbook", "Unused", "heading_parts", "read"]
 
 MAX_BYTES = 20 << 20
 MAX_LINES = 200_000

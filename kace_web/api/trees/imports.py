@@ -52,11 +52,17 @@ class CardsFile(Input):
         help_text="The id of an endpoint that suggests any missing tier, domain or type: one call per card.",
     )
     opinions = s.BooleanField(default=False, help_text=_OPINIONS_HELP)
+    create_domains = s.BooleanField(default=False, help_text="Create the file's domains that the tree lacks.")
     dry_run = s.BooleanField(default=False, help_text="Only show what would be proposed.")
 
 
 class DraftSerializer(CardText):
     number = None  # type: ignore[assignment]
+
+
+class UnusedText(s.Serializer):
+    where = s.CharField()
+    text = s.CharField()
 
 
 class ImportedCards(s.Serializer):
@@ -69,6 +75,9 @@ class ImportedCards(s.Serializer):
     cards = DraftSerializer(source="drafts", many=True)
     already_there = s.IntegerField()
     warnings = texts()
+    unused = UnusedText(many=True, help_text="The parts of the file that are in no card.")
+    missing_domains = texts(help_text="Named by the file, and neither in the tree nor created.")
+    new_domains = texts()
 
 
 @routes.post("trees/<int:pk>/import/", body=CardsFile, upload=True, gives=ImportedCards)
@@ -84,6 +93,7 @@ def import_cards(request: Request, pk: int, body: Data) -> Data:
         actor_of(request),
         default=imports.Place(body["tier"], body["domain"], body["type"]),
         learned_on=imports.problems_of(body.get("dataset"), body.get("split", "")),
+        create_domains=body["create_domains"],
         dry_run=body["dry_run"],
     )
     if result.batch and endpoint and (result.unfiled or opinions):

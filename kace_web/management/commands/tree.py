@@ -199,6 +199,9 @@ class Command(KaceCommand):
             str, typer.Option(metavar="DATASET", help="The dataset that the cards were learned on.")
         ] = "",
         split: Annotated[str, typer.Option(help="Only this split of that dataset.")] = "",
+        create_domains: Annotated[
+            bool, typer.Option("--create-domains", help="Create the file's domains that the tree lacks.")
+        ] = False,
         dry_run: Annotated[
             bool, typer.Option("--dry-run", help="Show the cards, and store nothing.")
         ] = False,
@@ -212,22 +215,29 @@ class Command(KaceCommand):
             COMMAND_ACTOR,
             default=imports.Place(tier, domain, type),
             learned_on=imports.problems_of(store.find(learned_on) if learned_on else None, split),
+            create_domains=create_domains,
             dry_run=dry_run,
         )
         if as_json:
-            cards = [vars(draft) for draft in result.drafts]
-            print(
-                json.dumps(
-                    {"cards": cards, "already_there": result.already_there, "warnings": result.warnings},
-                    indent=2,
-                )
-            )
+            fields = {
+                "cards": [vars(draft) for draft in result.drafts],
+                "already_there": result.already_there,
+                "warnings": result.warnings,
+                "unused": [{"where": each.where, "text": each.text} for each in result.unused],
+                "missing_domains": result.missing_domains,
+                "new_domains": result.new_domains,
+            }
+            print(json.dumps(fields, indent=2))
             return
         if dry_run:
             for draft in result.drafts:
                 print(f"{draft.tier} · {draft.domain} · {draft.type}: {draft.title}")
         for warning in result.warnings:
             print(f"Warning: {warning}", file=sys.stderr)
+        if result.missing_domains:
+            print(f"--create-domains adds {', '.join(result.missing_domains)}.", file=sys.stderr)
+        for each in result.unused:
+            print(f"Not used: {each}", file=sys.stderr)
         print(f"{result.summary} They wait for review." if result.batch else result.summary)
 
 

@@ -5,9 +5,11 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.files.uploadedfile import UploadedFile
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
+from django_htmx.http import HttpResponseClientRedirect
 
 from cards.actors import Actor
 from cards.exchange import imports, playbooks
@@ -16,11 +18,13 @@ from kace_web.accounts.roles import Role, requires, user_of
 from kace_web.rendering.errors import form_errors, is_htmx
 from learner.teaching import filing
 from solver.engine import files
-from solver.engine.text import MAX_NAME
+from solver.engine.text import MAX_NAME, shorten
 from solver.errors import InvalidInput
 from solver.models import Dataset, Endpoint, Split
 
 _WARNINGS_SHOWN = 10
+_CARDS_A_PAGE = 10
+_TREES_OFFERED = 10
 
 
 class TreeForm(forms.Form):
@@ -36,6 +40,9 @@ class CardsForm(forms.Form):
     tier = forms.ChoiceField(initial=imports.Place.tier)
     domain = forms.ChoiceField(initial=imports.Place.domain)
     type = forms.ChoiceField(initial=imports.Place.type)
+    create_domains = forms.BooleanField(
+        label="Create the file's domains that this tree lacks", required=False
+    )
     endpoint = forms.ModelChoiceField(
         Endpoint.objects.order_by("name"),
         label="Let a model suggest them instead",
@@ -62,30 +69,44 @@ class CardsForm(forms.Form):
 @requires(Role.REVIEWER)
 def tree_import(request: HttpRequest) -> HttpResponse:
     form = TreeForm(request.POST, request.FILES) if request.method == "POST" else TreeForm()
+    context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        with form_errors(form):
-            data = form.cleaned_data["file"].read(files.MAX_BYTES + 1)
+        data = form.cleaned_data["file"].read(files.MAX_BYTES + 1)
+        try:
             version, notice = imports.import_tree(data, _actor(request), name=form.cleaned_data["name"])
+        except InvalidInput as error:
+            form.add_error(None, str(error))
+            if isinstance(error, imports.CardsOnly):
+                context |= {"cards_only": True, "trees": Tree.objects.order_by("-pk")[:_TREES_OFFERED]}
+        else:
             if notice:
                 messages.warning(request, f"{notice} It is imported as a new, changed tree.")
             else:
                 messages.success(request, f"Imported {version}, with the same hash as the file.")
-            return redirect("version_detail", version.pk)
-    return render(request, "imports/tree.html", {"form": form})
+            return _leave(request, redirect("version_detail", version.pk))
+    return render(request, "imports/errors.html" if is_htmx(request) else "imports/tree.html", context)
 
 
 @requires(Role.REVIEWER)
 def card_import(request: HttpRequest, pk: int) -> HttpResponse:
-    """An htmx request is a preview: it stores nothing, and the browser keeps the chosen file."""
-    tree, preview, result = get_object_or_404(Tree, pk=pk), is_htmx(request), None
+    """An htmx request is a preview, which stores nothing, unless the form itself was sent."""
+    tree, result = get_object_or_404(Tree, pk=pk), None
+    preview = is_htmx(request) and request.headers.get("HX-Trigger") != "import"
     form = CardsForm(tree, request.POST, request.FILES) if request.method == "POST" else CardsForm(tree)
     if form.is_valid():
         with form_errors(form):
             result = _import_cards(request, tree, form.cleaned_data, preview)
             if not preview:
-                return _after_import(request, tree, result, form.cleaned_data)
-    template = "imports/preview.html" if preview else "imports/cards.html"
-    return render(request, template, {"tree": tree, "form": form, "result": result})
+                return _leave(request, _after_import(request, tree, result, form.cleaned_data))
+    page = Paginator(result.drafts if result else [], _CARDS_A_PAGE).get_page(request.POST.get("page"))
+    template = "preview" if preview else "errors" if is_htmx(request) else "cards"
+    context = {"tree": tree, "form": form, "result": result, "page": page}
+    return render(request, f"imports/{template}.html", context)
+
+
+def _leave(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    """These forms are sent with htmx, because a page that is loaded again forgets its chosen file."""
+    return HttpResponseClientRedirect(response["Location"]) if is_htmx(request) else response
 
 
 def _import_cards(
@@ -105,6 +126,7 @@ def _import_cards(
         _actor(request),
         default=imports.Place(chosen["tier"], chosen["domain"], chosen["type"]),
         learned_on=imports.problems_of(chosen["dataset"], chosen["split"]),
+        create_domains=chosen["create_domains"],
         dry_run=preview,
     )
 
@@ -113,11 +135,8 @@ def _after_import(
     request: HttpRequest, tree: Tree, result: imports.ImportedCards, chosen: dict[str, Any]
 ) -> HttpResponse:
     messages.add_message(request, messages.SUCCESS if result.batch else messages.INFO, result.summary)
-    if result.warnings:
-        warning = " ".join(result.warnings[:_WARNINGS_SHOWN])
-        if (more := len(result.warnings) - _WARNINGS_SHOWN) > 0:
-            warning += f" And {more:,} more."
-        messages.warning(request, warning)
+    _warn(request, result.warnings)
+    _warn(request, [f"{each.where}: “{shorten(each.text, 100)}”." for each in result.unused], "Not used. ")
     if result.batch and chosen["endpoint"] and (result.unfiled or chosen["opinions"]):
         job = filing.launch(
             result.batch,
@@ -128,6 +147,13 @@ def _after_import(
         )
         return redirect("job_detail", job.pk)
     return redirect("review", tree.pk)
+
+
+def _warn(request: HttpRequest, remarks: list[str], opening: str = "") -> None:
+    if remarks:
+        more = len(remarks) - _WARNINGS_SHOWN
+        rest = f" And {more:,} more, which a preview of the file lists." if more > 0 else ""
+        messages.warning(request, opening + " ".join(remarks[:_WARNINGS_SHOWN]) + rest)
 
 
 def _actor(request: HttpRequest) -> Actor:

@@ -4,6 +4,7 @@ from dataclasses import astuple
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -152,3 +153,46 @@ def test_the_page_previews_without_storing_and_keeps_refused_text(tree, client_f
     assert "&lt;b&gt;Parity" in preview.text and not proposed(tree)
     client.post(address, {**place, "file": SimpleUploadedFile("n.md", b"# Parity\nLook.")})
     assert proposed(tree) == [("Parity", "", "Look.", "lemma", "HS", "algebra")]
+
+
+def test_rejected_cards_can_be_imported_again(tree):
+    imports.import_cards(tree, b"- One\n- Two", "n.md", ADA)
+    for _ in range(2):
+        proposals.reject(tree.proposals.get(title="One", state="pending"), ADA, "By mistake.")
+        again = imports.import_cards(tree, b"- One\n- Two", "n.md", ADA)
+        assert (again.rejected_before, again.already_there) == (1, 1)
+    assert [card[0] for card in proposed(tree)] == ["Two", "One"]
+
+
+def test_the_preview_pages_through_all_cards_and_lists_what_is_unused(tree, client_for):
+    client, address = client_for("reviewer"), reverse("card_import", args=[tree.pk])
+    text = "My <intro>\n" + "".join(f"- Tip {number}.\n" for number in range(1, 13))
+    form = {"tier": "HS", "domain": "algebra", "type": "lemma", "text": text}
+    page = client.post(address, form | {"page": 2}, headers={"HX-Request": "true"}).text
+    assert "Tip 12." in page and "Tip 10." not in page and "My &lt;intro&gt;" in page
+    sent = client.post(address, form, headers={"HX-Request": "true", "HX-Trigger": "import"})
+    assert "Line 1: “My &lt;intro&gt;”" in client.get(sent["HX-Redirect"]).text
+    assert len(proposed(tree)) == 12
+
+
+def test_the_api_and_the_command_list_what_is_unused(tree, client_for, tmp_path, capsys):
+    file = tmp_path / "n.md"
+    file.write_text("Mine.\n## Knots\nDomain: topology\nPull.")
+    call_command("tree", "import-cards", "target", str(file), "--dry-run")
+    assert "--create-domains adds topology.\nNot used: Line 1: Mine." in capsys.readouterr().err
+    sent = {"file": SimpleUploadedFile("n.md", file.read_bytes()), "create_domains": "true"}
+    reply = client_for("reviewer").post(f"/api/trees/{tree.pk}/import/", sent).json()
+    assert (reply["unused"], reply["new_domains"]) == ([{"where": "Line 1", "text": "Mine."}], ["topology"])
+    assert proposed(tree) == [("Knots", "", "Pull.", "lemma", "universal", "topology")]
+
+
+@pytest.mark.parametrize("format", ["md", "csv"])
+def test_an_export_of_cards_only_leads_from_the_tree_import_to_the_card_import(version, client_for, format):
+    tree = trees.create("bare", ADA, domains=["misc"])
+    data = b"".join(exports.export_file(version, format).chunks)
+    page = client_for("reviewer").post(reverse("tree_import"), {"file": SimpleUploadedFile("a", data)}).text
+    assert "carries cards only" in page and reverse("card_import", args=[tree.pk]) in page
+    assert imports.import_cards(tree, data, "a", ADA, create_domains=True, dry_run=True).new_domains
+    assert tree.domains.count() == 1
+    imports.import_cards(tree, data, "a", ADA, create_domains=True)
+    assert sorted(proposed(tree)) == sorted(astuple(Draft.of(c)) for c in versions.content_of(version).cards)
