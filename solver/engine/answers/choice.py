@@ -82,7 +82,8 @@ class ChoiceRules(InstantRules):
             letter = opening[opening.lastindex or 0].upper()
             return self._confirmed(letter, text[opening.end() :]) if letter in self._letters else None
         if not letter:
-            return self._named_by(text)
+            first, _, words = text.partition(" ")
+            return first if self._spelled_by(words, preferred=first) == first else self._named_by(text)
         return _HEDGE if hedges(rest, letter, self._offered_by) else letter
 
     def _confirmed(self, letter: str, rest: str) -> str:
@@ -93,7 +94,7 @@ class ChoiceRules(InstantRules):
             doubtful = spelled != letter or hedges(after, letter, self._offered_by)
         else:
             doubtful = bool(
-                self._is_another_number(words, letter)
+                self._contradicts(words, letter)
                 or REJECTION.match(words)
                 or hedges(words, letter, self._offered_by)
             )
@@ -127,9 +128,13 @@ class ChoiceRules(InstantRules):
             return preferred
         return letters.pop() if len(letters) == 1 else None
 
-    def _is_another_number(self, words: str, letter: str) -> bool:
-        option = plain(self._options.get(letter, ""))
-        return bool(_NUMBER.fullmatch(words.removesuffix(".")) and _NUMBER.fullmatch(option))
+    def _contradicts(self, words: str, letter: str) -> bool:
+        """Whether the words are another number than the option's, or are about another option instead."""
+        own, words = comparable(plain(self._options.get(letter, ""))), comparable(words)
+        if _NUMBER.fullmatch(words) and _NUMBER.fullmatch(own):
+            return True
+        is_about_another = any(words.startswith(f"{option} ") for _, option in self._comparable)
+        return is_about_another and own not in words and not NEGATION.search(words)
 
     def _opens_with_letter(self, line: str) -> bool:
         return bool(_OPENING_LETTER.match(plain(line[:40]).lstrip("-* ")))

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from solver.engine.answers.lists import MAX_LINE, NEGATION, hedges, opening_entry, without_confidence
@@ -12,6 +12,8 @@ from solver.engine.answers.verdicts import InstantRules, Verdict
 # Signs and decimal points are kept, so "A-", "C++", "-1" and "1.5" stay apart from "A", "C", "1" and "15".
 _PUNCTUATION = re.compile(r"[\s_/\\,;:!\"“”'‘’()\[\]{}*。、「」]|\.(?!\d)|(?<=\w)[-–](?=\w)|(?<= )[-–—](?= )")
 _ARTICLE = re.compile(r"(?i)^(?:an?|the) ")
+_HEADING = re.compile(r"(?i)\b(?:label|class|classification|category|diagnosis|sentiment|intent)\*{0,2}:(.+)")
+_MAX_LINES = 20
 _CONCLUSION = re.compile(r"(?i)(?:\b(?:is|are|be|as|has|have|with|from|suggests?|indicates?)|:) ")
 
 
@@ -65,10 +67,14 @@ class LabelRules(InstantRules):
         return self._spelled_by(following[:MAX_LINE]) not in (None, label)
 
     def _guess(self, text: str) -> str | None:
-        """The label that opens the reply or concludes its last sentence, unless those differ."""
+        """The label that opens the reply, follows a heading or concludes it, unless those differ."""
         first, last = text.partition("\n")[0], plain(text.rpartition("\n")[2][-MAX_LINE:])
         sentence = last.rpartition(". ")[2]
         labels = {self.label_of(first), self._spelled_by(last)}
+        if any(labels):
+            # Lines that open with different labels go through the list.
+            labels.update(map(self.label_of, text.split("\n", _MAX_LINES)[1:_MAX_LINES]))
+        labels.update(map(self.label_of, _HEADING.findall(text)[-1:]))
         for verb in list(_CONCLUSION.finditer(sentence))[-4:]:
             label, hedged = self._read(sentence[verb.end() :])
             before = sentence[: verb.end()]
@@ -76,20 +82,23 @@ class LabelRules(InstantRules):
                 return None
             labels.add(label)
         labels.discard(None)
-        label = labels.pop() if len(labels) == 1 else None
-        return None if not label or self._goes_on_listing(text, label) else label
+        return labels.pop() if len(labels) == 1 else None
 
     def _mentions_another(self, text: str, label: str) -> bool:
         words = f" {_words(text)} "
         return any(f" {_words(other)} " in words for other in self._labels if other != label)
 
 
+def distinct_labels(golds: Iterable[str]) -> list[str]:
+    """One spelling, the first, of each label among the golds."""
+    return [spellings[0] for spellings in _by_spelling(tuple(dict.fromkeys(golds))).values()]
+
+
 @lru_cache(maxsize=32)
 def _by_spelling(labels: tuple[str, ...]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for label in dict.fromkeys(labels):
-        if spelling := _spelling(label):
-            found.setdefault(spelling, []).append(label)
+        found.setdefault(_spelling(label) or label, []).append(label)
     return found
 
 

@@ -15,7 +15,8 @@ _CLAUSE_END = re.compile(
 _REASON = re.compile(r"(?i)\b(?:because|since|as|which|given|not|rather|while|whereas|unlike)\b")
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!](?:\s|$)|。")
 _DOUBT = re.compile(
-    r"(?i)^\W*(?:or|and/or|maybe|perhaps|possibly|alternatively)\b|^\s*\?"
+    r"(?i)^\W*(?:or|and/or|maybe|perhaps|possibly|alternatively)\b|^\s*\?|^, however\b"
+    r"|\bwait[,.!]|\bactually,? no\b|\bis (?:correct|possible|true|right) too\b"
     r"|\b(?:could|might|may) (?:also|equally) be\b|\bis also (?:correct|possible|true|right)\b"
 )
 _BETWEEN_ENTRIES = re.compile(

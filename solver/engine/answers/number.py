@@ -13,7 +13,7 @@ from solver.engine.answers.mathematics.units import PERCENT
 from solver.engine.answers.statements import Answer
 from solver.engine.answers.verdicts import InstantRules, Verdict
 
-_CURRENCY_OR_MULTIPLE = re.compile(r"\b(?:USD|EUR|GBP|INR|US(?=\\?\$))\b|(?<=\d)(?:x|×|\\times)$")
+_IGNORED_SIGNS = re.compile(r"^~|\b(?:USD|EUR|GBP|INR|US(?=\\?\$))\b|(?<=\d)(?:x|×|\\times)$")
 _SCALED = re.compile(r"\((.+)\)\\cdot(\d+)")
 # A precision that suits percentages is far too loose for fractions: within 0.5, 50% would be 0.1.
 _MAX_RELATIVE_ERROR = Fraction(1, 20)
@@ -58,7 +58,7 @@ def quantity_in(text: str) -> Quantity | None:
     """The one number that a text gives, after any "=" or "≈". A formula or a list gives none."""
     if len(text) > MAX_ANSWER:
         return None
-    text = normalise(_CURRENCY_OR_MULTIPLE.sub("", text))
+    text = normalise(_IGNORED_SIGNS.sub("", text))
     form = forms.read(text)
     if form.kind != forms.LIST:
         form = forms.read(split(forms.stated_value(text) or text, r"=|\\approx")[-1])

@@ -21,7 +21,7 @@ ANSWER_WORDS = (
 _HEADING = (
     rf"(?:\b(?:{ANSWER_WORDS})(?: finale?| correcta)?|\b(?:correct|best|final) (?:option|choice))"
     r"[*_\" ]{0,4}[:：]|【答案】|答案[*_ ]{0,4}[:：]|^[#* ]{0,8}(?:final )?answer[* ]{0,4}$"
-    r"|^####(?= ?\S{1,40}$)"
+    r"|^####(?= ?(?:[A-Z]|-?\d\S{0,40})\Z)"
 )
 _PROSE = (
     r"\b(?:answer|(?:correct|best|right) (?:option|choice))[* ]{1,4}(?:(?:to|for) [\w ]{1,30}? )?"
@@ -33,6 +33,7 @@ _JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/nt]|\\u(?![dD][89a-fA-F]|
 _REMARK = re.compile(
     r"(?i)\W{0,4}(?:(?:in)?correct|right|wrong|verified|consistent|based|supported|found|as follows)\b[ .,]"
 )
+_DISOWNED = re.compile(r"(?i)\b(?:wrong|incorrect|tempting|naive|previous|other) \Z")
 _CONDITION = re.compile(r"(?i)\b(?:if|unless|whether|suppose|assuming|otherwise|might think)\b[^.\n]*\Z")
 _NEW_QUESTION = re.compile(r"^[*#\[ ]{0,6}(?:Question|Problem|Q|Human|User)\**[:\]]", re.MULTILINE)
 _CLOSING_LINE = re.compile(r"(?i)####|\\boxed\{[^}]|\banswer(?: is:?|:)\W{1,6}\S+(?: \w+)?\W{0,4}$")
@@ -94,25 +95,26 @@ def statements(text: str, searched: str | None = None) -> Iterator[Statement]:
     searched = searched or text
     found, spans = [], []
     if box := final_box(searched):
-        found.append(Statement(Marking.ENCLOSED, box.start, _after_marker(without_latex_text(box.content))))
+        found.append(Statement(Marking.ENCLOSED, box.start, after_marker(without_latex_text(box.content))))
         spans.append(range(box.start, box.end))
     end = searched.rfind("</answer>")
     if (start := searched.rfind("<answer>", 0, max(end, 0))) >= 0:
-        content = _after_marker(text[start + len("<answer>") : end].strip())
+        content = after_marker(text[start + len("<answer>") : end].strip())
         if not PLACEHOLDER.fullmatch(content):
             found.append(Statement(Marking.ENCLOSED, start, content))
         spans.append(range(start, end))
     for marker in deque(_MARKER.finditer(searched), _MAX_MARKERS):
         following = text[marker.end() : marker.end() + 2 * MAX_STATEMENT]
-        following = _after_marker(re.sub(r"\A[*_]*(?=\s)", "", following).strip())
-        if not following or any(marker.start() in span for span in spans):
+        following = after_marker(re.sub(r"\A[*_]*(?=\s)", "", following).strip())
+        before = text[max(0, marker.start() - 200) : marker.start()]
+        if not following or _DISOWNED.search(before) or any(marker.start() in span for span in spans):
             continue
         if marker[0].endswith('":') and (value := _JSON_STRING.match(following)):
             found.append(Statement(Marking.HEADING, marker.start(), json.loads(value[0])))
         elif marker["heading"]:
             found.append(Statement(Marking.HEADING, marker.start(), following))
             spans.append(range(marker.end(), marker.end() + len(found[-1].line)))
-        elif not (found and _is_aside(text[max(0, marker.start() - 200) : marker.start()], following)):
+        elif not (found and (_REMARK.match(following) or _CONDITION.search(before))):
             found.append(Statement(Marking.PROSE, marker.start(), following))
     plainest = 0
     for statement in sorted(found, key=lambda statement: -statement.start):
@@ -121,11 +123,7 @@ def statements(text: str, searched: str | None = None) -> Iterator[Statement]:
             yield statement
 
 
-def _is_aside(before: str, following: str) -> bool:
-    return bool(_REMARK.match(following) or _CONDITION.search(before))
-
-
-def _after_marker(text: str) -> str:
+def after_marker(text: str) -> str:
     marker = _OPENING_MARKER.match(text)
     return text[marker.end() :].strip() if marker else text
 

@@ -23,7 +23,9 @@ _POINTS_TO_CODE = re.compile(
     r"(?i):\W{0,3}$|\b(?:above|below|following|th(?:is|e) (?:sql )?(?:query|code))\b"
 )
 # The next line belongs to the answer if it is indented, an item, or a clause such as "FROM t".
-_ANSWER_END = re.compile(r"(?<![,(:\n])\n(?!\n*(?:[ \t]+\S|[A-Z]{2,}(?:\s|$)|\))|[a-z(]|[-*] |\d+[.)] )")
+_ANSWER_END = re.compile(
+    r"(?<![,(:\n])\n(?!\n*(?:[ \t]+\S|[A-Z]{2,}(?:\s|$)|\))|(?!because|since)[a-z(]|[-*] |\d+[.)] )"
+)
 _PROSE_END = re.compile(
     r",? (?:because|since)\b|, (?:which|who|as)\b"
     r"|(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\bProf)(?<!\bvs)\.\**(?= [A-Z])"
@@ -51,7 +53,7 @@ class TextRules(InstantRules):
         fences = list(_FENCE.finditer(text))
         outside_code = _FENCE.sub(lambda fence: "`" * len(fence[0]), text)
         statement = max(statements(text, outside_code), key=lambda found: found.marking, default=None)
-        if statement and not (fences and _defers_to_code(statement)):
+        if statement and not (fences and _defers_to_code(statement, fences[-1])):
             answer = Answer(_stated(statement))
         elif fences:
             answer = Answer(_code(fences[-1]))
@@ -100,10 +102,11 @@ def _without_edges(text: str) -> str:
     return _CLOSING.sub("", _OPENING.sub("", text, count=1)[::-1], count=1)[::-1]
 
 
-def _defers_to_code(statement: Statement) -> bool:
+def _defers_to_code(statement: Statement, fence: re.Match[str]) -> bool:
     if statement.marking is Marking.ENCLOSED or statement.text.startswith("```"):
         return False
-    return bool(_POINTS_TO_CODE.search(statement.line))
+    introduces_it = statement.marking is Marking.PROSE and statement.start < fence.start()
+    return introduces_it or bool(_POINTS_TO_CODE.search(statement.line))
 
 
 def _stated(statement: Statement) -> str:

@@ -45,6 +45,10 @@ class Rules:
             if _DECIMAL_COMMA.fullmatch(one) and one.replace(",", ".") == other:
                 return Verdict.EQUAL
         first, second = forms.read(answer), forms.read(gold)
+        if (first.kind, second.kind) == (WORDS, VALUE):
+            first = forms.read(forms.stated_value(answer) or answer)
+        elif (first.kind, second.kind) == (VALUE, WORDS):
+            second = forms.read(forms.stated_value(gold) or gold)
         # "100,200" is one number, unless the other answer is a list.
         if first.kind == VALUE and second.kind in (LIST, SET) and len(second.items) > 1:
             first = forms.read_list(answer)
@@ -76,7 +80,9 @@ class Rules:
             return Verdict.of(answer.text == gold.text)
         if len(kinds) == 1:
             return self._compare_in_order(answer.items, gold.items)
-        if kinds == {MATRIX, "()"}:
+        # With two items, the brackets tell an open interval from a closed one.
+        is_sequence = kinds == {"[]", "()"} and len(answer.items) > 2
+        if is_sequence or kinds == {MATRIX, "()"}:
             return self._compare_in_order(_coordinates(answer), _coordinates(gold))
         if kinds == {RATIO, VALUE}:
             return self._compare_values(_as_fraction(answer), _as_fraction(gold))
@@ -103,11 +109,16 @@ class Rules:
         if gold.kind == CHAIN:
             return all_equal(self._compare_forms(answer, side) for side in reversed(gold.items))
         if answer.kind in _INTERVALS or gold.kind in _INTERVALS:
+            first, second = (forms.range_of_expression(form) or form for form in (answer, gold))
+            if first.kind == second.kind and not (answer.name or gold.name):
+                return self._compare_in_order(first.items, second.items)
             return self.algebra(answer.text, gold.text)
         return Verdict.DIFFERENT
 
     def _compare_collections(self, answer: Form, gold: Form) -> Verdict:
         kinds = {answer.kind, gold.kind}
+        if kinds == {LIST, "[]"} and len(answer.items) > 2:
+            return self._compare_in_order(_unnamed(answer), _unnamed(gold))
         if kinds == {LIST, "()"}:
             # The interval "1 < x < 2" must not match the list "1, 2".
             pair = answer if answer.kind == "()" else gold

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from solver.engine.answers.boxes import final_box, placeholders
 from solver.engine.answers.mathematics.notation import FUNCTIONS
 from solver.engine.answers.mathematics.units import KEPT_WORDS
-from solver.engine.answers.statements import Answer, answering_text
+from solver.engine.answers.mathematics.word_problems import calculated, is_qualifier
+from solver.engine.answers.statements import (
+    ANSWER_WORDS,
+    Answer,
+    after_marker,
+    answering_text,
+    without_latex_text,
+)
 
 MAX_ANSWER = 1000
 # Without a box, only this many final characters are searched. Answers come last, and it bounds the time.
@@ -19,12 +26,12 @@ _CONCLUDED = re.compile(
 
 _MARKER = re.compile(
     r"\banswers?\b[* ]*(?:(?:to|for) [\w ]{1,30}? )?(?:is|are|would be|should be|will be)\b[* ]*:?"
-    r"|\banswer[* ]*[:=]"
+    rf"|\banswer[* ]*=|\b(?:{ANSWER_WORDS})[* ]*:|【答案】"
     r"|\bfinal answer\W{0,4}$|<answer>|答案[是为]?[:：]?"
     r"|####(?=\s*\\?\$?-?\.?\d[^\s]*(?<!\.)(?: [a-z]+)?\.?\s*$)",
     re.IGNORECASE | re.MULTILINE,
 )
-_MARKUP = re.compile(r"<\|\w+\|>.*|</answer>|</s>|(?<![\w)])\*\*|\*\*(?![\w(])")
+_MARKUP = re.compile(r"<\|\w+\|>.*|</answer>|</s>|<eo[ae]>|(?<![\w)])\*\*|\*\*(?![\w(])")
 _SIGNS = {
     " times ": "*", " over ": "/", " divided by ": "/", " plus ": "+", " minus ": "-", "negative ": "-",
     "minus ": "-", "square root of ": "√", "at least ": "≥", "at most ": "≤", "greater than ": ">",
@@ -54,7 +61,8 @@ _DELIMITED = re.compile(r"\$+([^$]+)\$+|\\[(\[]((?:(?!\\[)\]]).)+)\\[)\]]", re.D
 _REFUSAL_OR_QUESTION = re.compile(r"(?i)\b(?:cannot|can['’]t|unable|sorry)\b|\?\s*$")
 # A formula that is opened and never closed, or an operator with nothing after it. "$5" is money.
 _TRUNCATED = re.compile(
-    r"(?<![\\\d])(?<!\d )\$(?!\d[\d,.]*(?:\s[a-z+=]|[.,]?$))|\\[(\[]|\{[^}]*$|[-+=/^(,\\]\s*$"
+    r"(?<![\\\d])(?<!\d )\$(?!\.?\d[\d,.]*+(?![a-zA-Z]|[^$\\^_{]*+[\\^_{][^$]*$))"
+    r"|\\[(\[]|\{[^}]*$|[-+=/^(,\\]\s*$"
 )
 _NO_ANSWER = placeholders("unknown", "unclear", "sorry", "error", "n/a")
 
@@ -63,7 +71,9 @@ def extract(reply: str) -> Answer | None:
     """The reply's final answer. None if it has none, or was cut off in its thinking."""
     visible = answering_text(reply)
     if box := final_box(visible, _NO_ANSWER):
-        answer: Answer | None = Answer(box.content)
+        spelled = without_latex_text(box.content)
+        stated = after_marker(spelled)
+        answer: Answer | None = Answer(box.content if stated == spelled else stated.removesuffix("."))
     else:
         tail = _OPERATOR_IN_WORDS.sub(
             lambda words: _SIGNS[words[0]], _MARKUP.sub("", visible[-_TAIL_LENGTH:])
@@ -114,10 +124,13 @@ def _trim(fragment: str) -> str:
 
 def _values(sentence: list[str]) -> list[str]:
     """The sentence's values. Those with a number are preferred, so "12 for every $n$" gives 12."""
-    after_words = zip(["", *sentence[1::2]], sentence[::2], strict=True)
-    fragments = [fragment for word, fragment in after_words if word != "not"]
-    numeric = [fragment for fragment in fragments if re.search(r"\d|\\pi|\\infty|π", fragment)]
-    return [_trim(fragment) for fragment in numeric or filter(re.compile(_MATH).search, fragments)]
+    places = [place for place in range(0, len(sentence), 2) if sentence[place - 1 : place] != ["not"]]
+    numeric = [place for place in places if re.search(r"\d|\\pi|\\infty|π", sentence[place])]
+    if not numeric:
+        return [_trim(sentence[place]) for place in places if re.search(_MATH, sentence[place])]
+    while len(numeric) > 1 and is_qualifier(sentence, numeric[-2], numeric[-1]):
+        numeric.pop()
+    return [calculated(_trim(sentence[place]), sentence[place - 1] if place else "") for place in numeric]
 
 
 def _answer_after_marker(text: str) -> Answer | None:

@@ -22,9 +22,9 @@ _NAME = re.compile(
 _VARIABLE = re.compile(rf"{_SYMBOL}(?:\([a-z]\))?")
 _INEQUALITY = r"(<|>|\\le(?![a-z])|\\ge(?![a-z]))"
 _SENTENCE = re.compile(
-    r"(?P<subject>[A-Za-z' ]{3,80}?)(?: (?:is|are|was|were|has|have|had|equals|costs?|needs?|takes?|gets?"
-    r"|makes?|earns?|pays?|paid|spends?|spent):?|(?<=[Aa]nswer) ?:) "
-    r"(?P<value>-?\d(?:[\d,./]*\d)?(?:\\%)?)(?P<unit>(?: [a-z]+){0,3}) ?\.?"
+    r"(?P<subject>[A-Za-z' ]{3,80}?) (?:is|are|was|were|has|have|had|equals|costs?|needs?|takes?|gets?"
+    r"|makes?|earns?|pays?|paid|spends?|spent):? "
+    r"(?P<value>-?\d(?:[\d,./]*\d)?(?:\\%)?)(?P<unit>(?: (?!times )[a-z]+){0,2}) ?\.?"
 )
 _DENIAL = re.compile(r"(?i)\b(?:no|not|never|none|nobody|neither|if|unless)\b|n't")
 _FLIPPED = {">": "<", r"\ge": r"\le"}
@@ -115,6 +115,14 @@ def _statement(text: str) -> Form:
     if len(parts) > 1 or re.search(r"\\ne(?![a-z])", text):
         return _interval(parts) or Form(RELATION, compact(text))
     return _value(text)
+
+
+def range_of_expression(form: Form) -> Form | None:
+    """The interval of "0 ≤ ab ≤ 9". With one variable, as in "0 ≤ 2x ≤ 9", it is still to be solved."""
+    parts = split(form.text, _INEQUALITY) if form.kind == RELATION else []
+    if len(parts) != 5 or len(set(re.findall("[a-zA-Z]", re.sub(r"\\[a-z]+", "", parts[2])))) < 2:
+        return None
+    return _interval([*parts[:2], "x", *parts[3:]])
 
 
 def _interval(parts: list[str]) -> Form | None:

@@ -9,6 +9,8 @@ FUNCTIONS = frozenset(
     ("sin", "cos", "tan", "cot", "sec", "csc", "arcsin", "arccos", "arctan", "log", "ln", "exp", "sqrt", "pi")
 )
 
+ORDINAL = r"\d*(?:1st|2nd|3rd|\dth)"
+
 _BRACKET = re.compile(r"\\begin\b|\\end\b|\\[{}]|\\.|[()\[\]{}]")
 _SUPERSCRIPTS = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
 _SUBSCRIPTS = re.compile("[₀-₉]+")
@@ -55,13 +57,16 @@ _RULES = [
         (r"\\?%", r"\\%"),
         (r"(?:\{\})?(?:\^ ?\{ ?\\circ ?\}|\^ ?\\circ|(?<=\d) ?\\circ)", r"^\\circ "),
         (r"(?<=\d)(?:\^\{?)?(?:\\text ?\{ ?)?(?:st|nd|rd|th)\}+$", ""),
+        (rf"^{ORDINAL}$", lambda ordinal: ordinal[0][:-2]),
+        # In arithmetic that is worked out, such as "7 x 12 = 84", an x is a times sign.
+        (r"(?<=[\d)%])(?: ?[xX] ?(?=\.?\d)| x (?=\())(?=(?:[a-z]{2,}|[^a-wyz=])*+=)", r"\\cdot "),
         (r"\\text ?\{([ei])\}", r" \1"),
         # "and" is a logical AND between two inequalities, and a list separator between two values.
         (r"((?:[<>]|\\[lg]e\b)[^,]*?)(?:\\text ?\{ *and *\}| and )", r"\1\\land "),
         (r"\\text ?\{[ ,]*(?:and|or) *\}|(?<![a-zA-Z\\])(?:and|or)(?![a-zA-Z])(?![^{}]*[a-z] ?\})", ","),
         (r",(?: *,)+", ","),
-        (r"\\(?:operatorname|text) ?\{(" + "|".join(FUNCTIONS) + r")\}", r"\\\1 "),
-        (r"(?<![a-zA-Z\\])(" + "|".join(FUNCTIONS - {"sec"}) + r")(?![a-zA-Z])", r"\\\1"),
+        (r"\\(?:operatorname|text) ?\{(" + "|".join(sorted(FUNCTIONS)) + r")\}", r"\\\1 "),
+        (r"(?<![a-zA-Z\\])(" + "|".join(sorted(FUNCTIONS - {"sec"})) + r")(?![a-zA-Z])", r"\\\1"),
         (r"\\sqrt ?\(([^()]*)\)", r"\\sqrt{\1}"),
         (r"\\sqrt (\d+)|\\sqrt ?(\d|[a-zA-Z](?![a-zA-Z])|\\pi)", r"\\sqrt{\1\2}"),
         (r"\\frac ?(\w|\\pi)", r"\\frac{\1}"),

@@ -39,13 +39,13 @@ KEPT_WORDS = frozenset({*_UNITS, *_SCALES, *_POWERS, "unit", "units"} - {"in", "
 _POWER = r"(?:\^\{-?\d\})?"
 _IN_TEXT = rf"(?:\\mu ?)?\\text ?\{{(?:[^{{}}\d]|\^\{{-?\d\}})*\}}{_POWER}"
 # A bare letter is a variable, so "5m" is not 5. Bare words count when they are units or plurals.
-_BARE = "|".join(word for word in KEPT_WORDS if len(word) > 1)
+_BARE = "|".join(sorted(word for word in KEPT_WORDS if len(word) > 1))
 _IN_WORDS = (
     rf"(?:(?<= )|(?<=[\d}}])(?=[ck]m|kg|[a-z]{{4}}))(?:{_BARE}|[ap]\.?m\.?|(?<=\d )[a-z]{{3,}}s){_POWER}"
 )
 _SUFFIX = re.compile(
     rf"(?:{_IN_TEXT}|{_IN_WORDS}|\\%|\^\\circ(?: ?[CF]\b)?|[\u4e00-\u9fff]+)"
-    rf"(?: ?(?:/|\\cdot)? ?{_IN_TEXT}| (?:{_BARE}|per|[a-z]{{3,}}s){_POWER}|/[a-z]{{1,4}}{_POWER})*+$",
+    rf"(?: ?(?:/|\\cdot)? ?{_IN_TEXT}| (?:{_BARE}|per|[a-z]{{3,}}s)\b{_POWER}|/[a-z]{{1,4}}{_POWER})*+$",
     re.IGNORECASE,
 )
 _BASE = re.compile(r"(?:\\text\{)?\(?(-?[\dA-Z.]+)\)?\}?_\{(\d+)\}")

@@ -51,6 +51,11 @@ from solver.engine.answers.mathematics.extraction import MAX_ANSWER
         ("So\n#### 1/2", "1/2"),
         ("So\n#### 18 dollars", "18 dollars"),
         ("42", "42"),
+        ("Die Summe ist klar. Antwort: 12", "12"),
+        (r"\boxed{\text{The answer is } \frac{1}{2}}", r"\frac{1}{2}"),
+        (r"analysisTry \boxed{6}. No.assistantfinalThe answer is 9.", "9"),
+        ("So 24.\n#### 24\n\nQuestion: How many seats?\nAnswer: 36\n#### 36", "24"),
+        ("Question: How many rows?\nAnswer: 9\nQuestion: And seats?\nAnswer: 36", "36"),
         (r"2\sqrt{3}", r"2\sqrt{3}"),
         ("$(1, 2)$.", "(1, 2)"),
         ("1331 and 1728", "1331 and 1728"),
@@ -98,6 +103,8 @@ def test_a_value_on_the_last_line_is_a_guess(reply, answer):
         r"So we get 17, and then $x = \frac{3",
         r"The side is 80, so \boxed{8",
         "Adding up gives 17 +",
+        r"So we get $3 \cdot 4",
+        r"<|channel|>analysis<|message|>Maybe \boxed{5}. Let me check, since",
         "\\boxed{" + "1" * (MAX_ANSWER + 1) + "}",
     ],
 )
@@ -113,6 +120,15 @@ def test_some_replies_have_no_answer(reply):
         ("a</think>b", ("a", "b", True)),
         ("<think>a", ("a", "", False)),
         ("[THINK]a[/THINK]b", ("a", "b", True)),
+        (
+            "<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>b<|return|>",
+            ("a", "b", True),
+        ),
+        ("a<|end|><|start|>assistant<|channel|>final <|constrain|>json<|message|>{}", ("a", "{}", True)),
+        ("<|channel|>analysis<|message|>a", ("a", "", False)),
+        ("analysisa.assistantfinalb", ("a.", "b", True)),
+        ("analysisWe try", ("We try", "", False)),
+        ("analysis of variance", ("", "analysis of variance", True)),
     ],
 )
 def test_thinking_is_split_from_the_visible_text(text, parts):

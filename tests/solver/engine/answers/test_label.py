@@ -44,6 +44,8 @@ RULES = rules_for(AnswerKind(name="label", labels=LABELS), "")
         ("Answer:\n- flu\n- chicken pox", None),
         (r"\boxed{flu} and \boxed{spam}", None),
         ("Answer: bird flu", None),
+        ("Flu: no.\nChicken pox: no.", None),
+        ("Final diagnosis: flu\n\nSee a doctor.", "Flu"),
         ("Answer: not flu", None),
         ("Answer: C#", None),
         ("Answer: 1.5", None),

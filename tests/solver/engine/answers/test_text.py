@@ -25,6 +25,8 @@ QUERY = "SELECT a, COUNT(*) -- answer: a count\nFROM t\nWHERE b IN (" + "'x', " 
         (r"\boxed{\text{New York}}", "New York"),
         ("Answer: unknown", "unknown"),
         ("Answer: -5", "-5"),
+        ("Answer: Paris\n#### Sources\nAn atlas", "Paris"),
+        ("The answer is a join.\n```sql\nSELECT 1\n```", "SELECT 1"),
         (f"```sql\nSELECT 1\n```\nBetter:\n```sql\n{QUERY}\n```\nIt counts rows.", QUERY),
         (f"Answer:\n```sql\n{QUERY}\n```\nIt gives\n```\n3\n```", QUERY),
         (f"```sql\n{QUERY}\n```\nAnswer: the query above", QUERY),
