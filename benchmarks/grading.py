@@ -1,7 +1,7 @@
 """Our grader beside Math-Verify: `python -m benchmarks.grading FILE...`
 
-A file is JSON Lines, gzipped or not. Its rows are labelled pairs ("pred", "gold", "equal"),
-or recordings ("answer", and "samples" that each have a "text").
+A file is JSON Lines, gzipped or not. Its rows are labelled pairs ("pred", "gold", "equal", and perhaps a
+kind of answer as "grader"), or recordings ("answer", and "samples" that each have a "text").
 """
 
 import argparse
@@ -12,18 +12,20 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import math_verify
 
-from kace_web.offline.grade import as_text, grade_prediction
+from kace_web.offline.grade import as_text, grade_row
 from solver.engine.answers import Verdict, extract
+from solver.engine.answers.kinds import MATH, AnswerKind
 
 
 class Case(NamedTuple):
     prediction: str
-    gold: str
+    gold: Any
     label: bool | None
+    kind: AnswerKind = MATH
 
 
 def read_cases(file: Path) -> list[Case]:
@@ -33,16 +35,17 @@ def read_cases(file: Path) -> list[Case]:
             if "samples" in row:
                 cases += [Case(sample["text"], as_text(row["answer"]), None) for sample in row["samples"]]
             else:
-                cases.append(Case(as_text(row["pred"]), as_text(row["gold"]), row["equal"]))
+                kind = AnswerKind.checked(row.get("grader", "math"))
+                cases.append(Case(as_text(row["pred"]), row["gold"], row["equal"], kind))
     return cases
 
 
 def ours(case: Case) -> bool:
-    return grade_prediction(case.prediction, case.gold) is Verdict.EQUAL
+    return grade_row({"pred": case.prediction, "gold": case.gold}, case.kind) is Verdict.EQUAL
 
 
 def theirs(case: Case) -> bool:
-    gold, prediction = (math_verify.parse(delimited(text)) for text in (case.gold, case.prediction))
+    gold, prediction = (math_verify.parse(delimited(text)) for text in (as_text(case.gold), case.prediction))
     return math_verify.verify(gold, prediction)
 
 

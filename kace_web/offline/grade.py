@@ -11,6 +11,11 @@ from typing import Annotated, Any
 import typer
 
 from solver.engine.answers import Verdict, extract, grade, split_thinking
+from solver.engine.answers.kinds import KIND_NAMES, AnswerKind
+from solver.engine.answers.label import distinct_labels
+from solver.engine.answers.lettered_options import options_in, with_options
+from solver.engine.answers.rules import rules_for
+from solver.engine.answers.text import gold_with_aliases
 from solver.engine.answers.verdicts import any_equal
 from solver.errors import InvalidInput
 
@@ -26,14 +31,31 @@ def main(
         Path,
         typer.Argument(metavar="FILE", help='JSON Lines with "pred" and "gold", or - for standard input.'),
     ],
+    grader: Annotated[str, typer.Option(metavar="KIND", help=f"One of {', '.join(KIND_NAMES)}.")] = "math",
+    label: Annotated[
+        list[str] | None,
+        typer.Option(help="For label: an allowed answer. Repeat it for each. By default, the file's golds."),
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(help="For number: the largest difference accepted.")
+    ] = None,
+    decimals: Annotated[int | None, typer.Option(help="For number: round both sides to this many.")] = None,
 ) -> None:
     """Grade each "pred" (a reply or a bare answer) against its "gold".
 
     Prints the same rows with "correct": true or false, and "undecided": true where the grader could not tell.
     """
+    if grader == "number" and tolerance is None and decimals is None:
+        raise InvalidInput("--grader number needs --tolerance or --decimals.")
+    rows = read_rows(file)
+    if grader == "label" and not label:
+        label = distinct_labels(as_text(row["gold"]).strip() for row in rows)
+        if len(label) < 2:
+            raise InvalidInput(f"Every gold in {file} is the same. Name each allowed answer with --label.")
+    kind = AnswerKind.checked(grader, labels=label or (), tolerance=tolerance, decimals=decimals)
     verdicts: Counter[Verdict] = Counter()
-    for row in read_rows(file):
-        verdict = grade_prediction(as_text(row["pred"]), as_text(row["gold"]))
+    for row in rows:
+        verdict = grade_row(row, kind)
         verdicts[verdict] += 1
         row.pop("undecided", None)
         row["correct"] = verdict is Verdict.EQUAL
@@ -42,7 +64,21 @@ def main(
     print(f"{correct:,} of {verdicts.total():,} correct, {undecided:,} undecided.", file=sys.stderr)
 
 
-def grade_prediction(prediction: str, gold: str) -> Verdict:
+def grade_row(row: dict[str, Any], kind: AnswerKind) -> Verdict:
+    prediction, gold = as_text(row["pred"]), as_text(row["gold"])
+    if kind.name == "math":
+        if _is_list_of_numbers(row["gold"]):
+            # The parentheses accept a pair written without brackets, which the interval [1, 2] would not.
+            return any_equal(_grade_mathematics(prediction, one) for one in (f"[{gold}]", f"({gold})"))
+        return _grade_mathematics(prediction, gold)
+    if kind.name == "text" and isinstance(row["gold"], list):
+        gold = gold_with_aliases([as_text(alias) for alias in row["gold"]])
+    rules = rules_for(kind, with_options("", _options(row)) if kind.name == "choice" else "")
+    answer = rules.find(prediction)
+    return rules.grade(answer.text if answer else "", gold)
+
+
+def _grade_mathematics(prediction: str, gold: str) -> Verdict:
     answer = extract(prediction)
     if answer and not answer.guessed:
         return grade(answer.text, gold)
@@ -52,6 +88,18 @@ def grade_prediction(prediction: str, gold: str) -> Verdict:
     if closed and len(visible.split()) <= 12:
         candidates.append(visible)
     return any_equal(grade(text, gold) for text in candidates)
+
+
+def _is_list_of_numbers(gold: Any) -> bool:
+    return isinstance(gold, list) and len(gold) > 1 and all(type(value) in (int, float) for value in gold)
+
+
+def _options(row: dict[str, Any]) -> list[str]:
+    """From a list, an object keyed by letter, or text such as "(A) 3 (B) 4"."""
+    choices = row.get("choices")
+    if isinstance(choices, dict):
+        choices = choices["text"] if "text" in choices else [choices[key] for key in sorted(choices)]
+    return [as_text(one) for one in choices] if isinstance(choices, list) else options_in(as_text(choices))
 
 
 def read_rows(file: Path) -> list[dict[str, Any]]:

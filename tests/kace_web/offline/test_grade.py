@@ -11,9 +11,9 @@ from tests.conftest import run_kace
 
 @pytest.fixture
 def graded(tmp_path):
-    def run(content):
+    def run(content, *flags):
         (tmp_path / "rows").write_bytes(content)
-        result = CliRunner().invoke(app, [str(tmp_path / "rows")], catch_exceptions=False)
+        result = CliRunner().invoke(app, [str(tmp_path / "rows"), *flags], catch_exceptions=False)
         return [json.loads(line) for line in result.stdout.splitlines()]
 
     return run
@@ -38,7 +38,12 @@ def test_rows_come_back_with_a_verdict_and_no_workspace_is_made(tmp_path):
         (27, 27.0, True),
         (0, "0", True),
         ("0.0000001", 1e-7, True),
-        ("2, 1", [1, 2], True),
+        ("2, 1", ["1", "2"], True),
+        ("1, 2", [1, 2], True),
+        ("2, 1", [1, 2], False),
+        (r"\boxed{[5, 4, 0.5]}", [5, 4, 0.5], True),
+        ([5, 4, 1], [5, 4, 1], True),
+        ("[1, 4, 5]", [5, 4, 1], False),
         ("October 30", r"\text{October 30}", True),
         ("two lines", r"\text{two lines}", True),
         (None, "0", False),
@@ -50,6 +55,41 @@ def test_rows_come_back_with_a_verdict_and_no_workspace_is_made(tmp_path):
 def test_values_are_read_as_tables_write_them(graded, pred, gold, correct):
     [row] = graded(json.dumps({"pred": pred, "gold": gold}).encode())
     assert row["correct"] is correct
+
+
+@pytest.mark.parametrize(
+    ("flags", "right", "wrong"),
+    [
+        ("choice", {"pred": "Answer: (B) 7", "gold": "B"}, {"pred": "Answer: B or C", "gold": "B"}),
+        (
+            "choice",
+            {"pred": "blue", "gold": "B", "choices": ["red", "blue"]},
+            {"pred": "Answer: A", "gold": "blue", "choices": {"A": "red", "B": "blue"}},
+        ),
+        ("label", {"pred": "Answer: Ham.", "gold": "ham"}, {"pred": "Answer: spam, ham", "gold": "spam"}),
+        ("label --label a --label b", {"pred": "A", "gold": "a"}, {"pred": "b", "gold": "a"}),
+        ("text", {"pred": "the US", "gold": ["USA", "US"]}, {"pred": None, "gold": "US"}),
+        ("number --decimals 1", {"pred": "$2.25", "gold": 2.3}, {"pred": 2.24, "gold": 2.3}),
+        ("number --tolerance 0", {"pred": "1E+22", "gold": 1e22}, {"pred": 2.24, "gold": 2.25}),
+    ],
+)
+def test_each_kind_of_answer_is_graded(graded, flags, right, wrong):
+    rows = graded(f"{json.dumps(right)}\n{json.dumps(wrong)}".encode(), "--grader", *flags.split())
+    assert rows == [right | {"correct": True}, wrong | {"correct": False}]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("judge", "Choose from math, choice, label, text, number"),
+        ("number", "needs --tolerance or --decimals"),
+        ("label", "Name each allowed answer with --label"),
+        ("text --decimals 2", "Only the number kind"),
+    ],
+)
+def test_a_kind_without_its_settings_is_refused(graded, flags, message):
+    with pytest.raises(InvalidInput, match=message):
+        graded(b'{"pred": 1, "gold": 1}', "--grader", *flags.split())
 
 
 def test_an_undecided_row_says_so(graded):
