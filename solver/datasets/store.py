@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from struct import pack
 from typing import Any
@@ -100,9 +100,10 @@ def add_problems(
     split: str = "train",
     source: str = "",
     skipped: Sequence[tuple[str, int, str]] = (),
+    settings: Mapping[str, Any] | None = None,
     actor: str,
 ) -> Added:
-    """Adds the problems atomically, and creates the dataset if it does not exist.
+    """Adds the problems atomically, and creates the dataset, with `settings`, if it does not exist.
 
     Call it outside any transaction: the slow duplicate check runs first, to keep the write short.
     """
@@ -143,7 +144,7 @@ def add_problems(
             with transaction.atomic():
                 addition.save(force_insert=True)
                 dataset, _ = Dataset.objects.get_or_create(
-                    name=name, defaults={"source": source, "created_by": actor}
+                    name=name, defaults={"source": source, "created_by": actor, **(settings or {})}
                 )
                 for old, new in assignment.merged.items():
                     Problem.objects.filter(family=old).update(family=new)

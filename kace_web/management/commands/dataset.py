@@ -16,10 +16,11 @@ from solver.datasets import browsing, splitting
 from solver.datasets.exporting import export_lines
 from solver.datasets.imports import hub
 from solver.datasets.imports.importing import InputFile, import_files, preview
-from solver.datasets.imports.options import Options
+from solver.datasets.imports.options import GRADERS, Options
 from solver.datasets.imports.presets import PRESETS, preset_named
 from solver.datasets.store import checked_split, find
 from solver.errors import InvalidInput
+from solver.grading.settings import Grading
 from solver.models import Dataset, Problem
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -38,6 +39,12 @@ class Command(KaceCommand):
         name: Annotated[str, Option(help="The dataset's name. If it exists, the problems are added to it.")],
         split: Annotated[str, Option(help="train (the default), validation or test.")] = "",
         level: Levels = "",
+        grader: Annotated[str, Option(help=f"{', '.join(GRADERS)}. Default: guessed.")] = "",
+        tolerance: Annotated[
+            float | None, Option(help="For number: the largest difference accepted.")
+        ] = None,
+        decimals: Annotated[int | None, Option(help="For number: compare to this many decimals.")] = None,
+        judge: Annotated[str, Option(metavar="ENDPOINT", help="The endpoint that judges answers.")] = "",
         problem_column: Column = "",
         context_column: Column = "",
         answer_column: Column = "",
@@ -70,7 +77,9 @@ class Command(KaceCommand):
             "id": id_column,
             "split": split_column,
         }
-        options = Options(columns, level, sheet, encoding, decimal, no_header)
+        options = Options(
+            columns, level, sheet, encoding, decimal, no_header, grader, tolerance, decimals, judge
+        )
         chosen = checked_split(split) if split else None
         with TemporaryDirectory(prefix="kace-") as downloads:
             sources = []
@@ -105,6 +114,7 @@ class Command(KaceCommand):
         for row in imported.skipped:
             print(f"Skipped {row}")
         print(imported.summary)
+        print(f"Kind of answer: {Grading.of(dataset)}.")
         print(f"It now has: {_format_pairs(browsing.split_sizes(dataset))}.")
         if duplicates:
             print(

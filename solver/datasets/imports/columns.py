@@ -73,6 +73,8 @@ def choose_columns(sample: Sample, options: Options) -> dict[str, str]:
         free = [name for name in names if name not in chosen.values()]
         if guess := _guess(role, free, sample):
             chosen[role] = guess
+    if "problem" not in chosen and "problem" not in asked and "context" in chosen.keys() - asked.keys():
+        chosen = {"problem": chosen.pop("context"), **chosen}
     for role, present in (("problem", {"problem"}), ("answer", {"answer", "solution"})):
         if not present & chosen.keys():
             named = [name for name in names if _normalise_name(name) in _RANKS[role] and role not in asked]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from solver.datasets.imports import cells as cell
+from solver.datasets.imports import kinds
 from solver.datasets.imports.columns import Sample, choose_columns, column_in_row, column_names, split_named
 from solver.datasets.imports.options import DECIMAL_MARKS, Options, check_file_count, check_rows, check_size
 from solver.datasets.levels import plain_level, value_matcher
@@ -17,6 +18,8 @@ from solver.datasets.readers.tables import Row, blank
 from solver.datasets.store import Added, NewProblem, add_problems, checked_split, problem_error
 from solver.engine.text import clean, clean_name
 from solver.errors import InvalidInput
+from solver.grading.settings import configure
+from solver.models import Dataset
 
 SAMPLE_ROWS = 200
 MAX_EXTRA_COLUMNS = 30
@@ -103,7 +106,13 @@ def import_files(name: str, sources: Sequence[InputFile], options: Options, *, a
     _unify_subjects(problems)
     origin = ", ".join(source.name for source in sources)
     skipped = [row for parsed in parsed_files for row in parsed.skipped]
-    added = add_problems(name, problems, source=origin, skipped=skipped, actor=actor)
+    dataset, answers = Dataset.objects.filter(name=name).first(), [problem.answer for problem in problems]
+    kind = kinds.chosen_kind(options, dataset) or kinds.guess_kind(answers)
+    grading = kinds.grading_for(kind, answers, options, dataset)
+    if dataset:
+        configure(dataset, grading, actor=actor, is_admin=False)
+    settings = {"answer_kind": grading.kind.as_json(), "grader": grading.grader, "judge": grading.judge}
+    added = add_problems(name, problems, source=origin, skipped=skipped, settings=settings, actor=actor)
     return Imported(added, parsed_files)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from solver.engine.answers.kinds import KIND_NAMES
 from solver.errors import InvalidInput
 
 MAX_BYTES = 1_000_000_000
@@ -12,6 +13,8 @@ MAX_COLUMNS = 1_000
 ROLES = ("problem", "context", "answer", "solution", "subject", "level", "id", "split")
 NO_COLUMN = "-"
 DECIMAL_MARKS = ("point", "comma")
+JUDGE = "judge"
+GRADERS = (*KIND_NAMES, JUDGE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,12 @@ class Options:
     encoding: str = ""
     decimal: str = ""
     no_header: bool = False
+    grader: str = ""
+    """One of GRADERS."""
+    tolerance: float | None = None
+    decimals: int | None = None
+    judge: str = ""
+    """The name of an endpoint."""
 
 
 def check_size(size: int, qualifier: str = "") -> None:

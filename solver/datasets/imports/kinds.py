@@ -1,0 +1,76 @@
+"""Decides an import's kind of answer and grader: as chosen, as the dataset has it, or from the answers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from solver import endpoints
+from solver.datasets.imports.options import GRADERS, JUDGE, Options
+from solver.engine.answers.kinds import MAX_LABELS, AnswerKind
+from solver.errors import InvalidInput
+from solver.grading.settings import Grading
+from solver.models import Dataset
+
+_WORD = re.compile(r"[^\W\d_]{3}|^(?:no|ja|si)$|[\u3040-\u9fff]", re.I)
+_FORMULA = re.compile(
+    r"^[-−(\[]?[\d.]|[\\^=+*<>$√]|\w/\w\b|\b(?:sqrt|sin|cos|tan|log|ln|exp|inf|infinity)\b|^[a-z]{1,3}$"
+)
+_SHORT_WORDS = re.compile(r"yes|no|[a-z]*[aeiou][a-z]*(?<!abc)", re.I)
+_QUERY = re.compile(r"(?:select|with)\s.*\bfrom\b", re.I | re.S)
+_MIN_SHARE_OF_WORDS = 0.8
+
+
+def chosen_kind(options: Options, dataset: Dataset | None) -> str:
+    """The name of the kind, or "" if it is left to the guess."""
+    if options.grader and options.grader not in GRADERS:
+        raise InvalidInput(f"There is no grader “{options.grader}”. Choose from {', '.join(GRADERS)}.")
+    if options.grader not in ("", JUDGE):
+        return options.grader
+    if options.tolerance is not None or options.decimals is not None:
+        return "number"
+    return dataset.kind.name if dataset else ""
+
+
+def guess_kind(answers: Sequence[str]) -> str:
+    """Words that repeat are labels, and other words are text. Numbers and formulas stay mathematics."""
+    counts = Counter(answer.casefold() for answer in answers)
+    in_words = sum(count for answer, count in counts.items() if _is_words(answer))
+    if not counts or in_words < _MIN_SHARE_OF_WORDS * len(answers):
+        return "math"
+    # The share of answers seen once estimates how often another file would bring a new one.
+    seen_once = sum(count == 1 for count in counts.values())
+    is_closed = seen_once <= len(answers) / 10 or counts.keys() in ({"yes", "no"}, {"true", "false"})
+    return (
+        "label" if is_closed and 2 <= len(counts) <= MAX_LABELS and not _QUERY.match(answers[0]) else "text"
+    )
+
+
+def grading_for(kind: str, answers: Iterable[str], options: Options, dataset: Dataset | None) -> Grading:
+    """What is not chosen stays as the dataset has it. New labels join its list."""
+    before = Grading.of(dataset) if dataset else Grading(AnswerKind())
+    precision = {"tolerance": options.tolerance, "decimals": options.decimals}
+    if kind == before.kind.name and precision == dict.fromkeys(precision):
+        precision = {"tolerance": before.kind.tolerance, "decimals": before.kind.decimals}
+    labels = _labels(answers, dataset) if kind == "label" else []
+    answer_kind = AnswerKind.checked(kind, labels=labels, **precision)
+    if options.judge:
+        return Grading(answer_kind, endpoints.find(options.judge))
+    if options.grader == JUDGE and not before.judge:
+        raise InvalidInput("Name the endpoint that is to be the judge.")
+    return Grading(answer_kind, before.judge, before.webhook_url)
+
+
+def _labels(answers: Iterable[str], dataset: Dataset | None) -> list[str]:
+    """Sorted, so that the list shown to the solver says nothing about the file's order or frequencies."""
+    listed = list(dataset.kind.labels) if dataset else []
+    stored = dataset.problems.in_use().values_list("answer", flat=True) if dataset and not listed else []
+    spellings = {label.casefold(): label for label in listed}
+    for answer, _ in Counter([*stored, *answers]).most_common():
+        spellings.setdefault(answer.casefold(), answer)
+    return listed + sorted(set(spellings.values()) - set(listed), key=str.casefold)
+
+
+def _is_words(answer: str) -> bool:
+    if _QUERY.match(answer) or (len(answer) <= 3 and _WORD.search(answer) and _SHORT_WORDS.fullmatch(answer)):
+        return True
+    return bool(_WORD.search(answer)) and not _FORMULA.search(answer)
