@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from django.db.models import Max, OuterRef, Subquery
+from django.db.models import Max
+from django.utils import timezone
 
 from cards.actors import Actor
 from cards.history import locked, log
-from cards.models import Card, Domain, Proposal, Tree
+from cards.models import Domain, Proposal, Tree
 from cards.proposals.changesets import change_set
 from cards.proposals.drafts import Draft
+from solver.bulk import update_objects
 from solver.engine.text import clean_name
 from solver.engine.tree import ANY_DOMAIN
 from solver.errors import Conflict, InvalidInput
@@ -51,46 +53,67 @@ def rename(domain: Domain, name: str, actor: Actor) -> None:
         name = clean_domains([*(other.name for other in current(tree) if other != domain), name])[-1]
         if name != domain.name:
             log(tree, actor, "domain", f"renamed the domain “{domain.name}” to “{name}”")
-            # A round that read the tree before may still propose cards under the old name.
-            tree.domains.create(name=domain.name, position=domain.position, retired=True, successor=domain)
+            keep_former_name(domain)
             domain.name = name
             domain.save(update_fields=["name"])
 
 
-def merge(domain: Domain, into: Domain, actor: Actor) -> int:
-    """Moves its cards, if they fit the budget, and its pending proposals. Returns the number of cards."""
-    if domain == into or domain.tree_id != into.tree_id:
-        raise InvalidInput("Choose two different domains of one tree.")
+def keep_former_name(domain: Domain) -> None:
+    """Call this before a rename. Open pages, runs and a round in progress still use the old name."""
+    former = {"retired": True, "retired_at": timezone.now(), "renamed": True, "successor": domain}
+    Domain.objects.create(tree_id=domain.tree_id, name=domain.name, position=domain.position, **former)
+
+
+def move(domain: Domain, position: int, actor: Actor) -> None:
+    """Puts the domain at this place in the list, counted from 1."""
     with locked(domain.tree_id) as tree:
         _require_current(domain)
+        before = current(tree)
+        if not 1 <= position <= len(before):
+            raise InvalidInput(f"A domain's position is between 1 and {len(before)}.")
+        ordered = [other for other in before if other != domain]
+        ordered.insert(position - 1, domain)
+        if ordered != before:
+            for place, each in enumerate(ordered):
+                each.position = place
+            update_objects(ordered, ["position"])
+            log(tree, actor, "domain", f"moved the domain “{domain}” to position {position}")
+
+
+def merge(domain: Domain, into: Domain, actor: Actor) -> int:
+    """Moves its cards, if they fit the budget, and its proposals. Returns the number of cards.
+
+    If it is the last domain, `into` becomes the last, so that the unclassified problems follow their cards.
+    """
+    if domain == into or domain.tree_id != into.tree_id:
+        raise InvalidInput("Choose two different domains of one tree.")
+    with change_set(domain.tree_id, actor) as changes:
+        _require_current(domain)
         _require_current(into)
-        moving = list(
-            tree.cards.filter(current__domain=domain, current__active=True).values_list("pk", "current")
-        )
-        with change_set(tree.pk, actor, log_each_card=False) as changes:
-            reason = f"The domain “{domain}” was merged into “{into}”."
-            changes.add(
-                *(
-                    changes.direct(
-                        card, replace(Draft.of(card.latest), domain=into.name), reason, like=card.latest
-                    )
-                    for card in changes.cards([pk for pk, _ in moving]).values()
-                )
-            )
-            changes.decision["decision"] = None
-            changes.log("domain", f"merged the domain “{domain}” into “{into}”")
-        tree.proposals.filter(state=Proposal.State.PENDING, base__in=[old for _, old in moving]).update(
-            base=Subquery(Card.objects.filter(pk=OuterRef("card")).values("current"))
-        )
+        cards = changes.tree.cards.filter(current__domain=domain, current__active=True)
+        reason = f"The domain “{domain}” was merged into “{into}”."
+        moved = [
+            changes.direct(card, replace(Draft.of(card.latest), domain=into.name), reason, like=card.latest)
+            for card in cards.select_related("current__domain")
+        ]
+        changes.add(*moved)
+        changes.log("domain", f"merged the domain “{domain}” into “{into}”")
+        if domain == current(changes.tree)[-1]:
+            into.position = domain.position
+            into.save(update_fields=["position"])
         retire(domain, into)
-        return len(moving)
+    return len(moved)
 
 
-def retire(domain: Domain, successor: Domain) -> None:
-    """Call this under the tree's lock, once the domain has no active card."""
-    Proposal.objects.filter(domain=domain, state=Proposal.State.PENDING).update(domain=successor)
-    domain.retired, domain.successor = True, successor
-    domain.save(update_fields=["retired", "successor"])
+def retire(domain: Domain, successor: Domain) -> int:
+    """Call this under the tree's lock, once the domain has no active card. Counts the pending proposals."""
+    # Decided proposals move too: an undo may reopen them, and the teacher reads a block's rejections.
+    queued = Proposal.objects.filter(domain=domain, direct=False)
+    pending = queued.filter(state=Proposal.State.PENDING).count()
+    queued.update(domain=successor)
+    domain.retired, domain.retired_at, domain.successor = True, timezone.now(), successor
+    domain.save(update_fields=["retired", "retired_at", "successor"])
+    return pending
 
 
 def _require_current(domain: Domain) -> None:

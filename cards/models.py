@@ -48,11 +48,27 @@ class Tree(models.Model):
         return AnswerKind(**self.answer_kind)
 
 
+class SettingsRevision(models.Model):
+    """A tree's settings after one change. Immutable."""
+
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="settings_revisions", db_index=False)
+    number = models.PositiveIntegerField()
+    values = models.JSONField(help_text="The tree's fields, by name.")
+    author = models.CharField(max_length=200, blank=True)
+    reason = models.TextField(blank=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tree", "number"], name="one_settings_revision_each")]
+
+
 class Domain(models.Model):
     tree = models.ForeignKey(Tree, models.CASCADE, related_name="domains")
     name = models.CharField(max_length=100)
     position = models.PositiveIntegerField()
     retired = models.BooleanField(default=False, help_text="Merged or renamed. Kept for old revisions.")
+    retired_at = models.DateTimeField(null=True)
+    renamed = models.BooleanField(default=False, help_text="The row is only a former name of its successor.")
     successor = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
 
     class Meta:
@@ -65,6 +81,11 @@ class Domain(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def today(self) -> "Domain":
+        """This domain, or the one that it has become by renames and merges."""
+        return self.successor.today if self.retired and self.successor else self
 
 
 class CardFields(models.Model):
@@ -132,6 +153,9 @@ class Revision(CardFields):
     )
     approved_by_person = models.BooleanField(default=False)
     amended = models.BooleanField(default=False, help_text="The reviewer edited it before accepting.")
+    withdrawn = models.BooleanField(
+        default=False, help_text="Its card's acceptance was undone, so the card counts as never added."
+    )
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -154,6 +178,8 @@ class Batch(models.Model):
     learned_on = models.ManyToManyField(
         Problem, related_name="+", help_text="Problems that an import was learned on."
     )
+    undone = models.DateTimeField(null=True, help_text="When its round was last undone.")
+    undone_by = models.CharField(max_length=200, blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -165,6 +191,25 @@ class Batch(models.Model):
         if self.round_number is None:
             return f"Import of {self.source}" if self.source else "Import"
         return f"Round {self.round_number} · {self.get_kind_display()}"
+
+
+class Decision(models.Model):
+    """One step of one reviewer, on one proposal or many. An undo names the decision that it takes back."""
+
+    class Kind(models.TextChoices):
+        ACCEPTED = "accepted"
+        REJECTED = "rejected"
+        MOVED = "moved"
+        DIRECT = "direct"
+
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="decisions", db_index=False)
+    kind = models.CharField(max_length=10, choices=Kind)
+    actor = models.CharField(max_length=200)
+    actor_kind = models.CharField(max_length=10, choices=AuthorKind)
+    undone_by = models.CharField(max_length=200, blank=True, help_text="Set even if some parts had to stay.")
+
+    class Meta:
+        indexes = [models.Index(fields=["tree", "actor", "id"])]
 
 
 class Proposal(CardFields):
@@ -205,7 +250,10 @@ class Proposal(CardFields):
     decided_by = models.CharField(max_length=200, blank=True)
     decider_kind = models.CharField(max_length=10, choices=AuthorKind, blank=True)
     decided = models.DateTimeField(null=True)
-    decision = models.UUIDField(null=True, help_text="Shared by proposals decided, and undone, together.")
+    decision = models.ForeignKey(Decision, models.SET_NULL, null=True, related_name="proposals")
+    result = models.ForeignKey(
+        Revision, models.SET_NULL, null=True, related_name="+", help_text="What was accepted, while it is."
+    )
     reopened = models.BooleanField(default=False, help_text="A decision on it was undone.")
     rejection = models.TextField(blank=True)
     created = models.DateTimeField(auto_now_add=True)
@@ -214,20 +262,47 @@ class Proposal(CardFields):
         indexes = [
             models.Index(fields=["tree", "state", "id"]),
             models.Index(fields=["tree", "state", "batch", "tier", "domain"]),
-            models.Index(fields=["tree", "decided_by", "decided"]),
             models.Index(fields=["similarity_group", "state"]),
             models.Index(fields=["group"]),
-            models.Index(fields=["decision"]),
         ]
 
     @property
     def pending(self) -> bool:
         return self.state == self.State.PENDING
 
+    @property
+    def placement(self) -> str:
+        """Stands for all that can change in a pending proposal. A decision sends back the one that it saw."""
+        return f"{self.tier}:{self.domain_id or ANY_DOMAIN}:{self.type}"
+
+
+class Move(models.Model):
+    """A reviewer's move of a pending proposal, kept until it is undone."""
+
+    decision = models.ForeignKey(Decision, models.CASCADE, related_name="moves")
+    proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="moves")
+    old_tier = models.CharField(max_length=10)
+    old_domain = models.ForeignKey(Domain, models.PROTECT, null=True, related_name="+")
+    new_tier = models.CharField(max_length=10)
+    new_domain = models.ForeignKey(Domain, models.PROTECT, null=True, related_name="+")
+
+
+class Presence(models.Model):
+    """The proposal that a reviewer has open."""
+
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="presences", db_index=False)
+    name = models.CharField(max_length=200)
+    proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="+")
+    seen = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tree", "name"], name="one_presence_each")]
+
 
 class Version(models.Model):
     tree = models.ForeignKey(Tree, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
+    tree_name = models.CharField(max_length=100, help_text="As it was when frozen. Exports carry this name.")
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     revisions = models.ManyToManyField(Revision, related_name="versions")
     note = models.TextField(blank=True)

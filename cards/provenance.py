@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
 from solver.models import Problem
@@ -24,6 +24,8 @@ class RoundRecord(Record):
     number: int
     teacher: str = ""
     curator: str = ""
+    tree: str = Field("", exclude_if=lambda name: not name)
+    """The version that it came with, if it is not a round of this tree."""
 
 
 class ImportRecord(Record):
@@ -180,10 +182,13 @@ def record(tree: Tree, revision_ids: Collection[int]) -> Provenance:
         for number, origin in sorted(found.items())
     ]
     files = dict(tree.batches.filter(pk__in=batches).values_list("pk", "source"))
+    copied = _copied_provenance(tree)
+    source = copied.forked_from if tree.origin else "imported"
+    earlier = [each.model_copy(update={"tree": each.tree or source}) for each in copied.rounds]
     return Provenance(
-        forked_from=str(tree.origin) if tree.origin else None,
-        rounds=_rounds(tree),
-        solver_models=_solver_models(tree),
+        forked_from=copied.forked_from,
+        rounds=[*earlier, *_rounds(tree)],
+        solver_models=sorted({*copied.solver_models, *_solver_models(tree)}),
         imports=[
             ImportRecord(source=files[batch], learned_on=[sources[pk] for pk in sorted(imports[batch])])
             for batch in batches
@@ -191,6 +196,13 @@ def record(tree: Tree, revision_ids: Collection[int]) -> Provenance:
         cards=cards,
         held_out=any(card.held_out for card in cards),
     )
+
+
+def _copied_provenance(tree: Tree) -> Provenance:
+    """What a forked or imported tree came with: the record of its version 1, without the cards."""
+    if not (tree.origin_id or tree.cards.filter(inherited__has_key="number").exists()):
+        return Provenance()
+    return Provenance.model_validate(tree.versions.get(number=1).provenance | {"cards": [], "imports": []})
 
 
 def _rounds(tree: Tree) -> list[RoundRecord]:

@@ -7,10 +7,11 @@ from django.db import IntegrityError, transaction
 from django.db.models import Max
 from pydantic import ValidationError
 
+from cards import settings_history
 from cards.actors import Actor
 from cards.domains import clean_domains
 from cards.history import clean_note, locked, log
-from cards.models import Domain, Revision, Tree, Version
+from cards.models import Domain, Revision, SettingsRevision, Tree, Version
 from cards.proposals.copying import copy_cards
 from cards.provenance import Provenance
 from cards.settings import clean_budget, clean_card_types, clean_instructions, clean_task, suggested_for
@@ -52,7 +53,7 @@ def create(
         card_types=tuple(clean_card_types(card_types or defaults.card_types)),
     )
     with transaction.atomic():
-        tree = _new_tree(name, content, description=clean_note(description, "description"))
+        tree = _new_tree(name, content, actor, description=clean_note(description, "description"))
         log(tree, actor, "create", "created the tree")
         return tree
 
@@ -82,7 +83,7 @@ def create_from(
             "A card or prompt holds a character that cannot be stored, such as NUL. Remove it."
         )
     with transaction.atomic():
-        tree = _new_tree(name, content, origin=origin)
+        tree = _new_tree(name, content, actor, origin=origin)
         revisions = copy_cards(tree, content, record, actor)
         log(tree, actor, "create", f"forked the tree from {origin}" if origin else "imported the tree")
         return add_version(tree, content, [revision.pk for revision in revisions], actor, note, provenance)
@@ -99,6 +100,7 @@ def add_version(
     """Call this under the tree's lock. To freeze a tree, use `versions.freeze`."""
     version = tree.versions.create(
         number=(tree.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
+        tree_name=tree.name,
         snapshot_id=Snapshot.store(content),
         note=clean_note(note, "note"),
         card_count=len(content.cards),
@@ -125,12 +127,14 @@ def configure(
     task: str | None = None,
     answer_kind: AnswerKind | None = None,
     card_types: Sequence[str] | None = None,
+    revision: int | None = None,
 ) -> Tree:
-    """The last three stay as they are if None.
+    """The task, kind and types stay as they are if None. `revision` is that of the settings that were read.
 
     A budget may be set below what a block shows. That block can then only shrink.
     """
     with locked(tree.pk) as tree:
+        settings_history.require_unchanged(tree, revision)
         kind = answer_kind or tree.kind
         task = tree.task if task is None else " ".join(task.split())
         # A default task or prompt follows the kind of answer. One that a person wrote stays.
@@ -148,21 +152,38 @@ def configure(
             "answer_kind": kind.as_json(),
             "card_types": _kept_card_types(tree, card_types),
         }
-        changed = [field for field, value in wanted.items() if getattr(tree, field) != value]
-        if changed:
-            for field in changed:
-                setattr(tree, field, wanted[field])
-            _save(tree)
-            words = {
-                "trust_labels": "use of the datasets' labels",
-                "prompts": "solver instructions",
-                "answer_kind": "kind of answer",
-                "card_types": "card types",
-            }
-            log(
-                tree, actor, "settings", f"changed the {', '.join(words.get(each, each) for each in changed)}"
-            )
+        _change_settings(tree, actor, wanted)
         return tree
+
+
+def revert_settings(to: SettingsRevision, actor: Actor, *, revision: int | None = None) -> Tree:
+    """Goes back to earlier settings, as a new revision. The name stays, because programs ask for it."""
+    with locked(to.tree_id) as tree:
+        settings_history.require_unchanged(tree, revision)
+        kept = {"name": tree.name, "card_types": _kept_card_types(tree, to.values["card_types"])}
+        _change_settings(tree, actor, to.values | kept, f"Back to revision {to.number}.")
+        return tree
+
+
+def restore_settings(tree: Tree, content: engine.Tree, actor: Actor, reason: str) -> None:
+    """Call this under the tree's lock."""
+    _change_settings(tree, actor, _stored_settings(content), reason)
+
+
+def _change_settings(tree: Tree, actor: Actor, wanted: dict[str, Any], reason: str = "") -> None:
+    if not (changed := [field for field, value in wanted.items() if getattr(tree, field) != value]):
+        return
+    for field in changed:
+        setattr(tree, field, wanted[field])
+    _save(tree)
+    settings_history.record(tree, actor, reason)
+    words = {
+        "trust_labels": "use of the datasets' labels",
+        "prompts": "solver instructions",
+        "answer_kind": "kind of answer",
+        "card_types": "card types",
+    }
+    log(tree, actor, "settings", f"changed the {', '.join(words.get(each, each) for each in changed)}")
 
 
 def find(name: str) -> Tree:
@@ -201,7 +222,7 @@ def working_tree(tree: Tree) -> engine.Tree:
     )
 
 
-def stored_settings(content: engine.Tree) -> dict[str, Any]:
+def _stored_settings(content: engine.Tree) -> dict[str, Any]:
     """The fields of a Tree row that hold `content`'s settings."""
     return {
         **dict(content.policy),
@@ -212,10 +233,11 @@ def stored_settings(content: engine.Tree) -> dict[str, Any]:
     }
 
 
-def _new_tree(name: str, content: engine.Tree, **more: Any) -> Tree:
-    tree = Tree(name=_name(name), **stored_settings(content), **more)
+def _new_tree(name: str, content: engine.Tree, actor: Actor, **more: Any) -> Tree:
+    tree = Tree(name=_name(name), **_stored_settings(content), **more)
     method_named(tree.method)
     _save(tree)
+    settings_history.record(tree, actor)
     Domain.objects.bulk_create(
         Domain(tree=tree, name=domain, position=position) for position, domain in enumerate(content.domains)
     )

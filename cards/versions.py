@@ -3,8 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from django.template.defaultfilters import pluralize
+
 from cards import domains, provenance, trees
 from cards.actors import Actor
+from cards.domain_names import DomainNames
 from cards.history import clean_note, locked, log
 from cards.models import Domain, Label, Revision, Tree, Version
 from cards.proposals.changesets import change_set
@@ -27,6 +30,13 @@ class Diff:
 
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.changed or self.settings)
+
+
+@dataclass(frozen=True)
+class Restored:
+    cards_changed: int = 0
+    proposals_moved: int = 0
+    """Pending proposals in domains that the version lacks. They are now in its last domain."""
 
 
 def content_of(version: Version) -> engine.Tree:
@@ -114,20 +124,32 @@ def set_label(version: Version, name: str, actor: Actor) -> Label:
     name = name.strip()
     if not re.fullmatch(rf"[A-Za-z][A-Za-z0-9._-]{{0,{MAX_NAME - 1}}}", name):
         raise InvalidInput("A label starts with a letter, and has only letters, digits and . _ -")
-    if name == LATEST:
+    if name.lower() == LATEST:
         raise InvalidInput(
             f'"{LATEST}" always means the newest version, so it cannot be set. Choose another label.'
         )
     with locked(version.tree_id) as tree:
+        alike = set(tree.labels.filter(name__iexact=name).values_list("name", flat=True))
+        if alike and name not in alike:
+            raise InvalidInput(
+                f'There is already a label "{min(alike)}". To move it here, spell it that way.'
+            )
         if not tree.labels.filter(name=name, version=version).exists():
             log(tree, actor, "label", f"put the label “{name}” on version {version.number}", version=version)
         return tree.labels.update_or_create(name=name, defaults={"version": version})[0]
 
 
-def remove_label(tree: Tree, name: str, actor: Actor) -> None:
+def remove_label(tree: Tree, name: str, actor: Actor, *, seen_on: Version | None = None) -> None:
+    """`seen_on` is the version that the person saw it on. If it has moved since, it stays."""
     with locked(tree.pk) as tree:
-        if tree.labels.filter(name=clean(name)).delete()[0]:
-            log(tree, actor, "label", f"removed the label “{name}”")
+        if not (label := tree.labels.filter(name=clean(name)).first()):
+            return
+        if seen_on and label.version_id != seen_on.pk:
+            raise Conflict(
+                f"The label “{name}” has moved to version {label.version.number}, and stays there."
+            )
+        label.delete()
+        log(tree, actor, "label", f"removed the label “{name}”")
 
 
 def diff(old: engine.Tree, new: engine.Tree) -> Diff:
@@ -157,24 +179,22 @@ def _settings(tree: engine.Tree) -> dict[str, str]:
     }
 
 
-def restore(version: Version, actor: Actor) -> int:
-    """Resets the working tree to the version, with new revisions. Returns the number of cards changed."""
+def restore(version: Version, actor: Actor) -> Restored:
+    """Resets the working tree to the version, with new revisions."""
     content = content_of(version)
     with locked(version.tree_id) as tree:
         if trees.working_tree(tree).hash == content.hash:
-            return 0
-        Tree.objects.filter(pk=tree.pk).update(**trees.stored_settings(content))
+            return Restored()
+        reason = f"Restored from version {version.number}."
+        trees.restore_settings(tree, content, actor, reason)
         held = {each.card.number: each for each in version.revisions.select_related("card")}
-        _restore_domains(tree, content, held)
-        wanted, reason = (
-            {card.number: card for card in content.cards},
-            f"Restored from version {version.number}.",
-        )
-        with change_set(tree.pk, actor, log_each_card=False) as changes:
+        moved = _restore_domains(version, content, held)
+        wanted = {card.number: card for card in content.cards}
+        with change_set(tree.pk, actor) as changes:
             revisions = []
             for card in tree.cards.select_related("current__domain"):
                 now, active = card.latest, card.number in wanted
-                draft = Draft.of(wanted[card.number]) if active else changes.draft_in_current_domain(now)
+                draft = Draft.of(wanted[card.number]) if active else Draft.today(now)
                 in_retired_domain = now.domain is not None and now.domain.retired
                 if active != now.active or (active and (in_retired_domain or draft != Draft.of(now))):
                     revisions.append(
@@ -182,26 +202,36 @@ def restore(version: Version, actor: Actor) -> int:
                     )
             # No budget check: the version's own budget was restored with its cards.
             changes.add(*revisions, within_budget=False)
-            changes.decision["decision"] = None
             changes.log(
                 "restore", f"restored the working tree from version {version.number}", version=version
             )
-        return len(revisions)
+            if moved:
+                text = f"moved {moved:,} proposal{pluralize(moved)} from dropped domains"
+                changes.log("refile", f"{text} to {content.domains[-1]}")
+        return Restored(len(revisions), moved)
 
 
-def _restore_domains(tree: Tree, content: engine.Tree, held: dict[int, Revision]) -> None:
-    """Matches each of the version's domains to a row: by the cards in it, or else by name."""
-    existing = {domain.pk: domain for domain in tree.domains.order_by("-retired")}
+def _restore_domains(version: Version, content: engine.Tree, held: dict[int, Revision]) -> int:
+    """Matches each of the version's domains to a row: by the cards in it, or else by the name that it had.
+
+    Returns the number of pending proposals that were in other domains.
+    """
+    tree, names = version.tree, DomainNames(version.tree)
+    existing = {domain.pk: domain for domain in tree.domains.filter(renamed=False)}
     by_cards = {card.domain: held[card.number].domain_id for card in content.cards}
-    by_name = {domain.name: pk for pk, domain in existing.items() if pk not in by_cards.values()}
+    rows = {name: existing.pop(by_cards.get(name) or 0, None) for name in content.domains}
+    for name in content.domains:
+        if not rows[name] and (named := names.find(name, version.created)):
+            rows[name] = existing.pop(named.pk, None)
     tree.domains.update(retired=True)
     for position, name in enumerate(content.domains):
-        domain = existing.pop(by_cards.get(name) or by_name.get(name) or 0, None) or Domain(tree=tree)
-        domain.name, domain.position, domain.retired, domain.successor = name, position, False, None
+        domain = rows[name] or Domain(tree=tree, name=name)
+        if domain.name != name:
+            domains.keep_former_name(domain)
+        domain.name, domain.position = name, position
+        domain.retired, domain.retired_at, domain.successor = False, None, None
         domain.save()
-    for other in existing.values():
-        if not other.retired:
-            domains.retire(other, domain)
+    return sum(domains.retire(other, domain) for other in existing.values() if not other.retired)
 
 
 def fork(version: Version, name: str, actor: Actor) -> Version:

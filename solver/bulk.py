@@ -1,4 +1,4 @@
-"""Bulk inserts in plain SQL, several times faster than `bulk_create`, which prepares an object per row."""
+"""Bulk writes in plain SQL, several times faster than `bulk_create`, which prepares an object per row."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -43,6 +43,19 @@ def insert_objects(objects: Sequence[models.Model]) -> None:
     keys = sorted(key for cursor in cursors for (key,) in cursor.fetchall())
     for each, key in zip(objects, keys, strict=True):
         each.pk, each._state.adding, each._state.db = key, False, DEFAULT_DB_ALIAS
+
+
+def update_objects(objects: Sequence[models.Model], names: Sequence[str]) -> None:
+    """Saves the named fields of objects of one model."""
+    if not objects:
+        return
+    meta, quote = objects[0]._meta, connection.ops.quote_name
+    fields = [field for field in meta.concrete_fields if field.name in names]
+    columns = ", ".join(f"{quote(str(field.column))} = %s" for field in fields)
+    values = [*(_column_values(field, objects) for field in fields), [each.pk for each in objects]]
+    with connection.cursor() as cursor:
+        statement = f"UPDATE {quote(meta.db_table)} SET {columns} WHERE id = %s"
+        cursor.executemany(statement, list(zip(*values, strict=True)))
 
 
 def _column_values(field: "models.Field[Any, Any]", objects: Sequence[models.Model]) -> list[Any]:

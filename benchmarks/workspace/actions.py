@@ -13,7 +13,7 @@ from benchmarks.workspace.timing import BULK, PAGE
 from cards import proposals, versions
 from cards.exchange import exports
 from cards.models import Tree, Version
-from kace_web.pages.review.bulk import MOST_AT_ONCE
+from kace_web.pages.review.bulk import MAX_BULK_SIZE
 from learner.teaching.prompting import PROMPT_LIMIT
 from solver.models import Run
 
@@ -112,7 +112,7 @@ def _bulk_decisions(client, known, tree):
     number = known["last_round"]
     own = tree.proposals.filter(batch__round_number=number).order_by("pk")
     listing, everything = f"/trees/{tree.pk}/proposals/?round={number}", {"up_to": own.last().pk}
-    ids = list(own.values_list("pk", flat=True)[:MOST_AT_ONCE])
+    ids = list(own.values_list("pk", flat=True)[:MAX_BULK_SIZE])
 
     def decide(decision, **fields):
         return lambda: client.post(listing, {"decision": decision, **everything, **fields})
@@ -129,7 +129,12 @@ def _bulk_decisions(client, known, tree):
     yield Action("refile a round's proposals", BULK, decide("refile", place="MS|algebra"))
     yield Action("reject a round's proposals", BULK, decide("reject"), reopen)
     yield Action("accept a round's proposals", BULK, decide("accept"), reopen)
-    yield Action("undo accepting them", BULK, lambda: client.post(listing, {"undo": ids[0]}), accept)
+    yield Action(
+        "undo accepting them",
+        BULK,
+        lambda: client.post(f"/decisions/{own.first().decision_id}/undo/"),
+        accept,
+    )
     accept()
     with_round = versions.freeze(tree, ADA)
     undo_round = f"/trees/{tree.pk}/undo-round/"
@@ -137,7 +142,7 @@ def _bulk_decisions(client, known, tree):
         "undo the round",
         BULK,
         lambda: client.post(undo_round, {"round": number}),
-        lambda: restore(with_round),
+        lambda: (restore(with_round), tree.batches.update(undone=None)),
     )
     earlier = tree.versions.get(pk=known["versions"])
     yield Action("restore the version before it", BULK, lambda: restore(earlier), lambda: restore(with_round))

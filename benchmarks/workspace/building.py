@@ -1,7 +1,5 @@
 """Fills an empty workspace with a tree, many rounds, an evaluation, a comparison and a trial."""
 
-import uuid
-
 from django.db import connection, transaction
 from django.utils import timezone
 
@@ -139,7 +137,8 @@ class Builder:
 
     def _reject(self, ids):
         decision = {"decided_by": "bob", "decider_kind": "person", "decided": timezone.now()}
-        Proposal.objects.filter(pk__in=ids).update(state="rejected", decision=uuid.uuid4(), **decision)
+        step = self.tree.decisions.create(kind="rejected", actor="bob", actor_kind="person")
+        Proposal.objects.filter(pk__in=ids).update(state="rejected", decision=step, **decision)
         rows = [(self.tree.pk, "reject", "bob", "person", "rejected a proposal", pk) for pk in ids]
         _insert(Event, ("tree_id", "kind", "actor", "actor_kind", "text", "proposal_id"), rows)
 
@@ -170,7 +169,7 @@ class Builder:
         trials._start(trial := job.trials.get(), trials.DEFAULT_CALLS, job.seed)
         for run in job.runs.all():
             self.solving.finish(run)
-        trials._conclude(trial, trials._result(trial))
+        trials._save_result(trial, trials._result(trial))
         lifecycle.finish(job)
 
 

@@ -5,7 +5,7 @@ from itertools import accumulate, product
 
 from cards.proposals import Draft
 from solver.datasets.store import NewProblem
-from solver.engine.tree import CARD_TYPES, DOMAIN_PRESETS
+from solver.engine.tree import DOMAIN_PRESETS, MATH_CARD_TYPES
 
 DOMAINS = DOMAIN_PRESETS["default"]
 _SYLLABLES = [consonant + vowel for consonant in "bdklmnrt" for vowel in "ao"]
@@ -23,7 +23,7 @@ class Prose(random.Random):
 
     def card(self):
         body = f"{self.words(25)} {self.formula()} {self.words(20)}."
-        place = self.choice(CARD_TYPES), self.choice(["MS", "HS"]), self.choice(DOMAINS)
+        place = self.choice(MATH_CARD_TYPES), self.choice(["MS", "HS"]), self.choice(DOMAINS)
         return Draft(self.words(5), self.words(18), body, *place)
 
     def reply(self):

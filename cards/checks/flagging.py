@@ -77,7 +77,7 @@ def text_faults(
 def _duplicate_cards() -> QuerySet[Revision]:
     own_card = Coalesce(OuterRef("card_id"), 0, output_field=models.BigIntegerField())
     return Revision.objects.filter(
-        similarity_group=OuterRef("similarity_group"), card__current=F("pk")
+        similarity_group=OuterRef("similarity_group"), card__current=F("pk"), withdrawn=False
     ).exclude(card_id=own_card)
 
 
@@ -138,7 +138,7 @@ def failing(tree: Tree, check: str | None = None) -> Q:
         case Check.STALE:
             return _STALE
         case Check.SAME:
-            return Q(same_card__isnull=False) | Q(Exists(_earlier_in_group()))
+            return Q(same_card__current__withdrawn=False) | Q(Exists(_earlier_in_group()))
         case Check.BUDGET:
             return _over_budget(tree)
     return Q(faults__has_key=check)
@@ -178,7 +178,7 @@ def flags(proposals: QuerySet[Proposal], usage: BudgetUsage) -> dict[int, list[F
                 f"has since changed the card to revision {row.card.latest.number}."
             )
             own.append(Flag(Check.STALE, reason, card_id=row.card_id))
-        if row.same_card:
+        if row.same_card and not row.same_card.latest.withdrawn:
             reason = f"It says the same as card {row.same_card.number}, “{row.same_card.latest.title}”."
             own.append(Flag(Check.SAME, reason, card_id=row.same_card_id))
         elif row.ahead:

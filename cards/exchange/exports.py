@@ -45,7 +45,7 @@ def export_file(version: Version, format: str = "json", *, with_problems: bool =
 
 def export_of(version: Version, *, with_problems: bool = False) -> Export:
     content, record = versions.content_of(version), _rename_primary_keys(version.provenance)
-    export = Export.of(content, version.tree.name, version.number, version.note, record)
+    export = Export.of(content, version.tree_name, version.number, version.note, record)
     return export.model_copy(update={"problems": _source_problems(version)}) if with_problems else export
 
 
@@ -85,7 +85,7 @@ def _json(version: Version, *, with_problems: bool) -> Iterator[str]:
     whole = cache(
         lambda: export_of(version, with_problems=with_problems).model_dump(mode="json", include=_LAZY_FIELDS)
     )
-    early = Export.of(versions.content_of(version), version.tree.name, version.number, version.note, {})
+    early = Export.of(versions.content_of(version), version.tree_name, version.number, version.note, {})
     document = early.model_dump(mode="json") | {
         name: lambda name=name: whole()[name] for name in _LAZY_FIELDS
     }
@@ -97,7 +97,7 @@ def _json(version: Version, *, with_problems: bool) -> Iterator[str]:
 
 def _handbook(version: Version) -> Iterator[str]:
     content = versions.content_of(version)
-    yield f"# {version}\n\n"
+    yield f"# {version.tree_name}@{version.number}\n\n"
     if version.note:
         yield f"> {' '.join(version.note.split())}\n\n"
     yield f"Cards: {len(content.cards):,}. Domains: {', '.join(content.domains)}. Hash: `{content.hash}`.\n"

@@ -1,10 +1,10 @@
 """Every change to a card is a proposal, and this package is the only writer of cards."""
 
-from cards.proposals.decisions import accept, accept_many, autopilot, reject, reject_many
+from cards.proposals.decisions import accept, accept_many, autopilot, refile_many, reject, reject_many
 from cards.proposals.drafts import Draft
 from cards.proposals.edits import apply, merge, relocate, revert
-from cards.proposals.proposing import ProposalInput, propose, propose_many, refile, refile_many
-from cards.proposals.undoing import last_decision, undo, undo_round
+from cards.proposals.proposing import ProposalInput, propose, propose_many, refile
+from cards.proposals.undoing import last_decision, undo, undo_decision, undo_round
 
 __all__ = [
     "Draft",
@@ -24,5 +24,6 @@ __all__ = [
     "relocate",
     "revert",
     "undo",
+    "undo_decision",
     "undo_round",
 ]

@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from uuid import uuid4
+from functools import cached_property
 
-from django.db.models import Max, OuterRef, Subquery
+from django.db.models import Max
 from django.utils import timezone
 
 from cards.actors import Actor
 from cards.checks.budget import BudgetUsage, SizeDeltas
 from cards.history import event, locked
-from cards.models import AuthorKind, Card, Event, Proposal, Revision, Tree
+from cards.models import AuthorKind, Card, Decision, Event, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft, RowWriter
 from cards.proposals.proposing import new_proposal
-from solver.bulk import insert_objects
-from solver.engine.tree import ANY_DOMAIN
+from solver.bulk import insert_objects, update_objects
 
 Action, State = Proposal.Action, Proposal.State
 
@@ -38,33 +37,47 @@ def size_deltas(old: Revision | None, new: Revision) -> SizeDeltas:
     return deltas
 
 
-class ChangeSet:
-    """The revisions and log entries of one decision. They are saved together, and undone together."""
+def content(revision: Revision) -> tuple[Draft, bool]:
+    """Equal for two revisions if the solver could not tell them apart."""
+    return Draft.today(revision), revision.active
 
-    def __init__(self, tree: Tree, actor: Actor) -> None:
-        self.tree, self.actor = tree, actor
+
+class ChangeSet:
+    """The revisions and log entries of one decision. With no `kind`, it is not one that can be undone."""
+
+    def __init__(self, tree: Tree, actor: Actor, kind: Decision.Kind | None) -> None:
+        self.tree, self.actor, self.kind = tree, actor, kind
         self.writer = RowWriter(tree)
-        self.usage = BudgetUsage.of(tree)
-        self.decision: dict[str, object] = {
-            "decided_by": actor.name,
-            "decider_kind": actor.kind,
-            "decided": timezone.now(),
-            "decision": uuid4(),
-        }
         self._cards: dict[int, Card] = {}
         self._revisions: list[Revision] = []
         self._events: list[Event] = []
+
+    @cached_property
+    def usage(self) -> BudgetUsage:
+        return BudgetUsage.of(self.tree)
+
+    @cached_property
+    def decision(self) -> Decision | None:
+        """Stored on first use, so that a step that changed nothing leaves nothing to undo."""
+        if self.kind is None:
+            return None
+        return self.tree.decisions.create(kind=self.kind, actor=self.actor.name, actor_kind=self.actor.kind)
+
+    @cached_property
+    def decided(self) -> dict[str, object]:
+        """The fields of a proposal that is decided in this step."""
+        return {
+            "decided_by": self.actor.name,
+            "decider_kind": self.actor.kind,
+            "decided": timezone.now(),
+            "decision": self.decision,
+        }
 
     def cards(self, ids: Sequence[int | None]) -> dict[int, Card]:
         """Loads cards by id. Changes that were added but not saved yet show in them."""
         if missing := {pk for pk in ids if pk and pk not in self._cards}:
             self._cards |= self.tree.cards.select_related("current__domain").in_bulk(missing)
         return self._cards
-
-    def draft_in_current_domain(self, revision: Revision) -> Draft:
-        """The revision as a draft. A domain that was merged since is replaced by its successor."""
-        domain = self.writer.successor(revision.domain_id)
-        return replace(Draft.of(revision), domain=domain.name if domain else ANY_DOMAIN)
 
     def revision(self, card: Card, proposal: Proposal, draft: Draft, active: bool) -> Revision:
         old = card.current
@@ -110,30 +123,41 @@ class ChangeSet:
     def log(self, kind: str, text: str, **about: object) -> None:
         self._events.append(event(self.tree, self.actor, kind, text, **about))
 
-    def save(self, *, log_each_card: bool) -> None:
-        revisions = self._revisions
+    def save(self) -> None:
+        if self._revisions:
+            self._save_revisions(self._revisions)
+        if self.kind:
+            for revision in self._revisions:
+                proposal = revision.proposal
+                self.log(proposal.action, _log_text(revision), card=revision.card, proposal=proposal)
+        insert_objects(self._events)
+
+    def _save_revisions(self, revisions: list[Revision]) -> None:
+        changed = {revision.card.pk: revision for revision in revisions if revision.card.pk}
         self._create_cards([revision.card for revision in revisions if revision.card.pk is None])
         proposals = [revision.proposal for revision in revisions]
-        queued = [proposal.pk for proposal in proposals if proposal.pk]
         for revision in revisions:
             revision.proposal.card, revision.proposal.state = revision.card, State.ACCEPTED
-            for name, value in self.decision.items():
+            for name, value in self.decided.items():
                 setattr(revision.proposal, name, value)
         insert_objects([proposal for proposal in proposals if proposal.pk is None])
         insert_objects(revisions)
         for revision in revisions:
-            revision.card.current = revision
-        newest = Revision.objects.filter(card=OuterRef("pk")).order_by("-number").values("pk")[:1]
-        Card.objects.filter(pk__in=[each.card_id for each in revisions]).update(current=Subquery(newest))
-        its_card = Revision.objects.filter(proposal=OuterRef("pk")).values("card")[:1]
-        Proposal.objects.filter(pk__in=queued).update(
-            state=State.ACCEPTED, card=Subquery(its_card), **self.decision
-        )
-        if log_each_card:
-            for revision in revisions:
-                proposal = revision.proposal
-                self.log(proposal.action, _log_text(revision), card=revision.card, proposal=proposal)
-        insert_objects(self._events)
+            revision.card.current = revision.proposal.result = revision
+        update_objects([revision.card for revision in revisions], ["current"])
+        update_objects(proposals, ["state", "card", "result", *self.decided])
+        if changed:
+            self._rebase(changed)
+
+    def _rebase(self, current: dict[int, Revision]) -> None:
+        """A pending proposal is not stale if its card says again what it was made against."""
+        waiting = Proposal.objects.filter(card__in=current).select_related("base__domain")
+        fresh = []
+        for proposal in waiting.filter(state=State.PENDING):
+            if proposal.base and content(proposal.base) == content(now := current[proposal.base.card_id]):
+                proposal.base = now
+                fresh.append(proposal)
+        update_objects(fresh, ["base"])
 
     def _create_cards(self, cards: list[Card]) -> None:
         if not cards:
@@ -159,9 +183,9 @@ def _log_text(revision: Revision) -> str:
 
 
 @contextmanager
-def change_set(tree_id: int, actor: Actor, *, log_each_card: bool = True) -> Iterator[ChangeSet]:
-    """Locks the tree, and saves the change set on exit. Without `log_each_card`, the caller logs it."""
+def change_set(tree_id: int, actor: Actor, kind: Decision.Kind | None = None) -> Iterator[ChangeSet]:
+    """Locks the tree, and saves the change set on exit. Without a `kind`, the caller logs it."""
     with locked(tree_id) as tree:
-        changes = ChangeSet(tree, actor)
+        changes = ChangeSet(tree, actor, kind)
         yield changes
-        changes.save(log_each_card=log_each_card)
+        changes.save()

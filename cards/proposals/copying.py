@@ -25,7 +25,7 @@ def copy_cards(tree: Tree, content: engine.Tree, provenance: Provenance, actor: 
 
     revisions, links = [], []
     reason = f"Copied from {tree.origin}." if tree.origin else "Imported with the tree."
-    with change_set(tree.pk, Actor(actor.name, AuthorKind.IMPORT), log_each_card=False) as changes:
+    with change_set(tree.pk, Actor(actor.name, AuthorKind.IMPORT)) as changes:
         for copied in content.cards:
             record = records.get(copied.number, CardRecord(number=copied.number, unknown_origin=True))
             foreign = [source for source in record.sources if source not in local]

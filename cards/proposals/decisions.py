@@ -1,20 +1,22 @@
-"""Accepting and rejecting proposals."""
+"""Accepting, rejecting and moving proposals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.template.defaultfilters import pluralize
 
 from cards.actors import AUTOPILOT, Actor
 from cards.checks import flagging
 from cards.checks.budget import OverBudget
 from cards.history import clean_note, locked
-from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
+from cards.models import AuthorKind, Batch, Card, Decision, Move, Proposal, Revision, Tree
 from cards.proposals.changesets import ChangeSet, change_set
 from cards.proposals.drafts import Draft
+from solver.bulk import insert_objects
 from solver.errors import Conflict, InvalidInput
 
-Action, State = Proposal.Action, Proposal.State
+Action, State, Kind = Proposal.Action, Proposal.State, Decision.Kind
 
 
 @dataclass
@@ -23,13 +25,14 @@ class BulkDecision:
 
     done: list[int] = field(default_factory=list)
     refused: dict[int, str] = field(default_factory=dict)
+    decision: Decision | None = None
 
 
 def result_of(proposal: Proposal, current: Revision | None) -> Draft:
     """The card that accepting would give. Later changes to fields that the proposal left alone are kept."""
-    draft = Draft.of(proposal)
+    draft = Draft.today(proposal)
     if proposal.base and current and proposal.base != current:
-        return draft.onto(Draft.of(proposal.base), Draft.of(current))
+        return draft.onto(Draft.today(proposal.base), Draft.today(current))
     return draft
 
 
@@ -39,21 +42,22 @@ def accept(
     *,
     draft: Draft | None = None,
     seen: Revision | None = None,
+    placement: str | None = None,
     in_place_of: Card | None = None,
     reject_same: bool = False,
 ) -> Revision:
     """Accepts the proposal. Pass `draft` if the reviewer changed its text or place.
 
-    If the card has changed since the proposal was made, `seen` must be its current revision. `in_place_of`
-    is deprecated in the same step, and `reject_same` rejects the pending proposals that say the same.
+    If the card has changed since the proposal was made, `seen` must be its current revision. `placement`
+    is the one that the reviewer saw. `in_place_of` is deprecated in the same step, and `reject_same` rejects
+    the pending proposals that say the same.
     """
     draft = draft.cleaned() if draft else None
-    with change_set(proposal.tree_id, actor) as changes:
+    with change_set(proposal.tree_id, actor, Kind.DIRECT if proposal.direct else Kind.ACCEPTED) as changes:
         fresh = _reload(changes.tree, [proposal.pk]).get()
-        if (fresh.state, fresh.decided_by) == (State.ACCEPTED, actor.name):
-            done = fresh.revisions.latest("number")
-            if draft is None or draft == Draft.of(done):
-                return done
+        if (done := fresh.result) and fresh.decided_by == actor.name and draft in (None, Draft.of(done)):
+            return done
+        _require_as_seen(fresh, placement)
         revision = _revision(changes, fresh, draft, seen)
         replaced = [_replacement(changes, in_place_of, revision)] if in_place_of else []
         changes.add(revision, *replaced)
@@ -63,39 +67,69 @@ def accept(
     return revision
 
 
-def accept_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor) -> BulkDecision:
+def accept_many(
+    tree: Tree, proposal_ids: Sequence[int], actor: Actor, placements: Mapping[int, str] | None = None
+) -> BulkDecision:
     """Accepts the proposals unedited, oldest first. Skips any that conflicts or is over the budget."""
     bulk = BulkDecision()
-    with change_set(tree.pk, actor) as changes:
-        proposals = list(_reload(tree, proposal_ids))
+    with change_set(tree.pk, actor, Kind.ACCEPTED) as changes:
+        proposals = _as_seen(tree, proposal_ids, placements, bulk)
         changes.cards([proposal.card_id for proposal in proposals])
         for proposal in proposals:
             try:
                 changes.add(_revision(changes, proposal))
                 bulk.done.append(proposal.pk)
+                bulk.decision = changes.decision
             except (Conflict, OverBudget) as error:
                 bulk.refused[proposal.pk] = str(error)
     return bulk
 
 
 def reject(proposal: Proposal, actor: Actor, reason: str) -> None:
-    with change_set(proposal.tree_id, actor) as changes:
-        proposal.refresh_from_db()
-        if (proposal.state, proposal.decided_by) != (State.REJECTED, actor.name):
-            _require_pending(proposal)
-            _reject(changes, [proposal], reason)
+    reason = clean_note(reason, "reason")
+    with change_set(proposal.tree_id, actor, Kind.REJECTED) as changes:
+        fresh = Proposal.objects.get(pk=proposal.pk)
+        if (fresh.state, fresh.decided_by, fresh.rejection) != (State.REJECTED, actor.name, reason):
+            _require_as_seen(fresh)
+            _reject(changes, [fresh], reason)
     proposal.refresh_from_db()
 
 
 def reject_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, reason: str) -> BulkDecision:
-    with change_set(tree.pk, actor) as changes:
-        proposals = list(tree.proposals.filter(pk__in=proposal_ids))
-        pending = [proposal for proposal in proposals if proposal.pending]
-        _reject(changes, pending, reason)
-    refused = {
-        proposal.pk: _already_decided_message(proposal) for proposal in proposals if not proposal.pending
-    }
-    return BulkDecision([proposal.pk for proposal in pending], refused)
+    bulk, reason = BulkDecision(), clean_note(reason, "reason")
+    with change_set(tree.pk, actor, Kind.REJECTED) as changes:
+        if pending := _as_seen(tree, proposal_ids, None, bulk):
+            _reject(changes, pending, reason)
+            bulk.done, bulk.decision = [proposal.pk for proposal in pending], changes.decision
+    return bulk
+
+
+def refile_many(
+    tree: Tree,
+    proposal_ids: Sequence[int],
+    actor: Actor,
+    placements: Mapping[int, str] | None = None,
+    *,
+    tier: str,
+    domain: str,
+) -> BulkDecision:
+    """Changes the tier and domain of the pending additions and relocations. They stay pending."""
+    bulk, moves = BulkDecision(), []
+    with change_set(tree.pk, actor, Kind.MOVED) as changes:
+        changes.writer.place(place := Proposal(), tier=tier, domain=domain, type=changes.tree.card_types[0])
+        for proposal in _as_seen(tree, proposal_ids, placements, bulk):
+            if proposal.action not in (Action.ADD, Action.RELOCATE):
+                bulk.refused[proposal.pk] = "Only proposals that add or relocate a card can be moved."
+                continue
+            bulk.done.append(proposal.pk)
+            bulk.decision = changes.decision
+            move = Move(decision=bulk.decision, proposal=proposal, new_tier=tier, new_domain=place.domain)
+            move.old_tier, move.old_domain = proposal.tier, proposal.domain
+            moves.append(move)
+        insert_objects(moves)
+        if count := Proposal.objects.filter(pk__in=bulk.done).update(tier=tier, domain=place.domain):
+            changes.log("refile", f"moved {count:,} proposal{pluralize(count)} to {place.block}")
+    return bulk
 
 
 def autopilot(batch: Batch) -> int:
@@ -104,6 +138,9 @@ def autopilot(batch: Batch) -> int:
     touched = Revision.objects.filter(by_hand, card=OuterRef("card"))
     allowed = batch.proposals.filter(~Exists(touched), state=State.PENDING, reopened=False)
     allowed = allowed.exclude(card__isnull=False, card__inherited__has_key="edited_by_person")
+    # An acceptance that a person undid must not come back as its twin.
+    withdrawn = Revision.objects.filter(current_of__tree=batch.tree_id, withdrawn=True)
+    allowed = allowed.filter(~Exists(withdrawn.filter(similarity_group=OuterRef("similarity_group"))))
     accepted = 0
     with locked(batch.tree_id) as tree:
         # A later proposal may make room for an earlier one. Repeating until none passes
@@ -116,11 +153,11 @@ def autopilot(batch: Batch) -> int:
 
 
 def _accept_if_clean(tree: Tree, pk: int) -> bool:
-    changes = ChangeSet(tree, AUTOPILOT)
+    changes = ChangeSet(tree, AUTOPILOT, Kind.ACCEPTED)
     if flagging.flags(Proposal.objects.filter(pk=pk), changes.usage)[pk]:
         return False
     changes.add(_revision(changes, _reload(tree, [pk]).get()))
-    changes.save(log_each_card=True)
+    changes.save()
     return True
 
 
@@ -128,19 +165,33 @@ def _reload(tree: Tree, ids: Sequence[int]) -> QuerySet[Proposal]:
     return tree.proposals.filter(pk__in=ids).select_related("domain", "base__domain").order_by("pk")
 
 
-def _already_decided_message(proposal: Proposal) -> str:
-    return f"{proposal.decided_by} has already {proposal.state} “{proposal.title}”."
-
-
-def _require_pending(proposal: Proposal) -> None:
+def _require_as_seen(proposal: Proposal, placement: str | None = None) -> None:
     if not proposal.pending:
-        raise Conflict(_already_decided_message(proposal))
+        raise Conflict(f"{proposal.decided_by} has already {proposal.state} “{proposal.title}”.")
+    if placement and placement != proposal.placement:
+        raise Conflict(
+            f"“{proposal.title}” was moved in the meantime, and is now in {proposal.block} "
+            f"({proposal.type}). Look at it there before you decide."
+        )
+
+
+def _as_seen(
+    tree: Tree, ids: Sequence[int], placements: Mapping[int, str] | None, bulk: BulkDecision
+) -> list[Proposal]:
+    """The proposals that nobody has decided or moved meanwhile. The others are refused in `bulk`."""
+    found = []
+    for proposal in _reload(tree, ids):
+        try:
+            _require_as_seen(proposal, (placements or {}).get(proposal.pk))
+            found.append(proposal)
+        except Conflict as error:
+            bulk.refused[proposal.pk] = str(error)
+    return found
 
 
 def _revision(
     changes: ChangeSet, proposal: Proposal, draft: Draft | None = None, seen: Revision | None = None
 ) -> Revision:
-    _require_pending(proposal)
     card = (
         changes.cards([proposal.card_id])[proposal.card_id] if proposal.card_id else Card(tree=changes.tree)
     )
@@ -174,9 +225,8 @@ def _replacement(changes: ChangeSet, card: Card, successor: Revision) -> Revisio
 
 
 def _reject(changes: ChangeSet, proposals: list[Proposal], reason: str) -> None:
-    reason = clean_note(reason, "reason")
     rows = Proposal.objects.filter(pk__in=[proposal.pk for proposal in proposals])
-    rows.update(state=State.REJECTED, rejection=reason, **changes.decision)
+    rows.update(state=State.REJECTED, rejection=reason, **changes.decided)
     for proposal in proposals:
         text = f"rejected the proposal to {proposal.action} “{proposal.title[:200]}”"
         text += f": {reason}" if reason else ""

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 from django.db.models import Q
 
 from cards.checks.similarity import SimilarityGroups
+from cards.domain_names import DomainNames
 from cards.models import CardFields, Domain, Tree
 from solver.engine import tree as engine
 from solver.engine.text import clean
@@ -29,6 +30,11 @@ class Draft:
     def of(cls, card: CardFields | engine.Card) -> Self:
         domain = card.domain_name if isinstance(card, CardFields) else card.domain
         return cls(card.title, card.use_when, card.body, card.type, card.tier, domain)
+
+    @classmethod
+    def today(cls, card: CardFields) -> Self:
+        """As `of`, but a domain that has since been merged is replaced by the one that took its cards."""
+        return replace(cls.of(card), domain=card.domain.today.name if card.domain else engine.ANY_DOMAIN)
 
     @property
     def text(self) -> str:
@@ -63,24 +69,17 @@ class RowWriter:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._domains = {domain.pk: domain for domain in tree.domains.all()}
+        self._domains = DomainNames(tree)
         self._groups = SimilarityGroups(tree)
 
     def domain(self, name: str) -> Domain | None:
         """Finds a domain by name. The name of a merged or renamed domain gives its successor."""
         if name == engine.ANY_DOMAIN:
             return None
-        named = [domain for domain in self._domains.values() if domain.name == name]
-        if not named:
-            known = ", ".join(domain.name for domain in self._domains.values() if not domain.retired)
+        if not (domain := self._domains.find(name)):
+            known = ", ".join(self._domains.current)
             raise InvalidInput(f'"{name}" is not a domain of {self.tree}. Its domains: {known}, or any.')
-        return self.successor(min(named, key=lambda domain: domain.retired).pk)
-
-    def successor(self, domain_id: int | None) -> Domain | None:
-        domain = self._domains[domain_id] if domain_id else None
-        while domain and domain.retired and domain.successor_id:
-            domain = self._domains[domain.successor_id]
-        return domain
+        return domain.today
 
     def place(self, row: CardFields, *, tier: str, domain: str, type: str) -> None:
         types = self.tree.card_types

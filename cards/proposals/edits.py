@@ -6,8 +6,8 @@ from dataclasses import replace
 from cards import provenance
 from cards.actors import Actor
 from cards.history import clean_note, locked
-from cards.models import Card, Proposal, Revision, Tree
-from cards.proposals.changesets import ChangeSet, change_set
+from cards.models import Card, Decision, Proposal, Revision, Tree
+from cards.proposals.changesets import ChangeSet, change_set, content
 from cards.proposals.decisions import accept
 from cards.proposals.drafts import Draft
 from cards.proposals.proposing import propose
@@ -35,7 +35,8 @@ def apply(
             tree, action, actor,
             draft=draft, card=card, base=base, reason=reason, trace_ids=trace_ids, origin_key=origin_key,
         )  # fmt: skip
-        Proposal.objects.filter(pk=proposal.pk).update(direct=True)
+        proposal.direct = True
+        proposal.save(update_fields=["direct"])
         revision = accept(proposal, actor)
     if card:
         card.refresh_from_db()
@@ -49,10 +50,10 @@ def relocate(card: Card, actor: Actor, *, tier: str, domain: str, base: Revision
 
 def revert(revision: Revision, actor: Actor, *, base: Revision | None = None) -> Revision:
     """Reverts the card to an earlier revision, by writing a new one."""
-    with change_set(revision.card.tree_id, actor) as changes:
+    with change_set(revision.card.tree_id, actor, Decision.Kind.DIRECT) as changes:
         card = changes.cards([revision.card_id])[revision.card_id]
-        draft = changes.draft_in_current_domain(revision)
-        if (draft, revision.active) == (Draft.of(card.latest), card.latest.active):
+        draft = Draft.today(revision)
+        if content(revision) == content(card.latest):
             return card.latest
         _require_unchanged(card, base)
         reason = f"Back to revision {revision.number}."
@@ -65,7 +66,7 @@ def merge(kept: Revision, other: Revision, draft: Draft, actor: Actor) -> Revisi
     draft = draft.cleaned()
     if kept.card == other.card or kept.card.tree_id != other.card.tree_id:
         raise InvalidInput("Choose two different cards of one tree.")
-    with change_set(kept.card.tree_id, actor) as changes:
+    with change_set(kept.card.tree_id, actor, Decision.Kind.DIRECT) as changes:
         card, gone = _active(changes, kept), _active(changes, other)
         provenance.inherit(card, gone)
         merged = changes.direct(card, draft, f"Merged with card {gone.number}.")

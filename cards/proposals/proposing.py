@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from django.template.defaultfilters import pluralize
-
 from cards.actors import Actor
 from cards.checks import flagging
 from cards.checks.leaks import ProblemIndex
-from cards.history import MAX_NOTE, locked, log
+from cards.history import MAX_NOTE, locked
 from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
 from cards.proposals.drafts import Draft, RowWriter
 from solver.bulk import insert_objects, insert_rows
@@ -114,19 +112,6 @@ def refile(proposal: Proposal, *, tier: str, domain: str, type: str) -> Proposal
         return proposal
 
 
-def refile_many(tree: Tree, proposal_ids: Sequence[int], actor: Actor, *, tier: str, domain: str) -> int:
-    """Changes the tier and domain of the pending additions and relocations. They stay pending."""
-    with locked(tree.pk) as tree:
-        place = Proposal()
-        RowWriter(tree).place(place, tier=tier, domain=domain, type=tree.card_types[0])
-        movable = tree.proposals.filter(
-            pk__in=proposal_ids, state=Proposal.State.PENDING, action__in=[Action.ADD, Action.RELOCATE]
-        )
-        if count := movable.update(tier=place.tier, domain=place.domain):
-            log(tree, actor, "refile", f"moved {count:,} proposal{pluralize(count)} to {place.block}")
-        return count
-
-
 def new_proposal(tree: Tree, action: str, actor: Actor, reason: str, **more: object) -> Proposal:
     return Proposal(
         tree=tree,
@@ -162,12 +147,12 @@ def _proposed_draft(action: str, draft: Draft | None, base: Revision | None) -> 
     if base and not base.active and action != Action.RESTORE:
         raise InvalidInput(f"Card {base.card.number} is deprecated. Restore it first.")
     if base and action in (Action.DEPRECATE, Action.RESTORE):
-        return Draft.of(base)
+        return Draft.today(base)
     if draft is None:
         raise InvalidInput(f"To {action} a card, give its text and place.")
     if base is None:
         return draft.cleaned()
-    old = Draft.of(base)
+    old = Draft.today(base)
     new = replace(old, tier=draft.tier, domain=draft.domain) if action == Action.RELOCATE else draft.cleaned()
     if new == old:
         raise InvalidInput(f"That would change nothing in card {base.card.number}.")

@@ -15,7 +15,7 @@ register = template.Library()
 # Label, URL name, and the URL name prefixes (up to the first "_") of the pages in that section.
 SECTIONS = (
     ("Dashboard", "dashboard", "dashboard"),
-    ("Trees", "tree_list", "tree block card domain label proposal review version round"),
+    ("Trees", "tree_list", "tree block card domain label proposal decision review version round"),
     ("Datasets", "dataset_list", "dataset problem"),
     ("Runs", "job_list", "job run trace evaluation comparison trial reproduction"),
     ("Playground", "playground", "playground"),
@@ -78,4 +78,5 @@ def verdict_badge(correct: bool | None) -> str:
 def page_link(context: template.RequestContext, number: int, parameter: str) -> str:
     query = context.request.GET.copy()
     query[parameter or "page"] = str(number)
-    return f"?{query.urlencode()}"
+    # A view that answers a form posted to another address sets `page_path`.
+    return f"{context.get('page_path', '')}?{query.urlencode()}"

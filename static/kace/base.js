@@ -6,6 +6,8 @@ window.kace = {};
   const FOLD_ABOVE_PX = 360;
   // A form that returns a download leaves its page open, so it must be enabled again.
   const RESUBMIT_AFTER_MS = 10000;
+  const NEXT_KEY_MS = 400;
+  const FOCUSED = "kace:focused";
 
   function make(tag, properties) {
     return Object.assign(document.createElement(tag), properties);
@@ -118,9 +120,23 @@ window.kace = {};
   });
   window.addEventListener("pageshow", () => sent.clear());
 
+  // An arrow key changes a menu at once, so wait for the next key, and give the focus back on the new page.
+  let keyed = null;
+  let submitting;
+  document.addEventListener("keydown", ({ target }) => (keyed = target));
+  document.addEventListener("pointerdown", () => (keyed = null));
   document.addEventListener("change", ({ target }) => {
-    if (target.closest("[data-autosubmit]")) target.form.requestSubmit();
+    if (!target.closest("[data-autosubmit]")) return;
+    clearTimeout(submitting);
+    if (target !== keyed) return target.form.requestSubmit();
+    submitting = setTimeout(() => {
+      sessionStorage.setItem(FOCUSED, document.activeElement.name ?? "");
+      target.form.requestSubmit();
+    }, NEXT_KEY_MS);
   });
+  const focused = sessionStorage.getItem(FOCUSED);
+  sessionStorage.removeItem(FOCUSED);
+  if (focused) document.getElementsByName(focused)[0]?.focus();
 
   document.addEventListener("click", async (event) => {
     // Going back through the history, unlike following the link, restores what was typed.

@@ -4,14 +4,17 @@
   const SENT = "kace:sent";
   const FIELDS = "input:not([type=hidden]), textarea, select";
   // A draft keeps the revisions that it began from, so that the server can detect a conflicting edit.
-  const BASES = "[name=seen], [name=card_base], [name=other_base], [name=token]";
-  const KEEPS_PROPOSAL = ["skip", "refile", "undo"];
+  const BASES = "[name=seen], [name=placement], [name=card_base], [name=other_base], [name=token]";
+  const KEEPS_PROPOSAL = ["skip", "refile"];
   let unsaved = null;
 
   const keyOf = (element) => `kace:draft:${user}:${element.dataset.draft ?? element.dataset.draftNotice}`;
   const stored = (element) => JSON.parse(sessionStorage.getItem(keyOf(element)));
 
   function isChanged(field) {
+    const initial = field.form.elements[`initial-${field.name}`];
+    if (initial) return field.value !== initial.value;
+    if ("refused" in field.form.dataset) return true;
     if (!field.options) return field.value !== field.defaultValue;
     return field.value !== (field.querySelector("[selected]") ?? field.options[0]).value;
   }
@@ -27,7 +30,7 @@
   }
 
   function keep(form) {
-    const typed = [...form.querySelectorAll(FIELDS)].filter((field) => "refused" in form.dataset || isChanged(field));
+    const typed = [...form.querySelectorAll(FIELDS)].filter(isChanged);
     const values = [...typed, ...form.querySelectorAll(BASES)].map(({ name, value }) => [name, value]);
     if (typed.length) sessionStorage.setItem(keyOf(form), JSON.stringify(Object.fromEntries(values)));
     else sessionStorage.removeItem(keyOf(form));
@@ -50,6 +53,9 @@
   if (user && document.querySelector("main .alert-success")) sessionStorage.removeItem(sessionStorage.getItem(SENT));
   sessionStorage.removeItem(SENT);
   open(document.body);
+  // Back loads the editor anew. With the token that it had, the server knows that it was saved before.
+  const token = document.querySelector("[data-draft]:not(dialog *) [name=token]");
+  if (token) history.replaceState({ token: (token.value = history.state?.token ?? token.value) }, "");
   document.addEventListener("htmx:load", ({ target }) => target !== document.body && open(target));
   window.addEventListener("pageshow", showNotices);
 

@@ -2,18 +2,64 @@
 (() => {
   const screen = document.getElementById("review");
   const bulk = document.getElementById("bulk");
+  const PAUSE_MS = 800;
+  const PRESENCE_MS = 10000;
   if (screen) listenToKeys();
+  if (screen) setInterval(renewPresence, PRESENCE_MS);
   if (bulk?.querySelector("[data-select-page]")) listenToSelection();
 
+  // Not through htmx: a failure, or a login that has ended, must not interrupt someone who is typing.
+  async function renewPresence() {
+    const note = screen.querySelector("[data-presence]");
+    if (!note || document.hidden) return;
+    const headers = { "X-CSRFToken": document.body.dataset.csrfToken };
+    const response = await fetch(note.dataset.presence, { method: "POST", headers, redirect: "manual" }).catch(() => null);
+    if (response?.ok) note.textContent = await response.text();
+  }
+
   function listenToKeys() {
-    // Ignore keys while the next proposal loads, so that nothing is decided unseen.
+    // Keys that are pressed while the next proposal loads were typed without seeing it, and so are those that
+    // follow without a pause. None of them decides anything. What follows an `r` is kept as the reason.
     let loading = false;
+    let ahead = null;
+    let pause;
+
+    function waitForPause() {
+      clearTimeout(pause);
+      pause = setTimeout(() => loading || (ahead = null), PAUSE_MS);
+    }
+
+    function loaded() {
+      loading = false;
+      if (ahead === null) return;
+      waitForPause();
+      const reason = !screen.querySelector("[role=alert]") && screen.querySelector("#reject-reason");
+      if (!ahead.startsWith("r")) return kace.toast("Keys pressed before the proposal was shown were ignored.", "warning");
+      if (!reason) return kace.toast(`Nothing was rejected. You typed: ${ahead.slice(1)}`, "danger");
+      reason.value = ahead.slice(1);
+      kace.openSheet(reason.closest("dialog"));
+    }
+
     screen.addEventListener("htmx:beforeRequest", (event) => {
       if (event.detail.target !== screen) return;
       if (loading) return event.preventDefault();
       loading = true;
-      event.detail.xhr.addEventListener("loadend", () => (loading = false));
+      event.detail.xhr.addEventListener("loadend", loaded);
     });
+
+    document.addEventListener("keydown", (event) => {
+      const { key } = event;
+      const types = key.length === 1 && !event.ctrlKey && !event.metaKey;
+      if (!(loading || ahead !== null) || !(types || key === "Enter" || key === "Backspace")) return;
+      // Skimming with j and k, or holding a key, is not typing.
+      const skims = ahead === null && (event.repeat || "jk".includes(key));
+      if (!skims) waitForPause();
+      if (!loading && key !== "Enter" && event.target.matches("dialog[open] textarea")) return;
+      event.preventDefault();
+      event.stopImmediatePropagation();
+      if (!skims) ahead = key === "Backspace" ? (ahead ?? "").slice(0, -1) : (ahead ?? "") + (types ? key : "");
+    }, true);
+
     htmx.config.defaultSettleDelay = 0;
 
     screen.addEventListener("htmx:afterSwap", ({ target }) => {

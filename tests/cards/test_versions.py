@@ -4,6 +4,7 @@ from cards import domains, proposals, trees, versions
 from cards.checks.budget import OverBudget
 from cards.exposure import Exposure, exposure
 from cards.models import TreeRun
+from cards.versions import Restored
 from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Problem
 from tests.cards.build import ADA, BOB, IMPORT, batch, card, draft, problem, suggest, trace
@@ -43,7 +44,7 @@ def test_a_version_is_unchanged_by_later_edits_and_can_be_restored(tree):
         "trust labels",
         "instructions prompt",
     ]
-    assert (versions.restore(version, BOB), versions.restore(version, BOB)) == (3, 0)
+    assert [versions.restore(version, BOB) for _ in range(2)] == [Restored(3, 1), Restored(0, 0)]
     assert trees.working_tree(tree).hash == version.snapshot_id
     assert proposals.accept(waiting, ADA).domain.name == "other"
 

@@ -12,12 +12,12 @@ from cards import proposals
 from cards.checks import flagging
 from cards.checks.budget import BudgetUsage
 from cards.history import MAX_NOTE
-from cards.models import AuthorKind, Card, Proposal, Tree
+from cards.models import AuthorKind, Card, Decision, Proposal, Revision, Tree
 from cards.proposals.decisions import BulkDecision, result_of
 from kace_web.api.cards import cards
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.serializers import Data, Input, Reference, Row, find, numbers, text, whole
+from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, numbers, text, whole
 from solver.engine.text import MAX_NAME
 from solver.engine.tree import CARD_TIERS
 from solver.errors import InvalidInput
@@ -38,6 +38,15 @@ class Flag(s.Serializer):
     proposal = s.IntegerField(source="proposal_id", allow_null=True)
 
 
+class AcceptedText(Row):
+    revision = s.IntegerField(source="number")
+    domain = s.CharField(source="domain_name")
+
+    class Meta:
+        model = Revision
+        fields = ["revision", *cards.TEXT_FIELDS]
+
+
 class ProposalSerializer(Row):
     domain = s.CharField(source="domain_name")
     round = s.IntegerField(source="batch.round_number", allow_null=True, help_text="The round's number.")
@@ -45,19 +54,32 @@ class ProposalSerializer(Row):
         source="base.number", allow_null=True, help_text="The card revision that it was made against."
     )
     flags = Flag(many=True, help_text="Empty once it is decided.")
+    placement = s.CharField(help_text="Changes when the proposal is moved. Send it when you accept.")
+    accepted = AcceptedText(source="result", allow_null=True, help_text="The text and place as accepted.")
 
     class Meta:
         model = Proposal
         fields = [
             *("id", "tree", "state", "action", "card", "base_revision", *cards.TEXT_FIELDS, "size", "flags"),
             *("author", "author_kind", "reason", "traces", "batch", "round", "direct"),
-            *("decided_by", "decider_kind", "decided", "rejection", "created"),
+            *(
+                "decided_by",
+                "decider_kind",
+                "decided",
+                "rejection",
+                "placement",
+                "decision",
+                "accepted",
+                "created",
+            ),
         ]
 
     @classmethod
     def rows(cls) -> QuerySet[Proposal]:
         evidence = Prefetch("traces", Trace.objects.only("pk").order_by("pk"))
-        return Proposal.objects.select_related("domain", "batch", "base").prefetch_related(evidence)
+        return Proposal.objects.select_related("domain", "batch", "base", "result__domain").prefetch_related(
+            evidence
+        )
 
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:
@@ -131,6 +153,7 @@ class Acceptance(cards.DraftChanges):
     revision = whole(
         required=False, help_text="If the card changed after the proposal was made: its current revision."
     )
+    placement = text(200, help_text="The one that you read. If the proposal has moved since, you get 409.")
     in_place_of = Reference(Card, required=False, help_text="The id of a card to deprecate in the same step.")
     reject_same = s.BooleanField(default=False, help_text="Reject the pending proposals that say the same.")
 
@@ -147,6 +170,7 @@ def accept_proposal(request: Request, pk: int, body: Data) -> Proposal:
         actor_of(request),
         draft=replace(result_of(proposal, seen), **amended) if amended else None,
         seen=seen,
+        placement=body.get("placement"),
         in_place_of=body.get("in_place_of"),
         reject_same=body["reject_same"],
     )
@@ -166,7 +190,10 @@ def reject_proposal(request: Request, pk: int, body: Data) -> Proposal:
 
 @routes.post("proposals/<int:pk>/undo/", gives=ProposalSerializer)
 def undo_decision(request: Request, pk: int) -> Proposal:
-    """Undo the decision on a proposal, and everything that was decided together with it."""
+    """Undo the decision on a proposal, and everything that was decided together with it.
+
+    Other proposals whose cards have changed since stay accepted. If this one's has, you get 409.
+    """
     proposals.undo(proposal := find(Proposal, pk), actor_of(request))
     return proposal
 
@@ -192,6 +219,7 @@ class RefusedProposal(s.Serializer):
 class BulkDecisionSummary(s.Serializer):
     done = numbers()
     refused = RefusedProposal(many=True)
+    decision = s.IntegerField(allow_null=True, help_text="The id by which to undo it.")
 
 
 class MovedCount(s.Serializer):
@@ -203,6 +231,7 @@ def _decided(ids: list[int], bulk: BulkDecision) -> Data:
     left = (pk for pk in dict.fromkeys(ids) if pk not in done)
     return {
         "done": bulk.done,
+        "decision": bulk.decision and bulk.decision.pk,
         "refused": [{"id": pk, "detail": bulk.refused.get(pk, unknown)} for pk in left],
     }
 
@@ -223,4 +252,38 @@ def reject_proposals(request: Request, pk: int, body: Data) -> Data:
 @routes.post("trees/<int:pk>/proposals/refile/", body=BulkMove, gives=MovedCount)
 def refile_proposals(request: Request, pk: int, body: Data) -> Data:
     """Move many proposals to another tier and domain. They stay pending."""
-    return {"refiled": proposals.refile_many(find(Tree, pk), body.pop("ids"), actor_of(request), **body)}
+    moved = proposals.refile_many(find(Tree, pk), body.pop("ids"), actor_of(request), **body)
+    return {"refiled": len(moved.done)}
+
+
+class DecisionSerializer(Row):
+    class Meta:
+        model = Decision
+        fields = ["id", "tree", "kind", "actor", "actor_kind", "undone_by"]
+
+
+class DecisionFilter(Paging):
+    actor = s.CharField(required=False)
+
+
+@routes.get("trees/<int:pk>/decisions/", query=DecisionFilter, pages=DecisionSerializer)
+def list_decisions(request: Request, pk: int, query: Data) -> QuerySet[Decision]:
+    """List the steps that can be named in an undo, newest first."""
+    return find(Tree, pk).decisions.filter(**query).order_by("-pk")
+
+
+class UndoScope(Input):
+    only = Reference(Proposal, required=False, help_text="The id of one proposal to undo it for.")
+
+
+class UndoSummary(s.Serializer):
+    undone = numbers(help_text="The ids of the proposals that went back.")
+    kept = RefusedProposal(many=True, help_text="Those that stay, because of a later change or the budget.")
+
+
+@routes.post("decisions/<int:pk>/undo/", body=UndoScope, gives=UndoSummary)
+def undo_named_decision(request: Request, pk: int, body: Data) -> Data:
+    """Undo one acceptance, rejection or move. If it has been undone already, you get 409."""
+    undone = proposals.undo_decision(find(Decision, pk), actor_of(request), **body)
+    kept = [{"id": proposal, "detail": reason} for proposal, reason in undone.kept.items()]
+    return {"undone": [proposal.pk for proposal in undone.done], "kept": kept}

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from rest_framework import serializers as s
 from rest_framework.request import Request
 
 from cards import proposals
-from cards.models import Tree, Version
+from cards.models import Batch, Tree, Version
 from cards.proposals.undoing import RoundUndone
 from kace_web.api.framework.access import actor_of, name_of
 from kace_web.api.framework.routing import Routes
@@ -24,17 +24,20 @@ routes = Routes("Rounds")
 
 class RoundSerializer(Row):
     state = s.ChoiceField(Job.State.values, source="job.state", help_text="The state of its job.")
+    undone = s.DateTimeField(allow_null=True, help_text="When its changes to the cards were undone.")
 
     class Meta:
         model = Round
         fields = [
             *("id", "tree", "number", "job", "state", "phase"),
-            *("first_pass", "second_pass", "baseline", "validation", "created"),
+            *("first_pass", "second_pass", "baseline", "validation", "undone", "created"),
         ]
 
     @classmethod
     def rows(cls) -> QuerySet[Round]:
-        return Round.objects.select_related("job")
+        batches = Batch.objects.filter(tree=OuterRef("tree"), round_number=OuterRef("number"))
+        undone = batches.filter(undone__isnull=False).values("undone")[:1]
+        return Round.objects.select_related("job").annotate(undone=Subquery(undone))
 
 
 class Flips(s.Serializer):
@@ -100,12 +103,12 @@ def continue_round(request: Request, pk: int, body: Data) -> Round:
 
 class Undone(s.Serializer):
     undone = numbers(help_text="The numbers of the cards that were reverted.")
-    kept = numbers(help_text="The numbers of the cards not reverted, because they changed again later.")
+    kept = numbers(help_text="The numbers of the cards not reverted, because they hold other changes too.")
 
 
 @routes.post("rounds/<int:pk>/undo/", gives=Undone)
 def undo_round(request: Request, pk: int) -> RoundUndone:
-    """Undo a round's changes to the cards."""
+    """Undo a round's changes to the cards. A repeat takes back only what has been accepted since."""
     found = find(Round, pk)
     return proposals.undo_round(found.tree, found.number, actor_of(request))
 

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from cards import domains, trees
 from cards.checks.budget import READING_TIERS, BudgetUsage
 from cards.history import MAX_NOTE, locked
-from cards.models import Card, Domain, Event, Proposal, Tree, Version
+from cards.models import Card, Domain, Event, Proposal, SettingsRevision, Tree, Version
 from cards.settings import MAX_BUDGET, MAX_CARD_TYPES, MAX_TASK
 from kace_web.api.answer_kinds import AnswerKindInput, AnswerKindSerializer
 from kace_web.api.framework.access import actor_of
@@ -40,13 +40,14 @@ class TreeSerializer(Row):
     card_count = s.IntegerField(help_text="Active cards.")
     pending_count = s.IntegerField(help_text="Proposals that wait for review.")
     latest_version = s.IntegerField(allow_null=True, help_text="The version's number.")
+    revision = s.IntegerField(help_text="The number of the current revision of its settings.")
 
     class Meta:
         model = Tree
         fields = [
             *("id", "name", "description", "domains", "budget", "method", "trust_labels", "instructions"),
             *("task", "answer_kind", "card_types"),
-            *("origin", "card_count", "pending_count", "latest_version", "created"),
+            *("origin", "card_count", "pending_count", "latest_version", "revision", "created"),
         ]
 
     @classmethod
@@ -61,10 +62,11 @@ class TreeSerializer(Row):
         cards = by_tree(Card.objects.filter(current__active=True), Count("pk"))
         pending = by_tree(Proposal.objects.filter(state=Proposal.State.PENDING), Count("pk"))
         latest = by_tree(Version.objects.all(), Max("number"))
+        revisions = by_tree(SettingsRevision.objects.all(), Max("number"))
         found = super().load(ids)
         for tree in found:
             tree.card_count, tree.pending_count = cards.get(tree.pk, 0), pending.get(tree.pk, 0)
-            tree.latest_version = latest.get(tree.pk)
+            tree.latest_version, tree.revision = latest.get(tree.pk), revisions[tree.pk]
         return found
 
 
@@ -123,19 +125,68 @@ def get_tree(request: Request, pk: int) -> Tree:
     return find(Tree, pk)
 
 
-@routes.patch("trees/<int:pk>/", body=TreeSettings, gives=TreeSerializer)
+class ExpectedSettings(Input):
+    revision = whole(
+        required=False, help_text="The one that you last read. If there is a newer one, you get 409."
+    )
+
+
+class SettingsChange(ExpectedSettings, TreeSettings):
+    pass
+
+
+@routes.patch("trees/<int:pk>/", body=SettingsChange, gives=TreeSerializer)
 def configure_tree(request: Request, pk: int, body: Data) -> Tree:
     """Change a tree's settings."""
     with locked(find(Tree, pk).pk) as tree:
         now = vars(tree) | tree.prompts | {"answer_kind": None, "card_types": None} | body
         wanted = {name: now[name] for name in TreeSettings().get_fields()}
-        return trees.configure(tree, actor_of(request), **wanted)
+        return trees.configure(tree, actor_of(request), revision=body.get("revision"), **wanted)
+
+
+class SettingsRevisionSerializer(Row):
+    values = s.DictField(help_text="The settings after the change.")
+
+    class Meta:
+        model = SettingsRevision
+        fields = ["tree", "number", "values", "author", "reason", "created"]
+
+
+@routes.get("trees/<int:pk>/revisions/", pages=SettingsRevisionSerializer)
+def list_settings_revisions(request: Request, pk: int) -> QuerySet[SettingsRevision]:
+    """List the revisions of a tree's settings, newest first."""
+    return find(Tree, pk).settings_revisions.order_by("-number")
+
+
+class SettingsRevert(ExpectedSettings):
+    to = whole(help_text="The revision to go back to.")
+
+
+@routes.post("trees/<int:pk>/revert/", body=SettingsRevert, gives=TreeSerializer)
+def revert_settings(request: Request, pk: int, body: Data) -> Tree:
+    """Revert a tree's settings, except its name, to an earlier revision."""
+    if not (to := find(Tree, pk).settings_revisions.filter(number=body["to"]).first()):
+        raise NotFound(f"The settings have no revision {body['to']}.")
+    return trees.revert_settings(to, actor_of(request), revision=body.get("revision"))
 
 
 @routes.post("trees/<int:pk>/domains/", body=Name, gives=DomainSerializer, status=201)
 def add_domain(request: Request, pk: int, body: Data) -> Domain:
     """Add a domain before the last one."""
     return domains.add(find(Tree, pk), body["name"], actor_of(request))
+
+
+class DomainPosition(Input):
+    position = whole(
+        high=domains.MAX_DOMAINS, help_text="From 1. The last gets the problems that fit no other."
+    )
+
+
+@routes.post("domains/<int:pk>/move/", body=DomainPosition, gives=TreeSerializer)
+def move_domain(request: Request, pk: int, body: Data) -> Tree:
+    """Move a domain to another place in its tree's list."""
+    domains.move(domain := find(Domain, pk), body["position"], actor_of(request))
+    return domain.tree
 
 
 @routes.patch("domains/<int:pk>/", body=Name, gives=DomainSerializer)
@@ -155,7 +206,10 @@ class CardsChanged(s.Serializer):
 
 @routes.post("domains/<int:pk>/merge/", body=DomainMerge, gives=CardsChanged)
 def merge_domain(request: Request, pk: int, body: Data) -> Data:
-    """Move a domain's cards and proposals into another, and retire it."""
+    """Move a domain's cards and proposals into another, and retire it.
+
+    If it was the last domain, the other becomes the last.
+    """
     return {"cards_changed": domains.merge(find(Domain, pk), body["into"], actor_of(request))}
 
 

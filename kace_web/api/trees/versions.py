@@ -90,10 +90,16 @@ def export_version(request: Request, pk: int, query: Data) -> StreamingHttpRespo
     return download(file.chunks, file.name, file.content_type)
 
 
-@routes.post("versions/<int:pk>/restore/", gives=CardsChanged)
-def restore_version(request: Request, pk: int) -> Data:
+class Restored(CardsChanged):
+    proposals_moved = s.IntegerField(
+        help_text="Pending proposals in domains that the version lacks. They are now in its last domain."
+    )
+
+
+@routes.post("versions/<int:pk>/restore/", gives=Restored)
+def restore_version(request: Request, pk: int) -> versions.Restored:
     """Restore the working tree from this version."""
-    return {"cards_changed": versions.restore(find(Version, pk), actor_of(request))}
+    return versions.restore(find(Version, pk), actor_of(request))
 
 
 @routes.post("versions/<int:pk>/fork/", body=Name, gives=VersionSerializer, status=201)
@@ -129,13 +135,17 @@ def set_label(request: Request, pk: int, name: str, body: Data) -> Label:
     return versions.set_label(version, name, actor_of(request))
 
 
-@routes.delete("trees/<int:pk>/labels/<str:name>/")
-def remove_label(request: Request, pk: int, name: str) -> None:
+class ExpectedVersion(Input):
+    version = Reference(Version, required=False, help_text="If the label is on another version, you get 409.")
+
+
+@routes.delete("trees/<int:pk>/labels/<str:name>/", query=ExpectedVersion)
+def remove_label(request: Request, pk: int, name: str, query: Data) -> None:
     """Remove a label."""
     tree, name = find(Tree, pk), clean(name)
     if not tree.labels.filter(name=name).exists():
         raise NotFound(f"{tree} has no such label.")
-    versions.remove_label(tree, name, actor_of(request))
+    versions.remove_label(tree, name, actor_of(request), seen_on=query.get("version"))
 
 
 class DiffQuery(Input):

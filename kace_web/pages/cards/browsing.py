@@ -10,8 +10,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from cards import history, proposals
+from cards import history, proposals, versions
 from cards.checks.similarity import similar_cards
+from cards.domain_names import DomainNames
 from cards.models import Card, Proposal, Revision, Tree, Version
 from cards.proposals import Draft
 from cards.search import matching
@@ -33,8 +34,9 @@ def card_list(request: HttpRequest, pk: int) -> HttpResponse:
     found = Revision.objects.filter(current_of__tree=tree).select_related("card", "domain")
     found = found.filter(**{name: asked[name] for name in ("tier", "type") if asked[name]})
     if asked["state"] != "all":
-        found = found.filter(active=asked["state"] != "deprecated")
+        found = found.filter(active=asked["state"] != "deprecated", withdrawn=False)
     if asked["domain"]:
+        asked["domain"] = DomainNames(tree).today(asked["domain"])
         found = found.filter(domain__name=None if asked["domain"] == ANY_DOMAIN else asked["domain"])
     found = found.filter(matching(asked["q"]))
     merging = number_in(request.GET, "merge")
@@ -51,12 +53,18 @@ def card_list(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def card_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    return _card_page(
-        request, get_object_or_404(Card.objects.select_related("tree", "current__domain"), pk=pk)
-    )
+    """With `version`, a version's number, the card is shown as it was frozen there."""
+    card = get_object_or_404(Card.objects.select_related("tree", "current__domain"), pk=pk)
+    if not (number := number_in(request.GET, "version")):
+        return _card_page(request, card)
+    version = get_object_or_404(card.tree.versions.defer("provenance"), number=number, revisions__card=card)
+    frozen = next(each for each in versions.content_of(version).cards if each.number == card.number)
+    if card.latest.active and Draft.of(frozen) == Draft.of(card.latest):
+        return _card_page(request, card)
+    return _card_page(request, card, version=version, frozen=frozen)
 
 
-def _card_page(request: HttpRequest, card: Card, status: int = 200, **more: str) -> HttpResponse:
+def _card_page(request: HttpRequest, card: Card, status: int = 200, **more: object) -> HttpResponse:
     traces = Trace.objects.select_related("problem__dataset").order_by("pk")
     revisions = card.revisions.select_related("domain", "proposal__batch").order_by("-number")
     revisions = revisions.prefetch_related(Prefetch("proposal__traces", traces))
@@ -74,6 +82,7 @@ def _card_page(request: HttpRequest, card: Card, status: int = 200, **more: str)
         "card": card,
         "current": card.latest,
         "page": page,
+        "page_path": reverse("card_detail", args=[card.pk]),
         "history": [
             (each, Draft.of(each), drafts.get(each.number - 1), rounds.get(_round_number(each) or 0))
             for each in page

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+from uuid import uuid4
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -14,6 +15,7 @@ from cards import proposals
 from cards.checks import flagging
 from cards.checks.budget import BudgetUsage
 from cards.checks.leaks import ProblemIndex
+from cards.domain_names import DomainNames
 from cards.models import Card, Revision, Tree
 from cards.proposals import Draft
 from cards.proposals.drafts import MAX_CARD
@@ -60,9 +62,21 @@ def card_new(request: HttpRequest, pk: int) -> HttpResponse:
     tree, trace_id = get_object_or_404(Tree, pk=pk), number_in(request.GET, "trace")
     trace = get_object_or_404(Trace, pk=trace_id) if trace_id else None
     place = Reading().owner(trace.tier or "MS", trace.domain)._asdict() if trace else request.GET.dict()
+    if "domain" in place:
+        place["domain"] = DomainNames(tree).today(place["domain"], trace.run.created if trace else None)
+    # After Back, or a double click, the same form is sent again.
+    token = request.POST.get("another") or request.POST.get("token")
+    key = digest([tree.pk, token]) if token else None
+    made = tree.cards.filter(proposals__origin_key=key).first() if key else None
 
     def save(form: CardForm) -> Revision:
-        draft, token = form.draft(), form.cleaned_data["token"]
+        draft = form.draft()
+        if made and made.latest.active and draft.cleaned() == Draft.of(made.latest):
+            return made.latest
+        if made:
+            raise Conflict(
+                f"You have already saved this form as card {made.number}. Choose what to do below."
+            )
         return proposals.apply(
             tree,
             "add",
@@ -70,11 +84,11 @@ def card_new(request: HttpRequest, pk: int) -> HttpResponse:
             draft=draft,
             reason=form.cleaned_data["reason"],
             trace_ids=[trace.pk] if trace else [],
-            origin_key=digest([tree.pk, token, vars(draft)]) if token else None,
+            origin_key=key,
         )
 
     held_out = trace and Problem.objects.filter(pk=trace.problem_id).held_out().exists()
-    return _editor(request, tree, place, save, trace=trace, held_out=held_out)
+    return _editor(request, tree, place, save, trace=trace, held_out=held_out, made=made, fresh=uuid4().hex)
 
 
 @requires(Role.REVIEWER)
@@ -88,7 +102,7 @@ def card_edit(request: HttpRequest, pk: int) -> HttpResponse:
             card.tree, "edit", actor, card=card, base=base, draft=form.draft(), reason=reason
         )
 
-    return _editor(request, card.tree, vars(Draft.of(card.latest)), save, card=card)
+    return _editor(request, card.tree, vars(Draft.today(card.latest)), save, card=card)
 
 
 @requires(Role.REVIEWER)
@@ -103,7 +117,7 @@ def card_merge(request: HttpRequest, pk: int) -> HttpResponse:
         gone = revision_in(request.POST, "other_base", other.pk) or other.latest
         return proposals.merge(kept, gone, form.draft(), actor_of(request))
 
-    both = replace(Draft.of(card.latest), body=f"{card.latest.body}\n\n{other.latest.body}")
+    both = replace(Draft.today(card.latest), body=f"{card.latest.body}\n\n{other.latest.body}")
     return _editor(request, card.tree, vars(both), save, card=card, other=other)
 
 

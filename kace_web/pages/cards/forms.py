@@ -8,9 +8,11 @@ from django.http import HttpRequest
 
 from cards import domains
 from cards.actors import Actor
+from cards.domain_names import DomainNames
 from cards.models import Revision, Tree
 from cards.proposals import Draft
 from kace_web.accounts.roles import user_of
+from kace_web.rendering.edit_forms import EditForm
 from solver.engine.reading import Block
 from solver.engine.text import clean
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
@@ -52,7 +54,7 @@ def revision_in(values: Any, name: str, card_id: int | None) -> Revision | None:
     raise InvalidInput("The form names a revision of another card. Reload the page.")
 
 
-class CardForm(forms.Form):
+class CardForm(EditForm):
     title = forms.CharField()
     use_when = forms.CharField(
         required=False,
@@ -75,7 +77,10 @@ class CardForm(forms.Form):
         super().__init__(*args, **kwargs)
         types = dict.fromkeys(filter(None, [*tree.card_types, self.initial.get("type")]))
         self.fields["type"].choices = choices(types)  # type: ignore[attr-defined]
-        self.fields["domain"].choices = choices(domain_names(tree))  # type: ignore[attr-defined]
+        names = DomainNames(tree)
+        self.fields["domain"].choices = choices([*names.current, ANY_DOMAIN])  # type: ignore[attr-defined]
+        if chosen := self.data.get("domain"):
+            self.data["domain"] = names.today(chosen)  # type: ignore[index]
 
     def draft(self) -> Draft:
         if not self.is_valid():

@@ -12,6 +12,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
 from cards.models import Batch, Proposal, Tree
+from cards.proposals.undoing import standing_in_rounds
 from kace_web.pages.cards.forms import actor_of, number_in
 from kace_web.pages.jobs.progress import panel
 from learner.measuring import curves, reports
@@ -47,7 +48,12 @@ def listing(request: HttpRequest, rounds: QuerySet[Round]) -> dict[str, Any]:
     """The context of rounds/table.html, for rounds of one tree."""
     page = Paginator(_with_runs(rounds).order_by("-number"), PAGE_SIZE).get_page(request.GET.get("page"))
     proposed = _proposal_counts(page)
-    return {"page": page, "rounds": [(round_, proposed[round_.number]) for round_ in page]}
+    undone = Batch.objects.filter(tree__in={round_.tree_id for round_ in page}, undone__isnull=False)
+    return {
+        "page": page,
+        "rounds": [(round_, proposed[round_.number]) for round_ in page],
+        "undone_rounds": set(undone.values_list("round_number", flat=True)),
+    }
 
 
 @require_safe
@@ -98,6 +104,8 @@ def round_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "tab": "rounds",
         "phases": [(phase, index < reached) for index, phase in enumerate(phases)],
         "reports": {name: (run := getattr(round_, name)) and reports.report(run) for name in _RUNS},
+        "undone": round_.tree.batches.filter(round_number=round_.number, undone__isnull=False).first(),
+        "can_undo": standing_in_rounds(round_.tree).filter(batch__round_number=round_.number).exists(),
         "flips": curves.flips(round_),
         "proposed": _proposal_counts([round_])[round_.number],
         "page": Paginator(asked, 2 * PAGE_SIZE).get_page(request.GET.get("page")),

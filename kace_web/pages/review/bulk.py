@@ -12,7 +12,7 @@ from cards.checks.budget import BudgetUsage
 from cards.models import Proposal, Tree
 from kace_web.pages.cards.forms import actor_of, number_in, place_in
 from kace_web.pages.review.filters import QueueFilter
-from kace_web.pages.review.screen import REASONS, place_grid, undo_context, waiting_context
+from kace_web.pages.review.screen import REASONS, place_grid, reason_in, undo_context, waiting_context
 from solver.errors import InvalidInput
 
 PAGE_SIZE = 40
@@ -31,7 +31,7 @@ def review_list(request: HttpRequest, pk: int) -> HttpResponse:
     page = Paginator(ids, PAGE_SIZE).get_page(request.GET.get("page"))
     shown = Proposal.objects.filter(pk__in=list(page))
     found, flags = (
-        shown.select_related("domain", "batch").in_bulk(),
+        shown.select_related("domain", "batch", "result__domain").in_bulk(),
         flagging.flags(shown, BudgetUsage.of(tree)),
     )
     context = {
@@ -52,10 +52,6 @@ def review_list(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _decide_many(request: HttpRequest, tree: Tree, filters: QueueFilter) -> None:
     actor, data = actor_of(request), request.POST
-    if undone := number_in(data, "undo"):
-        proposals.undo(get_object_or_404(tree.proposals, pk=undone), actor)
-        messages.success(request, "Undone.")
-        return
     if newest := number_in(data, "up_to"):
         # Leave out proposals that arrived after the page was rendered: the reviewer has not seen them.
         ids = list(filters.proposals().filter(pk__lte=newest).values_list("pk", flat=True)[:MAX_BULK_SIZE])
@@ -63,29 +59,25 @@ def _decide_many(request: HttpRequest, tree: Tree, filters: QueueFilter) -> None
         ids = [number_in({"id": text}, "id") or 0 for text in data.getlist("id")]
     if not ids:
         raise InvalidInput("Select at least one proposal.")
+    placements, reason, sequel = {pk: data.get(f"placement_{pk}", "") for pk in ids}, "", ""
     match "reject" if "common" in data else data.get("decision"):
         case "accept":
-            verb, bulk = "Accepted", proposals.accept_many(tree, ids, actor)
+            verb, bulk = "Accepted", proposals.accept_many(tree, ids, actor, placements)
         case "reject":
-            reason = data.get("common") or data.get("reason", "")
+            reason = reason_in(data)
             verb, bulk = "Rejected", proposals.reject_many(tree, ids, actor, reason)
         case "refile":
             place = place_in(data)
-            moved = proposals.refile_many(tree, ids, actor, **place._asdict())
-            message = f"Moved {moved:,} of {len(ids):,} to {place}. They are still pending."
-            if moved < len(ids):
-                message += " Only proposals that add or relocate a card can be moved."
-            messages.success(request, message)
-            return
+            verb, bulk = "Moved", proposals.refile_many(tree, ids, actor, placements, **place._asdict())
+            sequel = f" They are now in {place}, and still pending."
         case _:
             raise InvalidInput("The form sent an unknown decision. Reload the page and try again.")
     if bulk.done:
-        messages.success(request, f"{verb} {len(bulk.done):,} of {len(ids):,}.")
+        messages.success(request, f"{verb} {len(bulk.done):,} of {len(ids):,}.{sequel}")
     if bulk.refused:
         first = next(iter(bulk.refused.values()))
-        messages.warning(
-            request, f"{len(bulk.refused):,} could not be {verb.lower()}. The first reason: {first}"
-        )
+        text = f"{len(bulk.refused):,} could not be {verb.lower()}. The first reason: {first}"
+        messages.warning(request, f"{text} You wrote: {reason}" if reason and not bulk.done else text)
 
 
 urlpatterns = [path("trees/<int:pk>/proposals/", review_list, name="review_list")]

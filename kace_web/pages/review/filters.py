@@ -8,6 +8,7 @@ from django.http import QueryDict
 from django.utils.http import urlencode
 
 from cards.checks import flagging
+from cards.domain_names import DomainNames
 from cards.models import AuthorKind, Proposal, Tree
 from kace_web.pages.cards.forms import choices, domain_names
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
@@ -51,6 +52,9 @@ class QueueFilter(forms.Form):
             raise InvalidInput(f'The filter "{name}" cannot be used. {errors[0]}')
         self.tree = tree
         self.chosen = {name: value for name, value in self.cleaned_data.items() if value not in (None, "")}
+        if domain := self.chosen.get("domain"):
+            self.chosen["domain"] = DomainNames(tree).today(domain)
+            self.data = self.chosen
 
     @property
     def query(self) -> str:
@@ -72,6 +76,9 @@ class QueueFilter(forms.Form):
         conditions = {LOOKUPS[name]: value for name, value in self.chosen.items() if name in LOOKUPS}
         if domain := self.chosen.get("domain"):
             conditions["domain__name"] = None if domain == ANY_DOMAIN else domain
+        if state == Proposal.State.ACCEPTED:
+            placed = {"tier", "type", "domain__name"} & conditions.keys()
+            conditions |= {f"result__{name}": conditions.pop(name) for name in placed}
         found = self.tree.proposals.filter(state=state, **conditions)
         if flag := self.chosen.get("flag"):
             failing = flagging.failing(self.tree, None if flag in (ANY_FLAG, NO_FLAG) else flag)

@@ -2,6 +2,7 @@
 
 import heapq
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -12,13 +13,14 @@ from django.views.decorators.http import require_POST, require_safe
 from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import replace_url
 
-from cards import proposals
+from cards import presence, proposals
 from cards.checks.budget import BudgetUsage
 from cards.checks.similarity import overlap
 from cards.models import Card, Proposal, Revision, Tree
+from cards.proposals import Draft
 from cards.proposals.decisions import result_of
 from kace_web.pages.cards.forms import CardForm, actor_of, number_in, place_in, revision_in
-from kace_web.pages.review.screen import Queue, screen_context
+from kace_web.pages.review.screen import Queue, presence_note, reason_in, screen_context
 from kace_web.rendering.errors import is_htmx
 from kace_web.rendering.evidence import reply_text
 from learner.models import Round
@@ -32,7 +34,7 @@ from solver.models import Attempt, Trace
 REPLACEABLE_SHOWN = 30
 
 
-def _screen(
+def render_screen(
     request: HttpRequest, queue: Queue, pk: int | None, status: int = 200, **more: Any
 ) -> HttpResponse:
     context = screen_context(request, queue, pk) | more
@@ -49,71 +51,82 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
         queue.forget_skips()
     at = number_in(request.GET, "at")
     known = at and queue.tree.proposals.filter(pk=at).exists()
-    return _screen(request, queue, at if known else queue.after(0))
+    return render_screen(request, queue, queue.open([at]) if at and known else queue.after(0))
 
 
 @require_safe
 def proposal_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    return _screen(request, Queue(request, get_object_or_404(Proposal, pk=pk).tree), pk)
+    queue = Queue(request, get_object_or_404(Proposal, pk=pk).tree)
+    return render_screen(request, queue, queue.open([pk]))
 
 
 @require_POST
 def proposal_decide(request: HttpRequest, pk: int) -> HttpResponse:
     """Responds with the next proposal. On an error, shows this one again with the message and typed text."""
-    proposal = get_object_or_404(Proposal, pk=pk)
+    proposal = get_object_or_404(Proposal.objects.select_related("tree"), pk=pk)
     decision = request.POST.get("decision", "")
-    undone = _undo_summary(proposal) if decision == "undo" else None
     try:
         _decide(request, proposal, decision)
     except InvalidInput as error:
-        typed = {"form": CardForm(proposal.tree, request.POST)} if decision == "edit" else {}
-        status = 409 if isinstance(error, Conflict) else 400
-        queue = Queue(request, proposal.tree)
-        return _screen(request, queue, pk, status, refusal=str(error), refused=decision, **typed)
+        queue, status = Queue(request, proposal.tree), 409 if isinstance(error, Conflict) else 400
+        typed = _typed(request, Proposal.objects.get(pk=pk), decision)
+        return render_screen(
+            request, queue, queue.open([pk]), status, refusal=str(error), refused=decision, **typed
+        )
     queue = Queue(request, proposal.tree)
     if decision == "skip":
         queue.skip(pk)
-    following = pk if decision in ("undo", "refile") else queue.after(pk)
+    following = queue.open([pk]) if decision == "refile" else queue.after(pk)
     if is_htmx(request):
-        return _screen(request, queue, following, undone=undone)
+        return render_screen(request, queue, following)
     return redirect(queue.url(following))
 
 
-def _undo_summary(proposal: Proposal) -> dict[str, Any] | None:
-    """The state that an undo will reverse, and how many other proposals it affects."""
-    if proposal.decision is None:
-        return None
-    return {
-        "state": proposal.state,
-        "others": Proposal.objects.filter(decision=proposal.decision).count() - 1,
-    }
+def _typed(request: HttpRequest, proposal: Proposal, decision: str) -> dict[str, Any]:
+    """What was typed for a refused decision. An edit is laid over the proposal, or its card, as it is now."""
+    if decision != "edit":
+        return {"typed_reason": request.POST.get("reason", "")}
+    current = proposal.card.current if proposal.card else None
+    saved_to_card = current and current.active and not proposal.pending
+    now = Draft.today(current) if current and saved_to_card else result_of(proposal, current)
+    return {"form": CardForm(proposal.tree, request.POST, initial=vars(now))}
 
 
 def _decide(request: HttpRequest, proposal: Proposal, decision: str) -> None:
     actor, data = actor_of(request), request.POST
-    seen = revision_in(data, "seen", proposal.card_id)
+    seen, placement = revision_in(data, "seen", proposal.card_id), data.get("placement", "")
+    accept = partial(proposals.accept, proposal, actor, seen=seen, placement=placement)
     match decision:
         case "accept" | "keep":
-            proposals.accept(proposal, actor, seen=seen, reject_same=decision == "keep")
+            accept(reject_same=decision == "keep")
         case "edit":
-            proposals.accept(proposal, actor, seen=seen, draft=CardForm(proposal.tree, data).draft())
+            accept(draft=CardForm(proposal.tree, data, initial=vars(result_of(proposal, seen))).draft())
         case "move":
-            draft = replace(result_of(proposal, seen), **place_in(data)._asdict())
-            proposals.accept(proposal, actor, seen=seen, draft=draft)
+            accept(draft=replace(result_of(proposal, seen), **place_in(data)._asdict()))
         case "refile":
-            proposals.refile_many(proposal.tree, [proposal.pk], actor, **place_in(data)._asdict())
+            place, placements = place_in(data)._asdict(), {proposal.pk: placement}
+            if refused := proposals.refile_many(
+                proposal.tree, [proposal.pk], actor, placements, **place
+            ).refused:
+                raise Conflict(refused[proposal.pk])
         case "replace":
             if not (card := Card.objects.filter(pk=number_in(data, "card") or 0).first()):
                 raise InvalidInput("Choose the card that this one replaces.")
-            proposals.accept(proposal, actor, seen=seen, in_place_of=card)
+            accept(in_place_of=card)
         case "reject":
-            proposals.reject(proposal, actor, data.get("common") or data.get("reason", ""))
-        case "undo":
-            proposals.undo(proposal, actor)
+            proposals.reject(proposal, actor, reason_in(data))
         case "skip":
             pass
         case _:
             raise InvalidInput("The form sent an unknown decision. Reload the page and try again.")
+
+
+@require_POST
+def proposal_presence(request: HttpRequest, pk: int) -> HttpResponse:
+    """An open page calls this every few seconds, and shows the text."""
+    proposal = get_object_or_404(Proposal, pk=pk)
+    _, others = presence.enter(proposal.tree, actor_of(request).name, [pk])
+    return HttpResponse(presence_note(proposal, others), content_type="text/plain; charset=utf-8")
 
 
 @require_safe
@@ -171,6 +184,7 @@ urlpatterns = [
     path("trees/<int:pk>/review/", review, name="review"),
     path("proposals/<int:pk>/", proposal_detail, name="proposal_detail"),
     path("proposals/<int:pk>/decide/", proposal_decide, name="proposal_decide"),
+    path("proposals/<int:pk>/presence/", proposal_presence, name="proposal_presence"),
     path("proposals/<int:pk>/replaceable/", proposal_replaceable, name="proposal_replaceable"),
     path("traces/<int:pk>/evidence/", trace_evidence, name="trace_evidence"),
     path("attempts/<int:pk>/text/", attempt_text, name="attempt_text"),

@@ -1,18 +1,22 @@
 """What the review screen shows for one proposal."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 
-from cards import proposals
+from cards import presence, proposals
 from cards.checks import flagging
 from cards.checks.budget import BudgetUsage
 from cards.checks.similarity import similar_cards
-from cards.models import Proposal, Tree
+from cards.models import Decision, Proposal, Tree
 from cards.proposals import Draft
 from cards.proposals.decisions import result_of
+from cards.proposals.undoing import parts
+from kace_web.accounts.roles import Role, user_of
 from kace_web.pages.cards.forms import CardForm, actor_of, domain_names
 from kace_web.pages.review.filters import QueueFilter
 from learner.models import Round
@@ -37,7 +41,8 @@ class Queue:
     """The pending proposals that pass the filters, and which of them this person has skipped."""
 
     def __init__(self, request: HttpRequest, tree: Tree) -> None:
-        self.tree, self.session = tree, request.session
+        self.tree, self.session, self.user = tree, request.session, user_of(request)
+        self.others: list[str] = []
         self.filter = QueueFilter(tree, request.GET)
         self.ids = list(self.filter.proposals().values_list("pk", flat=True))
         self.skipped = set(self.session.get("skipped", [])) & set(self.ids)
@@ -51,9 +56,15 @@ class Queue:
         self.skipped = set()
 
     def after(self, pk: int) -> int | None:
-        """The next proposal that was not skipped. Wraps around to the start."""
+        """Opens the next proposal that was not skipped, and if possible that nobody else has open."""
         split = bisect_right(self.ids, pk)
-        return next((each for each in self.ids[split:] + self.ids[:split] if each not in self.skipped), None)
+        return self.open(each for each in self.ids[split:] + self.ids[:split] if each not in self.skipped)
+
+    def open(self, candidates: Iterable[int]) -> int | None:
+        if not self.user.has_role(Role.REVIEWER):
+            return next(iter(candidates), None)
+        chosen, self.others = presence.enter(self.tree, self.user.username, candidates)
+        return chosen
 
     def url(self, pk: int | None) -> str:
         return reverse("review", args=[self.tree.pk], query=self.filter.chosen | ({"at": pk} if pk else {}))
@@ -67,6 +78,17 @@ class Queue:
         }
 
 
+def presence_note(proposal: Proposal, others: list[str]) -> str:
+    if not proposal.pending:
+        return f"{proposal.decided_by} has just {proposal.state} this proposal."
+    return f"Also on this proposal: {', '.join(others)}." if others else ""
+
+
+def reason_in(data: QueryDict) -> str:
+    """A common reason does not displace what was typed."""
+    return ". ".join(filter(None, (data.get("common"), data.get("reason", "").strip())))
+
+
 def waiting_context(tree: Tree) -> dict[str, Any]:
     waiting = rounds.waiting_round(tree)
     undecided = waiting and tree.proposals.filter(state="pending", batch__round_number=waiting.number).count()
@@ -74,12 +96,12 @@ def waiting_context(tree: Tree) -> dict[str, Any]:
 
 
 def undo_context(request: HttpRequest, tree: Tree) -> dict[str, Any]:
-    last = proposals.last_decision(tree, actor_of(request))
-    same_decision = last and Proposal.objects.filter(decision=last.decision).values_list("state", "direct")
-    return {
-        "last": last,
-        "last_count": list(same_decision).count((last.state, False)) if last and same_decision else 0,
-    }
+    """The decision that this person's Undo button names."""
+    if not (last := proposals.last_decision(tree, actor_of(request))):
+        return {}
+    rows = parts(last).filter(direct=False).values_list("state", "title", "result__title")
+    titles = [kept or title for state, title, kept in rows if last.kind in (state, Decision.Kind.MOVED)]
+    return {"last": last, "last_titles": titles}
 
 
 def place_grid(tree: Tree) -> dict[str, Any]:
@@ -95,18 +117,23 @@ def screen_context(request: HttpRequest, queue: Queue, pk: int | None) -> dict[s
         **undo_context(request, tree),
         **waiting_context(tree),
     }
-    related = ("domain", "batch", "base__domain", "card__current__domain")
+    related = ("domain", "batch", "base__domain", "card__current__domain", "result__domain", "decision")
     if proposal := tree.proposals.select_related(*related).filter(pk=pk or 0).first():
         context |= (
             queue.navigation(proposal.pk) | _proposal_context(tree, proposal) | _evidence_context(proposal)
         )
+        context["presence"] = presence_note(proposal, queue.others)
     return context
 
 
 def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
     current = proposal.card.current if proposal.card else None
-    before = current if proposal.pending else proposal.base
-    draft = result_of(proposal, before)
+    if accepted := proposal.result:
+        before = accepted.card.revisions.filter(number=accepted.number - 1).first()
+        draft = Draft.of(accepted)
+    else:
+        before = current if proposal.pending else proposal.base
+        draft = result_of(proposal, before)
     context: dict[str, Any] = {
         "proposal": proposal,
         "current": current,
@@ -118,7 +145,8 @@ def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
         and Round.objects.filter(tree=tree, number=proposal.batch.round_number or 0).first(),
     }
     if not proposal.pending:
-        return context
+        together = proposal.decision.proposals.filter(direct=False).count() if proposal.decision else 0
+        return context | {"together": together, "proposed": Draft.of(proposal)}
     usage = BudgetUsage.of(tree)
     deltas = [(current.block, -current.size)] if current and current.active else []
     if proposal.action != Proposal.Action.DEPRECATE:
@@ -131,8 +159,25 @@ def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
         "same": list(same.select_related("domain")[:SAME_SHOWN]),
         "same_count": same.count(),
         "reasons": REASONS if proposal.action != Proposal.Action.ADD else REASONS[:-1],
-        "form": CardForm(tree, initial=vars(draft)),
+        **_editor_context(tree, proposal, draft),
         **place_grid(tree),
+    }
+
+
+def _editor_context(tree: Tree, proposal: Proposal, draft: Draft) -> dict[str, Any]:
+    """If the proposal was rewritten and accepted, and that was undone, the editor holds the rewrite."""
+    amended = proposal.revisions.filter(amended=True).order_by("-number") if proposal.reopened else []
+    if not (last := next((each for each in amended if each.text != draft.text), None)):
+        return {"form": CardForm(tree, initial=vars(draft))}
+    rewrite, typed = (
+        replace(draft, title=last.title, use_when=last.use_when, body=last.body),
+        QueryDict(mutable=True),
+    )
+    typed.update(vars(rewrite))
+    return {
+        "form": CardForm(tree, typed, initial=vars(draft)),
+        "rewrite": rewrite,
+        "rewriter": last.accepted_by,
     }
 
 

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_safe
 
 from cards import trees
 from cards.checks.budget import READING_TIERS, BudgetUsage
+from cards.domain_names import DomainNames
 from cards.models import Proposal, Revision, Tree
 from kace_web.pages.cards.forms import domain_names, number_in
 from kace_web.pages.review.screen import place_grid, waiting_context
@@ -73,13 +74,23 @@ def _cells(tree: Tree, tally: Tally | None) -> dict[Block, Cell]:
     return cells
 
 
+def _tally_by_todays_domains(tree: Tree, run: Run) -> Tally:
+    """A run names the domains as they were when it began, or when its version was frozen."""
+    frozen = tree.runs.filter(run=run).values_list("version__created", flat=True).first()
+    names, tally = DomainNames(tree), Tally()
+    for (tier, domain), sums in Tally.of(run).cells.items():
+        place = (tier, names.today(domain, frozen or run.created))
+        tally.cells[place] = tally.cells.get(place, Sums()) + sums
+    return tally
+
+
 @require_safe
 def tree_detail(request: HttpRequest, pk: int) -> HttpResponse:
     tree = get_object_or_404(Tree, pk=pk)
     runs = Run.objects.filter(tree_run__tree=tree, solved__gt=0).order_by("-pk").defer("card_reads", "report")
     chosen = number_in(request.GET, "run")
     run = get_object_or_404(runs, pk=chosen) if chosen else runs.first()
-    tally = Tally.of(run) if run else None
+    tally = _tally_by_todays_domains(tree, run) if run else None
     cells = _cells(tree, tally)
     context = {
         "tree": tree,
@@ -98,9 +109,10 @@ def tree_detail(request: HttpRequest, pk: int) -> HttpResponse:
 def block_detail(request: HttpRequest, pk: int) -> HttpResponse:
     tree = get_object_or_404(Tree, pk=pk)
     content = trees.working_tree(tree)
-    block = Block(request.GET.get("tier", "MS"), request.GET.get("domain", content.domains[0]))
+    domain = DomainNames(tree).today(request.GET.get("domain", content.domains[0]))
+    block = Block(request.GET.get("tier", "MS"), domain)
     if block.tier not in ("ES", *CARD_TIERS) or block.domain not in (*content.domains, ANY_DOMAIN):
-        raise NotFound(f"{tree} has no such block. Its domain may have been renamed or merged.")
+        raise NotFound(f"{tree} has no such block. Choose one on its map.")
     reading = READINGS.get(tree.method, Reading())
     is_read = block.tier == "ES" or (block.tier in READING_TIERS and block.domain != ANY_DOMAIN)
     if is_read:

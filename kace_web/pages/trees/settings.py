@@ -11,12 +11,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
-from cards import domains, proposals, trees
-from cards.models import Card, Domain, Proposal, Tree, Version
+from cards import domains, settings_history, trees
+from cards.models import Card, Domain, Proposal, SettingsRevision, Tree, Version
+from cards.proposals.undoing import standing_in_rounds
 from cards.settings import suggested_for
 from kace_web.accounts.roles import Role, requires
 from kace_web.pages.answer_kind_form import AnswerKindForm, initial_kind
 from kace_web.pages.cards.forms import actor_of, number_in
+from kace_web.rendering.edit_forms import EditForm
 from kace_web.rendering.errors import form_errors
 from learner.teaching import task_suggestion
 from solver.engine import tree as engine
@@ -64,6 +66,10 @@ class NewTreeForm(TreeForm):
 
     def clean_domains(self) -> list[str]:
         return [line for line in self.cleaned_data["domains"].splitlines() if line.strip()]
+
+
+class SettingsForm(EditForm, TreeForm):
+    pass
 
 
 def _initial(content: engine.Tree) -> dict[str, Any]:
@@ -135,19 +141,43 @@ def tree_suggest(request: HttpRequest) -> HttpResponse:
 def tree_settings(request: HttpRequest, pk: int) -> HttpResponse:
     tree = get_object_or_404(Tree, pk=pk)
     initial = initial_kind(tree.kind) | vars(tree) | tree.prompts | {"card_types": ", ".join(tree.card_types)}
-    form = TreeForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = SettingsForm(request.POST if request.method == "POST" else None, initial=initial)
+    seen = number_in(request.POST, "revision")
     if form.is_valid():
         with form_errors(form):
-            trees.configure(tree, actor_of(request), **form.cleaned_data)
+            trees.configure(tree, actor_of(request), revision=seen, **form.cleaned_data)
             messages.success(request, "Saved.")
             return redirect("tree_settings", pk)
     card_counts = dict(
         tree.cards.filter(current__active=True).values_list("current__domain").annotate(Count("pk"))
     )
     listed = [(domain, card_counts.get(domain.pk, 0)) for domain in domains.current(tree)]
-    return render(
-        request, "trees/settings.html", {"tree": tree, "tab": "settings", "form": form, "domains": listed}
-    )
+    context = {"tree": tree, "tab": "settings", "form": form, "domains": listed}
+    return render(request, "trees/settings.html", context | _history(request, tree, seen))
+
+
+def _history(request: HttpRequest, tree: Tree, seen: int | None) -> dict[str, Any]:
+    """A page of revisions with what each changed, and what has changed since the revision `seen`."""
+    revisions, latest = tree.settings_revisions.order_by("-number"), settings_history.latest(tree)
+    page = Paginator(revisions, 10).get_page(request.GET.get("page"))
+    wanted = [seen or 0, *(each.number - 1 for each in page)]
+    earlier = {each.number: each for each in revisions.filter(number__in=wanted)}
+    return {
+        "latest": latest,
+        "page": page,
+        "history": [
+            (each, settings_history.differences(earlier.get(each.number - 1), each)) for each in page
+        ],
+        "conflict": seen in earlier and settings_history.differences(earlier[seen], latest),
+    }
+
+
+@require_POST
+def tree_settings_revert(request: HttpRequest, pk: int) -> HttpResponse:
+    to = get_object_or_404(SettingsRevision, tree=pk, number=number_in(request.POST, "to"))
+    trees.revert_settings(to, actor_of(request), revision=number_in(request.POST, "revision"))
+    messages.success(request, f"The settings are as in revision {to.number}.")
+    return redirect("tree_settings", pk)
 
 
 @require_POST
@@ -170,8 +200,22 @@ def domain_merge(request: HttpRequest, pk: int) -> HttpResponse:
     known = Domain.objects.filter(tree=pk)
     domain, into = (get_object_or_404(known, pk=number_in(request.POST, name)) for name in ("domain", "into"))
     moved = domains.merge(domain, into, actor_of(request))
-    messages.success(request, f"Merged “{domain}” into “{into}”. Cards moved: {moved:,}.")
+    messages.success(
+        request, f"Merged “{domain}” into “{into}”. Cards moved: {moved:,}. {_catch_all(into.tree)}"
+    )
     return redirect("tree_settings", pk)
+
+
+@require_POST
+def domain_move(request: HttpRequest, pk: int) -> HttpResponse:
+    domain = get_object_or_404(Domain, pk=pk)
+    domains.move(domain, number_in(request.POST, "position") or 0, actor_of(request))
+    messages.success(request, f"Moved “{domain}”. {_catch_all(domain.tree)}")
+    return redirect("tree_settings", domain.tree_id)
+
+
+def _catch_all(tree: Tree) -> str:
+    return f"Problems that fit no domain go to “{domains.current(tree)[-1]}”."
 
 
 @require_safe
@@ -180,7 +224,7 @@ def tree_activity(request: HttpRequest, pk: int) -> HttpResponse:
     events = tree.events.order_by("-pk")
     if who := clean(request.GET.get("who", "")):
         events = events.filter(actor=who)
-    accepted = tree.proposals.filter(state=Proposal.State.ACCEPTED, batch__round_number__isnull=False)
+    accepted = standing_in_rounds(tree)
     context = {
         "tree": tree,
         "tab": "activity",
@@ -193,29 +237,15 @@ def tree_activity(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "trees/activity.html", context)
 
 
-@require_POST
-def tree_undo_round(request: HttpRequest, pk: int) -> HttpResponse:
-    number = number_in(request.POST, "round") or 0
-    result = proposals.undo_round(get_object_or_404(Tree, pk=pk), number, actor_of(request))
-    messages.success(request, f"Round {number} is undone. Cards changed back: {len(result.undone):,}.")
-    if result.kept:
-        kept = ", ".join(map(str, sorted(result.kept)[:30]))
-        if len(result.kept) > 30:
-            kept += " …"
-        messages.warning(
-            request, f"These cards were changed after the round, so they were not reverted: {kept}."
-        )
-    return redirect("tree_activity", pk)
-
-
 urlpatterns = [
     path("trees/", tree_list, name="tree_list"),
     path("trees/new/", tree_new, name="tree_new"),
     path("trees/suggest/", tree_suggest, name="tree_suggest"),
     path("trees/<int:pk>/settings/", tree_settings, name="tree_settings"),
+    path("trees/<int:pk>/settings/revert/", tree_settings_revert, name="tree_settings_revert"),
     path("trees/<int:pk>/activity/", tree_activity, name="tree_activity"),
-    path("trees/<int:pk>/undo-round/", tree_undo_round, name="tree_undo_round"),
     path("trees/<int:pk>/domains/new/", domain_new, name="domain_new"),
     path("trees/<int:pk>/domains/merge/", domain_merge, name="domain_merge"),
     path("domains/<int:pk>/rename/", domain_rename, name="domain_rename"),
+    path("domains/<int:pk>/move/", domain_move, name="domain_move"),
 ]

@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from cards import provenance, trees, versions
@@ -16,6 +16,7 @@ from kace_web.accounts.roles import Role, requires
 from kace_web.pages.cards.forms import actor_of, number_in
 from kace_web.rendering.errors import form_errors
 from solver.engine import tree as engine
+from solver.errors import Conflict
 
 CARDS_ON_A_PAGE = 20
 
@@ -69,6 +70,7 @@ def version_new(request: HttpRequest, pk: int) -> HttpResponse:
         "tab": "versions",
         "form": form,
         "last": last,
+        "old": last and last.number,
         "content": content,
         "summary": provenance.summary(tree, versions.active_revisions(tree)),
     }
@@ -92,6 +94,7 @@ def _version_page(request: HttpRequest, version: Version, **more: forms.Form) ->
         "version": version,
         "content": content,
         "page": page,
+        "page_path": reverse("version_detail", args=[version.pk]),
         "cards": [(card, keys[card.number], records.get(card.number)) for card in page],
         "unknown": sum(bool(record.get("unknown_origin")) for record in records.values()),
         "fork_form": ForkForm(auto_id="fork_%s"),
@@ -135,7 +138,10 @@ class ForkForm(forms.Form):
 def version_label(request: HttpRequest, pk: int) -> HttpResponse:
     version, form = get_object_or_404(Version, pk=pk), LabelForm(request.POST, auto_id="label_%s")
     if name := request.POST.get("remove"):
-        versions.remove_label(version.tree, name, actor_of(request))
+        try:
+            versions.remove_label(version.tree, name, actor_of(request), seen_on=version)
+        except Conflict as error:
+            messages.error(request, str(error))
         return redirect("version_detail", pk)
     if form.is_valid():
         with form_errors(form, "name"):
@@ -158,10 +164,12 @@ def version_fork(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def version_restore(request: HttpRequest, pk: int) -> HttpResponse:
     version = get_object_or_404(Version, pk=pk)
-    changed = versions.restore(version, actor_of(request))
-    messages.success(
-        request, f"Restored the working tree from version {version.number}. Cards changed: {changed:,}."
-    )
+    restored = versions.restore(version, actor_of(request))
+    text = f"Restored the working tree from version {version.number}."
+    messages.success(request, f"{text} Cards changed: {restored.cards_changed:,}.")
+    if moved := restored.proposals_moved:
+        text = f"Pending proposals in domains that this version lacks: {moved:,}."
+        messages.warning(request, f"{text} They are now in “{versions.content_of(version).domains[-1]}”.")
     return redirect("tree_detail", version.tree_id)
 
 

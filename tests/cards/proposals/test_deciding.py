@@ -142,8 +142,9 @@ def test_undo_goes_back_decision_by_decision(tree):
     proposals.reject(rejected, ADA, "False")
     seen = []
     while last := proposals.last_decision(tree, ADA):
-        proposals.undo(last, ADA)
-        proposals.undo(last, ADA)
+        proposals.undo_decision(last, ADA)
+        with pytest.raises(Conflict, match="ada has already undone"):
+            proposals.undo_decision(last, ADA)
         seen += titles(tree)
     assert seen == ["Two", "One", "Vieta"]
     assert flags_of(first) == flags_of(rival) == []

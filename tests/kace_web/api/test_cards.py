@@ -104,7 +104,7 @@ def test_versions_are_labelled_compared_forked_and_restored(api, tree, card):
     api.put(f"{tree}labels/prod/", 400, version=fork["id"])
     api.delete(f"{tree}labels/prod/")
     assert api.all(f"{tree}labels/") == []
-    assert api.post(f"{version}restore/") == {"cards_changed": 1}
+    assert api.post(f"{version}restore/") == {"cards_changed": 1, "proposals_moved": 0}
     assert (
         api.client.get(f"/api/{version}export/?format=csv", headers={"Accept": "text/csv"}).status_code == 200
     )
