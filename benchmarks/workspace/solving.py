@@ -19,9 +19,10 @@ _FIELDS = (
 _NUMBERS = " UNION ALL ".join(f"SELECT {n} AS n" for n in range(10))
 # The last attempts give the trace's answer. Each of the others gives one of its own.
 _ATTEMPTS = f"""
-    INSERT INTO {Attempt._meta.db_table} (trace_id, number, tier, reply_id, guessed, answer, correct, "group")
+    INSERT INTO {Attempt._meta.db_table}
+        (trace_id, number, tier, reply_id, guessed, reason, answer, correct, "group")
     SELECT id, n, CASE WHEN n < 2 THEN 'ES' WHEN n < 5 THEN 'MS' ELSE 'HS' END,
-        'reply-' || ((id * 10 + n) %% %s), FALSE,
+        'reply-' || ((id * 10 + n) %% %s), FALSE, '',
         CASE WHEN n < attempt_count - votes THEN '100' || n ELSE answer END,
         n >= attempt_count - votes AND correct,
         CASE WHEN n < attempt_count - votes THEN n ELSE attempt_count - votes END
