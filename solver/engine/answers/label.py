@@ -12,7 +12,12 @@ from solver.engine.answers.verdicts import InstantRules, Verdict
 # Signs and decimal points are kept, so "A-", "C++", "-1" and "1.5" stay apart from "A", "C", "1" and "15".
 _PUNCTUATION = re.compile(r"[\s_/\\,;:!\"“”'‘’()\[\]{}*。、「」]|\.(?!\d)|(?<=\w)[-–](?=\w)|(?<= )[-–—](?= )")
 _ARTICLE = re.compile(r"(?i)^(?:an?|the) ")
-_HEADING = re.compile(r"(?i)\b(?:label|class|classification|category|diagnosis|sentiment|intent)\*{0,2}:(.+)")
+_LABEL_WORD = r"(?<!differential )\b(?:label|class|classification|category|diagnosis|sentiment|intent)\b"
+_HEADING = re.compile(rf"(?i){_LABEL_WORD}\*{{0,2}}:(.+)")
+_OPENING_VERDICT = re.compile(
+    rf"(?i)(?:[^.!?]*, )?the (?:(?:most )?likely |best |correct )?{_LABEL_WORD}[^.!?,]*? is:? "
+)
+_REVISION = re.compile(r"(?i)\b(?:however|but|actually|instead|least|second thought)\b")
 _MAX_LINES = 20
 _CONCLUSION = re.compile(r"(?i)(?:\b(?:is|are|be|as|has|have|with|from|suggests?|indicates?)|:) ")
 
@@ -71,6 +76,7 @@ class LabelRules(InstantRules):
         first, last = text.partition("\n")[0], plain(text.rpartition("\n")[2][-MAX_LINE:])
         sentence = last.rpartition(". ")[2]
         labels = {self.label_of(first), self._spelled_by(last)}
+        labels.add(self._opening_verdict(text))
         if any(labels):
             # Lines that open with different labels go through the list.
             labels.update(map(self.label_of, text.split("\n", _MAX_LINES)[1:_MAX_LINES]))
@@ -83,6 +89,14 @@ class LabelRules(InstantRules):
             labels.add(label)
         labels.discard(None)
         return labels.pop() if len(labels) == 1 else None
+
+    def _opening_verdict(self, text: str) -> str | None:
+        """The label of a first sentence such as "The diagnosis is flu", which reasons may follow."""
+        text = plain(" ".join(text[:MAX_LINE].split()))
+        opening = _OPENING_VERDICT.match(text)
+        if not opening or NEGATION.search(opening[0]) or _REVISION.search(text):
+            return None
+        return self.label_of(text[opening.end() :])
 
     def _mentions_another(self, text: str, label: str) -> bool:
         words = f" {_words(text)} "

@@ -22,6 +22,9 @@ def split_thinking(text: str) -> tuple[str, str, bool]:
             thinking = (thinking + unfinished).replace(opening, "").replace(closing, "")
             return thinking.strip(), visible.strip(), not reopened
     channel = _BARE_CHANNEL if _BARE_OPENING.match(text) else _CHANNEL
+    # Splitting a long reply is slow, and most have no channel.
+    if channel is _CHANNEL and "<|channel|>" not in text:
+        return "", text, True
     before, *channels = channel.split(text)
     if not channels:
         return "", text, True

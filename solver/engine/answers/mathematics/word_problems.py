@@ -20,6 +20,8 @@ _CALCULATING_WORDS = frozenset({"of", "times", "by", "plus", "minus"})
 _OPENING_OPERATOR = re.compile(r"(?:[+*/×÷] ?|[-x] )\$?\d")
 _UNSOLVED = re.compile(r"(?<![a-zA-Z])(?!x \$?\d)[a-zA-Z](?![a-zA-Z])|[<>!\\]")
 _RESTATED = re.compile(r"([\d\s$.,+*/x×÷()%-]+(?: [a-z]{2,})?), or (\$?\d[\d,.]*%?(?: [a-z]+)?)")
+# The "a" of "gets a $10 - $6 = $4 refund", and the slash that "230 miles/train" leaves behind.
+_ARTICLE_OR_RATE = re.compile(r"\Aa (?=\$?\d[^a-z=]*=)|(?<=[a-z]{3})/\Z")
 _ARITHMETIC = re.compile(r"[\d)%] ?[-+*x×÷] ?[\d$(]|\d / \$?\d")
 
 
@@ -36,6 +38,8 @@ def is_qualifier(sentence: list[str], earlier: int, place: int) -> bool:
 
 def calculated(value: str, word_before: str) -> str:
     """The value as a calculation that can be checked, or its result if words came between its terms."""
+    if word_before:
+        value = _ARTICLE_OR_RATE.sub("", value)
     is_partial = word_before in _CALCULATING_WORDS or (word_before and _OPENING_OPERATOR.match(value))
     restated = _RESTATED.fullmatch(", or ".join(value.split(", or ")[-2:]))
     if restated and (is_partial or _ARITHMETIC.search(restated[1])):

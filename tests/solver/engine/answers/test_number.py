@@ -14,6 +14,8 @@ WITHIN = rules_for(AnswerKind(name="number", tolerance=0.3), "")
         (CENTS, "2.675", "2.68", True),
         (CENTS, "-2.675", "-2.68", True),
         (CENTS, "2.674", "2.68", False),
+        (CENTS, "0.20", "0.2", True),
+        (CENTS, "$1,250.00", "1250", True),
         (CENTS, "-0.001", "0", True),
         (CENTS, r"\boxed{\$1,234,567.891}", "1234567.89", True),
         (CENTS, "Answer: $1,234,567.80", "1234567.89", False),

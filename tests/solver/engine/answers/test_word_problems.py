@@ -15,6 +15,8 @@ from solver.engine.answers import Verdict, extract, grade
         ("The cost is $1,100 + (9 x $250) = $3,350", "3350", "250"),
         ("So she has 6 x 12 = 72 beads.", "72", "12"),
         ("She has 3 boxes x 4 = 12 pens.", "12", "4"),
+        ("He receives a $10 - $6 = $4 refund.", "4", "6"),
+        ("The average is 230 miles/train.", "230", "1"),
         ("So 3/5 of 50 = 30.", "30", "50"),
         ("So the baker sells 90 rolls in 3 days.", "90", "3"),
         ("Then the plant is 40 cm tall after 5 weeks.", "40", "5"),
