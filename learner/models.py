@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import models, transaction
 
-from cards.models import Card, Proposal, Tree
+from cards.models import Batch, Card, Proposal, Tree
 from solver.models import Dataset, Job, Run, Snapshot
 
 
@@ -103,3 +103,77 @@ class Trial(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "proposal"], name="one_trial_in_each_job")]
+
+
+class Measurement(models.Model):
+    """Many cards and proposals, measured at once under subsets of them."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="measurements")
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="measurements")
+    batch = models.ForeignKey(Batch, models.CASCADE, null=True, related_name="+", help_text="In a round.")
+    experiments = models.JSONField(default=list, help_text="For each, its subsets and their pairs of runs.")
+    problems = models.PositiveIntegerField(
+        default=0, help_text="Training problems that it could choose from."
+    )
+    left_out = models.PositiveIntegerField(
+        default=0, help_text="Cards and proposals for which it had too few calls, or no problem."
+    )
+    graded = models.CharField(
+        max_length=64, blank=True, help_text="Tells when regrading outdates it. Empty until it has ended."
+    )
+    created = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def run_ids(self) -> list[int]:
+        return [run for each in self.experiments for pair in each["pairs"] for run in pair["runs"]]
+
+
+class CardEffect(models.Model):
+    """What showing a card, or making a proposed change, does to the accuracy of one attempt."""
+
+    # A card that is shown to gain less than this is listed as not needed.
+    SMALL_GAIN = 0.03
+
+    measurement = models.ForeignKey(Measurement, models.CASCADE, related_name="effects")
+    card = models.ForeignKey(Card, models.CASCADE, null=True, related_name="effects")
+    proposal = models.ForeignKey(Proposal, models.CASCADE, null=True, related_name="effects")
+    title = models.TextField(help_text="As it was measured.")
+    fingerprint = models.CharField(max_length=64, help_text="Of the text and place that were measured.")
+    columns = models.JSONField(help_text="Where the experiments vary it. Empty if no problem reaches it.")
+    partial = models.BooleanField(default=False, help_text="It also acts in blocks that were not measured.")
+    superseded = models.BooleanField(default=False, help_text="Another measurement of it is shown instead.")
+
+    value = models.FloatField(default=0, help_text="The gain in accuracy, from -1 to 1.")
+    low = models.FloatField(default=-1, help_text="Of the interval. A measurement's hold together at 95%.")
+    high = models.FloatField(default=1)
+    verdict = models.CharField(max_length=12, default="cannot tell")
+    pairs = models.PositiveIntegerField(default=0, help_text="Of attempts at one problem, with and without.")
+    fixed = models.PositiveIntegerField(default=0, help_text="Pairs that were right only with it.")
+    broken = models.PositiveIntegerField(default=0, help_text="Pairs that were right only without it.")
+    by_block = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        if not self.columns:
+            return "Not needed: none of the training problems that were looked at reaches it."
+        if not self.pairs:
+            return "Not measured: no pair of attempts was graded."
+        action = self.proposal.action if self.proposal else Proposal.Action.ADD
+        doing = {"edit": "The edit", "relocate": "Moving the card", "deprecate": "Removing the card"}
+        return (
+            f"{self.finding.capitalize()}. {doing.get(action, 'Showing the card')} changed accuracy by "
+            f"{100 * self.value:+.1f} points ({100 * self.low:+.1f} to {100 * self.high:+.1f}) over "
+            f"{self.pairs:,} pairs of attempts{', in some of its blocks' if self.partial else ''}."
+        )
+
+    @property
+    def finding(self) -> str:
+        action = self.proposal.action if self.proposal else Proposal.Action.ADD
+        if self.verdict != "cannot tell":
+            found = "helps" if self.verdict == "better" else "hurts"
+            return f"removing it {found}" if action == Proposal.Action.DEPRECATE else found
+        needless = not self.columns or (self.high < self.SMALL_GAIN and not self.partial)
+        return "not needed" if needless and action == Proposal.Action.ADD else self.verdict
+
+    @property
+    def harm(self) -> str:
+        return str(self) if self.verdict == "worse" else ""

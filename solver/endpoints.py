@@ -84,6 +84,12 @@ def launch_settings(endpoint: Endpoint) -> dict[str, Any]:
     return {name: getattr(endpoint, name) for name in copied}
 
 
+def solver_of(launched: dict[str, dict[str, Any]]) -> list[Any]:
+    """Of a job's endpoints, what decides the solver's replies. Jobs that differ in it do not compare."""
+    used = launched.get("solver", {})
+    return [used.get(name) for name in ("id", "epoch", *SAMPLING) if name != "embedding_model"]
+
+
 def connection(endpoint: Endpoint, launched: dict[str, Any] | None = None) -> Connection:
     sampling = {name: (launched or vars(endpoint))[name] for name in SAMPLING}
     key = _decrypt(endpoint)

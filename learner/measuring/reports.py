@@ -2,36 +2,57 @@
 
 import uuid
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet
+from django.db.models.fields.json import KT
 
 from cards.exposure import exposure
 from cards.models import TreeRun
 from learner.models import Evaluation
 from solver import endpoints
+from solver.bulk import chunks
 from solver.engine.policy import EXITS
 from solver.jobs import lifecycle
 from solver.jobs.tallies import Sums, Tally
 from solver.models import Problem, Run, Snapshot, Trace
 
 SUBJECTS_SHOWN = 30
+Outcomes = dict[tuple[int, int], bool]
+_GRADED = Q(state=Trace.State.SOLVED, problem__excluded=False)
 
 
 def graded_traces(run: Run) -> QuerySet[Trace]:
-    return run.traces.filter(state=Trace.State.SOLVED, problem__excluded=False)
+    return run.traces.filter(_GRADED)
 
 
-def outcomes(run: Run) -> dict[tuple[int, int], bool]:
+def outcomes(run: Run) -> Outcomes:
     """By problem and repeat. A failed trace has none, so its pair drops out of a comparison."""
-    rows = graded_traces(run).values_list("problem_id", "repeat", "correct")
-    return {(problem, repeat): bool(correct) for problem, repeat, correct in rows}
+    return outcomes_by_run([run.pk])[run.pk]
 
 
-def paired(
-    one: dict[tuple[int, int], bool], other: dict[tuple[int, int], bool]
-) -> dict[int, tuple[list[bool], list[bool]]]:
+def outcomes_by_run(run_ids: Sequence[int]) -> dict[int, Outcomes]:
+    found: dict[int, Outcomes] = {pk: {} for pk in run_ids}
+    for part in chunks(run_ids):
+        traces = Trace.objects.filter(_GRADED, run__in=part)
+        for run, problem, repeat, correct in traces.values_list("run", "problem", "repeat", "correct"):
+            found[run][problem, repeat] = bool(correct)
+    return found
+
+
+def stamps(run_ids: Sequence[int]) -> dict[int, str | None]:
+    """A run's stamp changes whenever its outcomes may have. An unfinished run has none."""
+    found: dict[int, str | None] = {}
+    for part in chunks(run_ids):
+        found.update(Run.objects.filter(pk__in=part).values_list("pk", KT("report__stamp")))
+        for run in Run.objects.filter(pk__in=[pk for pk in part if not found[pk]]):
+            found[run.pk] = statistics_of(run)["stamp"] if run.complete else None
+    return found
+
+
+def paired(one: Outcomes, other: Outcomes) -> dict[int, tuple[list[bool], list[bool]]]:
     """For each problem, what two runs' `outcomes` say of the repeats that both of them graded."""
     pairs: dict[int, tuple[list[bool], list[bool]]] = {}
     for draw in sorted(one.keys() & other.keys()):

@@ -90,6 +90,21 @@ def trial(without: Sequence[Sequence[bool]], with_change: Sequence[Sequence[bool
     return _conclude(differences, (value - margin, value + margin), p_value, float(variances.mean()))
 
 
+def one_of_many(fixed: int, broken: int, pairs: int, tested: int) -> Difference:
+    """From pairs of attempts with and without a change. All `tested` intervals hold together."""
+    if not pairs:
+        return _NOTHING_KNOWN
+    differing, steps = fixed + broken, np.arange(min(fixed, broken))
+    # The sign test, by logarithms of the binomial coefficients, which are too large for floats.
+    ways = np.append(0, np.cumsum(np.log((differing - steps) / (steps + 1))))
+    p_value = min(2 * tested * float(np.exp(ways - differing * math.log(2)).sum()), 1.0)
+    # As in a trial, one fixed and one broken pseudo-pair keep the interval open.
+    spread = math.sqrt(differing + 2 - (fixed - broken) ** 2 / (pairs + 2)) / pairs
+    value, margin = (fixed - broken) / pairs, _NORMAL.inv_cdf(1 - LEVEL / 2 / tested) * spread
+    differences = np.repeat([1.0, -1.0, 0.0], [fixed, broken, pairs - differing])
+    return _conclude(differences, (value - margin, value + margin), p_value, differing / pairs)
+
+
 def concordance(traces: Iterable[tuple[Hashable, int, bool]]) -> float | None:
     """How often, of two traces of different problems, the earlier exit has the higher solve rate.
 

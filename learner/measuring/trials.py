@@ -4,10 +4,9 @@ import random
 from dataclasses import asdict
 from typing import Any
 
-from cards import trees
 from cards.checks import flagging
-from cards.models import Batch, Card, Proposal, TreeRun
-from learner.measuring import reports
+from cards.models import Batch, Card, Proposal
+from learner.measuring import effect_jobs, reach, reports
 from learner.measuring.trial_design import TrialDesign
 from learner.models import Trial
 from learner.options import Option
@@ -19,7 +18,7 @@ from solver.grading.compatibility import check_fits
 from solver.jobs import lifecycle, runs
 from solver.jobs.caps import NO_CAPS, Caps
 from solver.jobs.tallies import Tally
-from solver.models import Dataset, Job, Problem, Run
+from solver.models import Dataset, Job, Run
 from solver.worker.script import Script
 
 KIND = "trial"
@@ -36,7 +35,6 @@ OPTIONS = {
         high=MOST_CALLS,
     )
 }
-SEARCHED_PROBLEMS = 60
 GROUPS = {"sources": "its source problems", "others": "other problems that reach its block"}
 _FEWEST_REPEATS = {"sources": 5, "others": 2}
 _MOST_REPEATS = 25
@@ -81,52 +79,25 @@ async def script(script: Script) -> None:
     trial, _ = await script.write(Trial.objects.get_or_create, job=script.job, **about, defaults={"plan": {}})
     if arguments["dataset"]:
         await script.set_phase("Finding problems that reach the block")
-        await script.write(_find_problems, trial, arguments["dataset"])
+        tree = await script.read(lambda: _subject(trial).tree)
+        await script.write(reach.start_search, script.job, tree, arguments["dataset"])
         await script.runs_finished()
-    await _run_trials(script, [trial], arguments["calls"], script.job.seed)
+    await script.set_phase("Trying the change")
+    await script.write(_start, trial, arguments["calls"], script.job.seed)
+    await script.runs_finished()
+    await script.write(_save_result, trial, await script.read(_result, trial))
 
 
 async def try_batch(script: Script, batch: Batch, most_calls: int) -> None:
-    """Shares `most_calls` among the batch's pending proposals. If it is too few, the first are tried."""
-    trials = await script.write(_trials_of, script.job, batch, most_calls // FEWEST_CALLS)
-    if trials:
-        seed = int(digest(["trial", script.job.seed, batch.pk])[:12], 16)
-        await _run_trials(script, trials, min(most_calls // len(trials), 2 * DEFAULT_CALLS), seed)
-
-
-async def _run_trials(script: Script, trials: list[Trial], calls: int, seed: int) -> None:
-    await script.set_phase("Trying 1 change" if len(trials) == 1 else f"Trying {len(trials)} changes")
-    for trial in trials:
-        await script.write(_start, trial, calls, seed)
-    await script.runs_finished()
-    for trial in trials:
-        found = await script.read(_result, trial)
-        await script.write(_save_result, trial, found)
-
-
-def _trials_of(job: Job, batch: Batch, most: int) -> list[Trial]:
-    trials = job.trials.filter(proposal__batch=batch).order_by("pk")
-    if not trials.exists():
-        pending = batch.proposals.filter(state=Proposal.State.PENDING).order_by("pk")[:most]
-        Trial.objects.bulk_create(Trial(job=job, proposal=proposal, plan={}) for proposal in pending)
-    return list(trials)
+    """Measures the batch's pending proposals together. `effects.measured` says which got enough calls."""
+    seed = int(digest(["trial", script.job.seed, batch.pk])[:12], 16)
+    await effect_jobs.measure_batch(script, batch, most_calls, seed)
 
 
 def _subject(trial: Trial) -> Card | Proposal:
     subject = trial.proposal or trial.card
     assert subject is not None
     return subject
-
-
-def _find_problems(trial: Trial, dataset: int) -> None:
-    tree = _subject(trial).tree
-    problem_ids = runs.sample(Problem.objects.teachable().filter(dataset=dataset), SEARCHED_PROBLEMS)
-    content = trees.working_tree(tree)
-    options = {"classify": ["escalated"]}
-    plan = runs.RunPlan(
-        "Finding problems for a trial", content, content.policy.method, problem_ids, 1, 0, options
-    )
-    TreeRun.objects.get_or_create(run=runs.start(trial.job, "scouting", plan), tree=tree)
 
 
 def _start(trial: Trial, calls: int, seed: int) -> None:

@@ -77,6 +77,8 @@ class History:
         same = {f"job__endpoints__solver__{name}": launched[name] for name in ("id", "epoch")}
         # An unfinished run has seen mostly easy problems and short replies.
         runs = Run.objects.filter(**same, solved__gt=0, total=F("solved") + F("failed"))
+        # Trials and measurements of effects make many small runs, which would crowd out the rest.
+        runs = runs.exclude(options__has_key="blocks")
         if dataset:
             first = Trace.objects.filter(run=OuterRef("pk")).values("problem__dataset")[:1]
             runs = runs.alias(dataset=Subquery(first)).filter(dataset=dataset)

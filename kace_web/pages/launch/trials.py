@@ -12,7 +12,7 @@ from kace_web.pages.launch.forms import LaunchForm, datasets_with
 from kace_web.pages.launch.views import launch_page
 from learner import estimates
 from learner.job_kinds import TRIAL
-from learner.measuring import trials
+from learner.measuring import reach, trials
 from solver.errors import InvalidInput
 from solver.jobs.estimates import Estimate
 from solver.models import Endpoint, Job, Split
@@ -29,7 +29,7 @@ class TrialForm(LaunchForm):
         label="Find more problems in",
         required=False,
         empty_label="Only those already known",
-        help_text=f"First solves up to {trials.SEARCHED_PROBLEMS} of its train problems, "
+        help_text=f"First solves up to {reach.SEARCHED_PROBLEMS} of its train problems, "
         "to see which reach the block. The estimate leaves that out.",
     )
 

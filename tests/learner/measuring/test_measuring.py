@@ -3,7 +3,7 @@ import pytest
 from cards import proposals, versions
 from cards.proposals import Draft
 from kace_web.demo.simulator.topics import TOPICS
-from learner.measuring import comparisons, trials
+from learner.measuring import comparisons, effects, trials
 from learner.measuring.arms import arm_named
 from learner.paper import reproduction
 from learner.plans import LearningPlan, RoleEndpoints, Selection
@@ -89,9 +89,11 @@ def test_autopilot_accepts_nothing_that_a_trial_finds_harmful(worker, model, end
         ["harm"],
         "accepted",
     )
-    sources, others = poison.trials.get().result["groups"]
-    assert (sources["problems"], sources["broken"], others["problems"]) == (2, 2, 3)
-    assert sum(trial.result["calls"] for trial in job.trials.filter(proposal__batch__kind="add")) <= 120
+    assert effects.measured(poison.batch) == {poison.pk, harmless.pk}
+    assert effects.of_proposals(tree, tree.proposals.all())[poison.pk].value == -1
+    assert effects.of_cards(tree)[harmless.card.number].verdict == "cannot tell"
+    measured = job.measurements.get(batch=poison.batch)
+    assert sum(run.total for run in job.runs.filter(pk__in=measured.run_ids)) == 120
 
 
 def test_a_trial_of_an_edit_differs_only_by_the_edit(worker, model, endpoint, demo_dataset):
