@@ -88,14 +88,13 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, d
     block_size = min(card_text, content.policy.budget or card_text)
     total += _with_new_cards(dry_run, count * (2 * plan.rounds - 1), block_size)
     if plan.new_batches and plan.limit:
-        total += history.of_calls(
-            Range(2, 2).times(count * (plan.rounds - 1)), Range(_PLAIN_PROMPT, _PLAIN_PROMPT)
-        )
+        first_attempts = Range(2, 2).times(count * (plan.rounds - 1))
+        total += dry_run.with_judging(history.of_calls(first_attempts, Range(_PLAIN_PROMPT, _PLAIN_PROMPT)))
     if selection := plan.validation_problems():
         validated = runs.sample(selection.problems(), None)
         total += dry_run.estimate(content, method, validated)
         total += _with_new_cards(dry_run, len(validated) * plan.rounds, block_size)
-    total += of_trial(plan.trial_calls, models).times(0, 2 * plan.rounds)
+    total += dry_run.with_judging(of_trial(plan.trial_calls, models)).times(0, 2 * plan.rounds)
 
     teacher = History.of(endpoints.launch_settings(models.teacher or models.solver), plan.dataset)
     lessons = failures.times(1 / FAILURES_IN_A_PROMPT, 1 / 3).plus(Range(0, 2 * blocks))
@@ -112,4 +111,5 @@ def _with_new_cards(dry_run: DryRun, traces: int, block_size: float, es_too: boo
     calls = (
         dry_run.history.escalation().times(2 * traces, 9 * traces).plus(Range(0, 2 * traces if es_too else 0))
     )
-    return dry_run.history.of_calls(calls, Range(_PLAIN_PROMPT, _PLAIN_PROMPT + block_size))
+    sizes = Range(_PLAIN_PROMPT, _PLAIN_PROMPT + block_size)
+    return dry_run.with_judging(dry_run.history.of_calls(calls, sizes))

@@ -4,7 +4,7 @@ import asyncio
 import math
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from django.db.models import F, OuterRef, Subquery
@@ -12,8 +12,9 @@ from django.db.models import F, OuterRef, Subquery
 from solver import endpoints
 from solver.engine.llm.calls import Completion, Request
 from solver.engine.policy import EXITS, Method
-from solver.engine.solve import Solver
+from solver.engine.solve import Attempt, Solver
 from solver.engine.tree import Tree
+from solver.grading.estimates import PROMPT_SIZE, JudgeCalls, voting_reply
 from solver.jobs import replies
 from solver.jobs.tallies import Sums, Tally
 from solver.models import Problem, Run, Trace
@@ -22,6 +23,7 @@ SAMPLED = 40
 # Output tokens of an attempt on an endpoint with no history: a terse model, and one that thinks at length.
 UNKNOWN_REPLY = (300, 16_000)
 _RUNS_CONSULTED = 10
+_LONG_PROBLEM = 2000
 
 
 class Range(NamedTuple):
@@ -132,6 +134,9 @@ class DryRun:
         self._stored: dict[str, Completion | None] = {}
         self._sizes_seen: list[int] = []
         self._counted: tuple[set[str], set[str]] = (set(), set())
+        self._dataset = dataset
+        self._judge_calls = JudgeCalls()
+        self._solved: list[tuple[Problem, list[Attempt]]] = []
 
     def estimate(self, tree: Tree, method: Method, problem_ids: Sequence[int], repeats: int = 1) -> Estimate:
         total = len(problem_ids) * repeats
@@ -139,7 +144,8 @@ class DryRun:
             return Estimate()
         picks = random.Random(0).sample(range(total), min(total, SAMPLED))
         draws = [(problem_ids[pick // repeats], pick % repeats) for pick in picks]
-        texts = Problem.objects.only("text", "subject").in_bulk([problem for problem, _ in draws])
+        problems = Problem.objects.only("text", "subject", "answer", "dataset")
+        texts = problems.in_bulk([problem for problem, _ in draws])
         sample = [(texts[problem], repeat) for problem, repeat in draws]
         # Which prompts come next depends on the stored replies, so look up until nothing new is found.
         while True:
@@ -150,14 +156,29 @@ class DryRun:
             if not found:
                 break
         seen_here = sum(self._sizes_seen) / (len(self._sizes_seen) or 1)
-        best = asyncio.run(self._asked(tree, method, sample, "\\boxed{0}"))
+        solved = self._solved
+        best = asyncio.run(self._asked(tree, method, sample, voting_reply(tree.answer_kind)))
         fewest, most = (self._newly_asked(*pair) for pair in zip((best, worst), self._counted, strict=True))
         scale = total / len(sample)
         spare = max(len(most) - len(fewest), 0)
         calls = Range(*(scale * (len(fewest) + share * spare) for share in self.history.escalation()))
         sizes = Range(*(sum(each) / (len(each) or 1) for each in (fewest or most, most)))
         stored = scale * sum(bool(self._stored[key]) for key in worst)
-        return self.history.of_calls(calls, sizes, seen_here) + Estimate(stored=stored)
+        solving = self.history.of_calls(calls, sizes, seen_here) + Estimate(stored=stored)
+        dataset = sample[0][0].dataset_id
+        if not (judge := JudgeCalls.judge_of(dataset)):
+            return solving
+        # Repeats often give the same answer, and at worst each new attempt gives another.
+        unjudged, unanswered = (scale * count for count in self._judge_calls.count(judge, solved))
+        verdicts = Range((unjudged + unanswered) / repeats, unjudged + calls.high)
+        longest = max(len(problem.text) + 2 * len(problem.answer) for problem, _ in sample)
+        return solving + _judging(judge, dataset, verdicts, longest)
+
+    def with_judging(self, solving: Estimate) -> Estimate:
+        """For attempts that cannot be tried out. Each may give an answer that is new to the judge."""
+        if not (judge := JudgeCalls.judge_of(self._dataset)):
+            return solving
+        return solving + _judging(judge, self._dataset, Range(0, solving.calls.high), _LONG_PROBLEM)
 
     def _newly_asked(self, asked: dict[str, int], counted: set[str]) -> list[int]:
         new = {key: size for key, size in asked.items() if not self._stored.get(key) and key not in counted}
@@ -169,6 +190,7 @@ class DryRun:
     ) -> dict[str, int]:
         """The size of each prompt, by key, if every missing attempt were `made_up`."""
         asked, solver, self._sizes_seen = {}, Solver(tree, method), []
+        self._solved = []
         others = {
             "classify": tree.domains[0],
             "route": " ".join(str(c.number) for c in tree.cards[:5]),
@@ -185,6 +207,12 @@ class DryRun:
                 return stored or Completion(others.get(request.purpose, made_up))
 
             attempts = (await solver.solve(problem.text, ask, subject=problem.subject)).attempts
+            self._solved.append((problem, attempts))
             sizes = [attempt.reply.output_size for attempt in attempts if attempt.reply.key]
             self._sizes_seen += sizes if len(sizes) < len(attempts) else []
         return asked
+
+
+def _judging(judge: dict[str, Any], dataset: int, calls: Range, longest_problem: int) -> Estimate:
+    sizes = Range(PROMPT_SIZE, PROMPT_SIZE + longest_problem)
+    return replace(History.of(judge, dataset).of_calls(calls, sizes), from_history=True)
