@@ -33,13 +33,15 @@ app.conf.update(
     task_ignore_result=True,
 )
 if settings.KACE_BROKER_URL:
+    solving = Broadcast("kace-solving")
     app.conf.update(
         broker_url=settings.KACE_BROKER_URL,
         # A launch must not wait long for a broker that is down.
         broker_transport_options={"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 2},
         # One worker runs a job's script, but every worker helps to solve its runs.
-        task_queues=[Queue("kace"), Broadcast("kace-solving")],
-        task_routes={SOLVE_TASK: {"queue": "kace-solving"}},
+        task_queues=[Queue("kace"), solving],
+        # Unless the sender declares the exchange, kombu takes it for a direct one and no worker hears it.
+        task_routes={SOLVE_TASK: {"queue": "kace-solving", "declare": [solving.exchange]}},
         # Keeps `celery inspect` apart from another project's on the same Redis.
         control_exchange="kace",
     )
