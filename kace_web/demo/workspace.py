@@ -5,24 +5,45 @@ from urllib.parse import urlsplit
 from cards import trees
 from cards.actors import Actor
 from kace_web.accounts import users
-from kace_web.demo.simulator import server, topics
+from kace_web.demo.simulator import server, tickets, topics
 from kace_web.models import Role, User
 from learner.plans import LearningPlan, RoleEndpoints
 from learner.teaching import rounds
 from solver import endpoints
 from solver.datasets.store import NewProblem, add_problems
-from solver.models import Endpoint
+from solver.engine.answers.kinds import AnswerKind
+from solver.grading import settings
+from solver.models import Dataset, Endpoint
 
 NAME = "demo"
 SPLITS = {"train": 120, "validation": 50, "test": 100}
+_SOURCE = "Generated for the demo"
+TICKETS = "tickets"
+TICKET_SPLITS = {"train": 60, "validation": 30, "test": 60}
 
 
 def generated_problems(splits: dict[str, int]) -> list[NewProblem]:
-    names = [split for split, count in splits.items() for _ in range(count)]
+    names = _split_of_each(splits)
     return [
         NewProblem(made["text"], made["answer"], made["solution"], made["subject"], split=split)
         for made, split in zip(topics.problems(len(names)), names, strict=True)
     ]
+
+
+def add_tickets(splits: dict[str, int]) -> Dataset:
+    names = _split_of_each(splits)
+    problems = [
+        NewProblem(text, team, split=split)
+        for (text, team), split in zip(tickets.problems(len(names)), names, strict=True)
+    ]
+    dataset = add_problems(TICKETS, problems, source=_SOURCE, actor=NAME).dataset
+    grading = settings.Grading(AnswerKind(name="label", labels=tickets.TEAMS))
+    settings.configure(dataset, grading, actor=NAME, is_admin=True)
+    return dataset
+
+
+def _split_of_each(splits: dict[str, int]) -> list[str]:
+    return [split for split, count in splits.items() for _ in range(count)]
 
 
 def last_port() -> int:
@@ -41,9 +62,15 @@ def set_up_demo(url: str) -> User:
     endpoints.save(endpoint, same_model=True)
     if user := User.objects.filter(role=Role.ADMIN, is_active=True).order_by("pk").first():
         return user
-    dataset = add_problems(
-        NAME, generated_problems(SPLITS), source="Generated for the demo", actor=NAME
-    ).dataset
+    # First, because forms choose the newest tree and dataset.
+    trees.create(
+        TICKETS,
+        Actor(NAME),
+        dataset=add_tickets(TICKET_SPLITS),
+        task=tickets.TASK,
+        description="A task that is not mathematics. Launch a round to learn the shop's house rules.",
+    )
+    dataset = add_problems(NAME, generated_problems(SPLITS), source=_SOURCE, actor=NAME).dataset
     tree = trees.create(NAME, Actor(NAME), description="Learns from the simulated model's mistakes.")
     rounds.launch(LearningPlan(tree.pk, dataset.pk, validation=dataset.pk), RoleEndpoints(endpoint), NAME)
     return users.create_user(NAME, Role.ADMIN)

@@ -5,10 +5,11 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
-from cards.models import Version
+from cards.models import Tree, Version
+from kace_web.pages.cards.forms import number_in
 from kace_web.pages.launch.forms import (
     LaunchForm,
-    datasets_with,
+    default_dataset,
     endpoint_field,
     newest,
     newest_version,
@@ -67,7 +68,9 @@ class MeasuringForm(LaunchForm):
     embedder = endpoint_field("For the embedding method.")
 
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
-        dataset = newest(datasets_with(Split.TEST)) or newest(Dataset.objects.all())
+        version = number_in(request.GET, "version") or number_in(request.GET, "version_1") or newest_version()
+        trees = Tree.objects.filter(versions=version or 0)
+        dataset = default_dataset(Split.TEST, trees) or newest(Dataset.objects.all())
         return super().defaults(request) | {"dataset": dataset}
 
     def selection(self) -> Selection:

@@ -76,6 +76,14 @@ def datasets_with(split: str) -> QuerySet[Dataset]:
     return Dataset.objects.filter(Exists(problems)).order_by("name")
 
 
+def default_dataset(split: str, trees: QuerySet[Tree]) -> int | None:
+    """The newest with that split, of the first tree's kind of answer if there is one."""
+    datasets, tree = datasets_with(split), trees.only("answer_kind").first()
+    listed = list(datasets.order_by("-pk").only("answer_kind"))
+    fitting = [dataset for dataset in listed if tree and dataset.kind.name == tree.kind.name]
+    return next((dataset.pk for dataset in fitting or listed), None)
+
+
 class LaunchForm(CapsForm):
     """`shown` names the few fields that matter, and `folded` the rest. The address may preset any."""
 
@@ -109,7 +117,8 @@ class LaunchForm(CapsForm):
         """Adds the fields that depend on the request."""
 
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
-        last = Job.objects.order_by("-pk").values_list("endpoints__solver__id", flat=True).first()
+        solving = Job.objects.filter(endpoints__has_key="solver").order_by("-pk")
+        last = solving.values_list("endpoints__solver__id", flat=True).first()
         return {"solver": newest(Endpoint.objects.filter(pk=last or 0)) or newest(Endpoint.objects.all())}
 
     def estimate(self) -> Estimate:

@@ -10,6 +10,7 @@ from kace_web.pages.cards.forms import number_in
 from kace_web.pages.launch.forms import (
     LaunchForm,
     datasets_with,
+    default_dataset,
     endpoint_field,
     newest,
     own_trees,
@@ -57,7 +58,7 @@ class RoundForm(LaunchForm):
         last = Learning.objects.filter(tree=tree or 0).values_list("job__arguments__dataset", flat=True)
         return super().defaults(request) | {
             "tree": tree,
-            "dataset": last.first() or newest(datasets_with(Split.TRAIN)),
+            "dataset": last.first() or default_dataset(Split.TRAIN, Tree.objects.filter(pk=tree or 0)),
         }
 
     def plan(self) -> LearningPlan:
