@@ -17,6 +17,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from kace_web.management.base import ACTOR
 from kace_web.server.supervisor import last_url
 from learner.job_kinds import JOB_KINDS
+from solver.grading import regrading
 from solver.jobs import caps, lifecycle
 from solver.jobs.progress import progress
 from solver.models import Job
@@ -88,7 +89,10 @@ def follow(job: Job) -> int:
         return INTERRUPTED if interrupts else 1
     if failed := job.runs.filter(failed__gt=0).first():
         error = failed.traces.exclude(error="").values_list("error", flat=True).first()
-        say(f"The endpoint failed on some problems: {error}\n`kace job retry {job.pk}` tries them again.")
+        say(f"Some problems are unscored: {error}\n`kace job retry {job.pk}` tries them again.")
+        return 1
+    if job.kind == regrading.KIND and regrading.result(job).unscored:
+        say("Some traces are unscored. Once the grader works, `kace grading DATASET --regrade` scores them.")
         return 1
     return 0
 

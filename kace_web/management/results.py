@@ -9,6 +9,7 @@ from kace_web.management.printing import print_json, print_table
 from learner.job_kinds import ComparedArms, EvaluatedRun, LearnedRounds, result_of
 from learner.measuring import comparisons, curves, reports, tables
 from learner.models import Round
+from solver.grading import judge
 from solver.grading.regrading import Regraded
 from solver.jobs.progress import calls_used
 from solver.models import Job, Run
@@ -87,6 +88,8 @@ def _show_evaluation(job: Job, run: Run | None, as_json: bool) -> None:
         print_json({**_job_facts(job), **report})
     elif run:
         _show_report(report)
+        if judge.ROLE in job.endpoints:
+            print(f"The judge's calls, newly paid: {job.calls_paid - run.calls_paid:,}")
 
 
 def _summary(round_: Round) -> dict[str, Any]:

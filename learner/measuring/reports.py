@@ -175,7 +175,7 @@ def _cautions(found: dict[str, Any]) -> list[str]:
     cautions, seen = [], found.get("exposure") or {}
     if found["failed"]:
         cautions.append(
-            f"The endpoint failed on {found['failed']:,} traces. They count as neither right nor wrong."
+            f"The endpoint or grader failed on {found['failed']:,} traces. They are neither right nor wrong."
         )
     if seen.get("trained_on") or seen.get("card_sources"):
         cautions.append(

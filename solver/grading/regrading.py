@@ -1,13 +1,13 @@
 """Grades stored traces again. Their answers, votes and exits stay, and the solver is not called."""
 
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from django.db import transaction
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from solver.bulk import chunks
 from solver.engine.answers.rules import rules_for
@@ -35,6 +35,11 @@ class _Answered:
     traces: list[tuple[int, str, bool | None]] = field(default_factory=list)  # id, answer and mark
     attempts: list[tuple[int, str]] = field(default_factory=list)  # id and answer
     reply_keys: dict[str, str] = field(default_factory=dict)  # one for each distinct answer
+
+
+@dataclass(frozen=True)
+class _Unscored:
+    error: str
 
 
 def regrade(problem_ids: Sequence[int], actor: str = "KACE") -> list[Job]:
@@ -65,19 +70,33 @@ def launch(
     return lifecycle.launch(KIND, f"Regrading {dataset}", arguments, endpoints=roles, actor=actor, caps=caps)
 
 
+def jobs_of(dataset: Dataset) -> QuerySet[Job]:
+    return Job.objects.filter(kind=KIND, arguments__dataset=dataset.pk).order_by("pk")
+
+
+def incomplete(dataset: Dataset) -> Job | None:
+    """A regrading that has not reached its end, so that some traces may still have their old marks."""
+    for job in jobs_of(dataset).reverse():
+        if job.state != Job.State.DONE:
+            return job
+        if not job.arguments["problems"]:
+            break
+    return None
+
+
 async def script(script: "Script") -> None:
     dataset = await script.read(Dataset.objects.get, pk=script.job.arguments["dataset"])
     problem_ids = script.job.arguments["problems"] or await script.read(traced_problems, dataset)
     grader = Grader(dataset, script.job, script.ask, script.read)
 
-    async def graded(answered: _Answered) -> Grades | GraderError:
+    async def graded(answered: _Answered) -> Grades | _Unscored:
         replies = dict.fromkeys(answered.reply_keys, "")
         if dataset.grader == Dataset.Grader.WEBHOOK:
             replies = await script.read(_reply_texts, answered)
         try:
             return await grader.grade(answered.problem.text, answered.problem.answer, replies)
         except GraderError as error:
-            return error
+            return _Unscored(str(error))
 
     for number, part in enumerate(chunks(problem_ids, _PROBLEMS_AT_ONCE)):
         await script.set_phase(f"Regraded {number * _PROBLEMS_AT_ONCE:,} of {len(problem_ids):,} problems")
@@ -114,7 +133,14 @@ def recount(problem_ids: Iterable[int]) -> None:
     with transaction.atomic():
         for run in Run.objects.select_for_update(no_key=True).filter(pk__in=run_ids).order_by("pk"):
             counts = run.traces.aggregate(**states)
+            if counts["solved"] != run.solved:
+                counts["card_reads"] = _card_reads(run)
             Run.objects.filter(pk=run.pk).update(**counts, tally=Tally.counted(run).as_json(), report=None)
+
+
+def _card_reads(run: Run) -> dict[str, int]:
+    solved = run.traces.filter(state=Trace.State.SOLVED).only("run", "cards")
+    return Counter(f"c{number}" for trace in solved.iterator() for number in trace.card_numbers)
 
 
 def _load(problem_ids: Sequence[int]) -> list[_Answered]:
@@ -144,14 +170,14 @@ def _graded_by_kind(dataset: Dataset, answered: _Answered) -> Grades:
     return {answer: Grade(rules.grade(answer, answered.problem.answer)) for answer in answered.reply_keys}
 
 
-def _save_for_job(job: Job, answered: list[_Answered], grades: Sequence[Grades | GraderError]) -> None:
+def _save_for_job(job: Job, answered: list[_Answered], grades: Sequence[Grades | _Unscored]) -> None:
     changed = _save(answered, grades)
     earlier = Job.objects.get(pk=job.pk).output or {}
     Job.objects.filter(pk=job.pk).update(output={"changed": earlier.get("changed", 0) + changed})
 
 
 @transaction.atomic
-def _save(answered: list[_Answered], grades: Sequence[Grades | GraderError]) -> int:
+def _save(answered: list[_Answered], grades: Sequence[Grades | _Unscored]) -> int:
     """Returns how many traces changed their mark."""
     problems = Problem.objects.filter(pk__in=[each.problem.pk for each in answered]).order_by("pk")
     golds = dict(problems.select_for_update(no_key=True).values_list("pk", "answer"))
@@ -161,16 +187,15 @@ def _save(answered: list[_Answered], grades: Sequence[Grades | GraderError]) -> 
         if golds.get(each.problem.pk) != each.problem.answer:
             continue  # corrected meanwhile, which regrades it again
         for pk, answer, was_correct in each.traces:
-            if isinstance(graded, GraderError):
-                traces[Trace.State.FAILED, None, False, str(graded)].append(pk)
+            if isinstance(graded, _Unscored):
+                traces[Trace.State.FAILED, None, False, graded.error].append(pk)
             else:
                 correct, undecided = trace_marks(answer, graded)
                 traces[Trace.State.SOLVED, correct, undecided, ""].append(pk)
                 changed += correct != was_correct
         for pk, answer in each.attempts:
-            attempts[(None, "") if isinstance(graded, GraderError) else attempt_marks(answer, graded)].append(
-                pk
-            )
+            marks = (None, "") if isinstance(graded, _Unscored) else attempt_marks(answer, graded)
+            attempts[marks].append(pk)
     for (state, mark, undecided, error), pks in traces.items():
         for part in chunks(pks):
             # A trace that was queued for a retry meanwhile is the worker's to grade.

@@ -57,25 +57,33 @@ def configure(
     A new webhook gets a random secret unless one is given.
     """
     _check(dataset, grading)
-    with transaction.atomic():
-        dataset.refresh_from_db(from_queryset=Dataset.objects.select_for_update(no_key=True))
-        new_url = grading.webhook_url != dataset.webhook_url
-        if (new_url or webhook_secret) and not is_admin:
-            raise InvalidInput("Only an admin may set, change or remove a webhook.")
-        if grading == Grading.of(dataset) and not webhook_secret:
-            return None
-        _stop_earlier_work(dataset, actor)
-        if not grading.webhook_url:
-            dataset.encrypted_webhook_secret = ""
-        elif webhook_secret or not dataset.encrypted_webhook_secret:
-            secret = clean(webhook_secret) or secrets.token_urlsafe(32)
-            dataset.encrypted_webhook_secret = cipher().encrypt(secret.encode()).decode()
-        if new_url:
-            dataset.webhook_verdicts.all().delete()
-        dataset.answer_kind, dataset.grader = grading.kind.as_json(), grading.grader
-        dataset.judge, dataset.webhook_url = grading.judge, grading.webhook_url
-        dataset.save()
-        return regrading.launch(dataset, actor, caps) if _has_traces(dataset) else None
+    if webhook_secret and not grading.webhook_url:
+        raise InvalidInput("A secret needs a webhook's address too.")
+    job = _save(dataset.pk, grading, actor, is_admin, clean(webhook_secret), caps)
+    dataset.refresh_from_db()
+    return job
+
+
+@transaction.atomic
+def _save(pk: int, grading: Grading, actor: str, is_admin: bool, secret: str, caps: Caps) -> Job | None:
+    dataset = Dataset.objects.select_for_update(no_key=True).get(pk=pk)
+    new_url = grading.webhook_url != dataset.webhook_url
+    if (new_url or secret) and not is_admin:
+        raise InvalidInput("Only an admin may set, change or remove a webhook.")
+    if grading == Grading.of(dataset) and not secret:
+        return None
+    _stop_earlier_work(dataset, actor)
+    if not grading.webhook_url:
+        dataset.encrypted_webhook_secret = ""
+    elif secret or not dataset.encrypted_webhook_secret:
+        secret = secret or secrets.token_urlsafe(32)
+        dataset.encrypted_webhook_secret = cipher().encrypt(secret.encode()).decode()
+    if new_url:
+        dataset.webhook_verdicts.all().delete()
+    dataset.answer_kind, dataset.grader = grading.kind.as_json(), grading.grader
+    dataset.judge, dataset.webhook_url = grading.judge, grading.webhook_url
+    dataset.save()
+    return regrading.launch(dataset, actor, caps) if _has_traces(dataset) else None
 
 
 @transaction.atomic
@@ -105,7 +113,7 @@ def _check(dataset: Dataset, grading: Grading) -> None:
                 "The webhook must be an http:// or https:// address, with no password and no query."
             ) from None
     # A judge or webhook reads the reference in its own way, and the other kinds take any text.
-    if grading.grader or grading.kind.name in ("math", "text") or grading.kind == dataset.kind:
+    if grading.grader or grading.kind.name in ("math", "text") or grading == Grading.of(dataset):
         return
     for pk, text, gold in dataset.problems.in_use().values_list("pk", "text", "answer")[:_GOLDS_CHECKED]:
         rules = rules_for(grading.kind, text)
@@ -132,7 +140,5 @@ def _stop_earlier_work(dataset: Dataset, actor: str) -> None:
 
 
 def _cancel_regrading(dataset: Dataset, actor: str) -> None:
-    for job in Job.objects.filter(
-        kind=regrading.KIND, state__in=Job.UNFINISHED, arguments__dataset=dataset.pk
-    ):
+    for job in regrading.jobs_of(dataset).filter(state__in=Job.UNFINISHED):
         lifecycle.cancel(job, actor)

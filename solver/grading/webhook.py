@@ -21,7 +21,7 @@ CONCURRENCY = 4
 RETRY_DELAYS = (0.2, 1.0)
 _LONGEST_RESPONSE = 1 << 16
 
-# Calls a function that uses the database, away from the event loop.
+# Calls a function that uses the database, away from the event loop. Raises Halted once the job has stopped.
 RunInThread = Callable[..., Awaitable[Any]]
 
 
@@ -48,25 +48,28 @@ class Webhook:
         key = digest([problem, gold, answer])
         if key not in self._in_flight:
             body = {"problem": problem, "reply": reply, "answer": answer, "reference": gold}
-            asking = self._in_flight[key] = asyncio.ensure_future(self._stored_or_asked(key, body))
+            asking = asyncio.ensure_future(self._with_retries(key, json.dumps(body).encode()))
+            self._in_flight[key] = asking
             asking.add_done_callback(lambda _: self._in_flight.pop(key))
         return await asyncio.shield(self._in_flight[key])
 
-    async def _stored_or_asked(self, key: str, body: dict[str, str]) -> Grade:
-        verdicts = WebhookVerdict.objects.filter(dataset=self._dataset, key=key)
-        if not (stored := await self._run(verdicts.first)):
-            passed, reason = await self._ask(json.dumps(body).encode())
-            stored = WebhookVerdict(dataset=self._dataset, key=key, passed=passed, reason=reason)
-            await self._run(WebhookVerdict.objects.bulk_create, [stored], ignore_conflicts=True)
-        return Grade(Verdict.of(stored.passed), stored.reason)
-
-    async def _ask(self, body: bytes) -> tuple[bool, str]:
+    async def _with_retries(self, key: str, body: bytes) -> Grade:
         for delay in RETRY_DELAYS:
             try:
-                return await self._post(body)
+                return await self._stored_or_asked(key, body)
             except GraderError:
                 await asyncio.sleep(delay)
-        return await self._post(body)
+        return await self._stored_or_asked(key, body)
+
+    async def _stored_or_asked(self, key: str, body: bytes) -> Grade:
+        verdicts = WebhookVerdict.objects.filter(dataset=self._dataset, key=key)
+        # Looked up only once it has a slot, so that a job that was paused meanwhile posts nothing more.
+        async with self._slots:
+            if not (stored := await self._run(verdicts.first)):
+                passed, reason = await self._post(body)
+                stored = WebhookVerdict(dataset=self._dataset, key=key, passed=passed, reason=reason)
+                await self._run(WebhookVerdict.objects.bulk_create, [stored], ignore_conflicts=True)
+        return Grade(Verdict.of(stored.passed), stored.reason)
 
     async def _post(self, body: bytes) -> tuple[bool, str]:
         import aiohttp  # slow to import, and pages import this module
@@ -76,7 +79,6 @@ class Webhook:
         url, received = self._dataset.webhook_url, b""
         try:
             async with (
-                self._slots,
                 asyncio.timeout(TIMEOUT_SECONDS),
                 aiohttp.request("POST", url, data=body, headers=headers, allow_redirects=False) as response,
             ):
@@ -89,6 +91,8 @@ class Webhook:
             raise GraderError("The webhook could not be reached, or broke off its answer.") from None
         if response.status != 200:
             raise GraderError(f"The webhook answered with HTTP {response.status}.")
+        if len(received) > _LONGEST_RESPONSE:
+            raise GraderError(f"The webhook's answer is longer than {_LONGEST_RESPONSE // 1024} KB.")
         return _read_verdict(received)
 
 

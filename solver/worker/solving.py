@@ -1,8 +1,10 @@
 """Solves a job's pending traces on one worker. Any number of workers may do so at once."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from solver.engine.llm.calls import Halted
 from solver.engine.policy import method_named
@@ -99,8 +101,12 @@ class _TraceQueue:
                     if not await self._gateway.refresh():
                         raise Halted
                 ask = partial(self._gateway.ask, seed=0)
-                self._graders[dataset_id] = Grader(dataset, self._gateway.job, ask, self._database.run)
+                self._graders[dataset_id] = Grader(dataset, self._gateway.job, ask, self._run_unless_halted)
             return self._graders[dataset_id]
+
+    async def _run_unless_halted(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        self._gateway.group.raise_if_halted()
+        return await self._database.run(function, *args, **kwargs)
 
     async def _solve(self, claimed: leases.ClaimedTrace, run: Run, solver: Solver) -> None:
         try:

@@ -30,7 +30,7 @@ class Effect(s.Serializer):
     p_value = s.FloatField()
     verdict = s.ChoiceField(("better", "worse", "cannot tell"))
     problems_needed = s.IntegerField(allow_null=True, help_text="To show a difference of this size.")
-    dropped_pairs = s.IntegerField(help_text="The endpoint failed on one side.")
+    dropped_pairs = s.IntegerField(help_text="The endpoint or the grader failed on one side.")
 
 
 class Flip(s.Serializer):

@@ -11,10 +11,11 @@ from solver import endpoints
 from solver.datasets import store
 from solver.engine.answers.kinds import KIND_NAMES, AnswerKind
 from solver.errors import InvalidInput
-from solver.grading import settings, webhook
+from solver.grading import regrading, settings, webhook
 from solver.grading.settings import Grading
-from solver.jobs.caps import Caps
-from solver.models import Dataset
+from solver.jobs import lifecycle
+from solver.jobs.caps import Caps, caps_of
+from solver.models import Dataset, Job
 
 
 class Command(KaceCommand):
@@ -61,6 +62,11 @@ class Command(KaceCommand):
             print(f"The webhook is {dataset.webhook_url}, and its secret is:\n{webhook.secret_of(dataset)}")
         if regrade and not job:
             job = settings.regrade_all(dataset, actor=ACTOR, caps=caps)
+        if not job and (grader or judge or webhook_url):
+            # The same command again goes on with a regrading that was capped or interrupted.
+            job = regrading.jobs_of(dataset).filter(state__in=Job.UNFINISHED).last()
+            if job:
+                lifecycle.resume(job, caps.over(caps_of(job)))
         if job:
             status = follow(job)
             show_result(job)

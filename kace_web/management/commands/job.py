@@ -55,7 +55,7 @@ class Command(KaceCommand):
 
     @command()
     def retry(self, number: Number) -> None:
-        """Solve again the problems that the endpoint failed on."""
+        """Solve again the problems that the endpoint or the grader failed on."""
         job = _find(number)
         if not lifecycle.retry_failed(job):
             raise Conflict(f"Job {number} has no failed problems.")

@@ -16,7 +16,7 @@ from kace_web.rendering.errors import form_errors
 from solver.engine.answers.kinds import MAX_LABELS
 from solver.engine.text import digest
 from solver.errors import Conflict, InvalidInput
-from solver.grading import estimates, settings, webhook
+from solver.grading import estimates, regrading, settings, webhook
 from solver.grading.settings import Grading
 from solver.models import Dataset, Endpoint
 
@@ -76,12 +76,13 @@ def dataset_grading(request: HttpRequest, pk: int) -> HttpResponse:
     form = GradingForm(request.POST if request.method == "POST" else None, initial=_initial(dataset))
     if form.is_valid():
         with form_errors(form):
+            grading = form.grading(dataset, is_admin)
             job = settings.configure(
                 dataset,
-                form.grading(dataset, is_admin),
+                grading,
                 actor=user.username,
                 is_admin=is_admin,
-                webhook_secret=form.cleaned_data["webhook_secret"],
+                webhook_secret=form.cleaned_data["webhook_secret"] if grading.webhook_url else "",
                 caps=form.caps(),
             )
             if job is None and request.POST.get("action") == "regrade":
@@ -91,6 +92,7 @@ def dataset_grading(request: HttpRequest, pk: int) -> HttpResponse:
             messages.success(request, "Saved.")
             return redirect("dataset_grading", pk)
     context = {"form": form, "grading": Grading.of(dataset), "answers": estimates.distinct_answers(dataset)}
+    context["incomplete"] = regrading.incomplete(dataset)
     if is_admin and dataset.webhook_url:
         try:
             context["secret"] = webhook.secret_of(dataset)

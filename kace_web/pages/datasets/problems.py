@@ -28,7 +28,7 @@ class ProblemForm(forms.Form):
 
 
 class AnswerForm(forms.Form):
-    answer = forms.CharField(help_text="Stored results are graded again, with no model calls.")
+    answer = forms.CharField(help_text="Stored results are graded again. The solver is not called.")
     seen = forms.CharField(widget=forms.HiddenInput)
 
 
