@@ -1,11 +1,13 @@
 """An endpoint's base URL, and which one the environment's key belongs to."""
 
 import os
+import re
 from urllib.parse import urlsplit
 
 from solver.errors import InvalidInput
 
 OPENAI_URL = "https://api.openai.com/v1"
+_AZURE_QUERY = re.compile(r"(api-version=[\w.-]+)?")
 
 
 def environment_url() -> str | None:
@@ -19,7 +21,12 @@ def environment_key(base_url: str) -> str:
 
 
 def tidy_url(url: str) -> str:
-    return url.strip().rstrip("/").removesuffix("/chat/completions")
+    address, mark, query = url.strip().partition("?")
+    return address.rstrip("/").removesuffix("/chat/completions") + mark + query
+
+
+def is_hosted_by(url: str, *domains: str) -> bool:
+    return f".{urlsplit(url).hostname}".endswith(tuple(f".{domain}" for domain in domains))
 
 
 def check_url(url: str) -> None:
@@ -31,5 +38,6 @@ def check_url(url: str) -> None:
         valid = False
     if not valid:
         raise InvalidInput(f"The base URL must be an address such as {OPENAI_URL}, with http:// or https://.")
-    if parts.username or parts.password or parts.query or parts.fragment:
+    # Azure's version is the one query that is known to hold no secret.
+    if parts.username or parts.password or parts.fragment or not _AZURE_QUERY.fullmatch(parts.query):
         raise InvalidInput("The base URL is shown to every user: give a key as the API key, not in the URL.")

@@ -5,12 +5,17 @@ import os
 import threading
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from solver.engine.llm.calls import Ask, Connection
+from solver.engine.llm.rate_limiter import CallGroup, RateLimiter
+from solver.engine.llm.retries import Retrier
 
 T = TypeVar("T")
+# Somebody is waiting for this very answer, so an outage is reported sooner than in a run.
+OUTAGE_SECONDS = 10
 _starting = threading.Lock()
 # By process id, since a forked child inherits the loop but not the thread that runs it.
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
@@ -29,22 +34,22 @@ class SharedConnection:
     """Solves that overlap share one client and one limit. The last to finish closes the client."""
 
     def __init__(self, connection: Connection, concurrency: int, refused: Iterable[str] = ()) -> None:
-        from solver.engine.llm import direct  # openai is slow to import, and would stall the loop
+        from solver.engine.llm.client import Client  # openai is slow to import, and would stall the loop
 
-        self.connection, self.concurrency = connection, concurrency
-        self._connect = lambda: direct.connect(connection, concurrency=concurrency, refused=tuple(refused))
+        self.connection, self.concurrency, self.refused = connection, concurrency, set(refused)
+        self._new_client = partial(Client, connection, self.refused)
         self._users = 0
-        self._open = AsyncExitStack()
 
     @asynccontextmanager
     async def use(self) -> AsyncIterator[Ask]:
         """Only on the loop of `submit`. Connecting never yields to it, so this needs no lock."""
         if not self._users:
-            self._ask = await self._open.enter_async_context(self._connect())
+            self._client = self._new_client()
+            self._retrier = Retrier(self._client.send, RateLimiter(self.concurrency), OUTAGE_SECONDS)
         self._users += 1
         try:
-            yield self._ask
+            yield partial(self._retrier.call, group=CallGroup())
         finally:
             self._users -= 1
             if not self._users:
-                await self._open.pop_all().aclose()
+                await self._client.close()

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, TypeVar
 
+from solver.engine.text import clean
+
 T = TypeVar("T")
 Messages = list[dict[str, str]]
 
@@ -14,6 +16,9 @@ DEFAULT_TIMEOUT = 1800
 # Mathematics takes two to four characters a token. Far more means that the server dropped some.
 _MOST_CHARACTERS_A_TOKEN = 7
 _SHORTEST_TRUNCATED_PROMPT = 4000
+# Providers cache no prefix under 1,024 tokens.
+_SHORTEST_CACHED_PREFIX = 2500
+TOKEN_CAP_FIELDS = ("max_tokens", "max_completion_tokens")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,29 @@ class Connection:
     extra_body: dict[str, Any] = field(default_factory=dict)
     embedding_model: str = ""
     timeout: float = DEFAULT_TIMEOUT
+    flex: bool = False
+
+    @property
+    def token_cap(self) -> int | None:
+        """The extra body's fields win over the setting."""
+        given = (self.extra_body.get(name) for name in TOKEN_CAP_FIELDS)
+        return next((cap for cap in given if isinstance(cap, int) and cap > 0), self.max_tokens)
+
+
+@dataclass(slots=True)
+class PartialReply:
+    """What has arrived of the latest try's reply. The client fills it, and any thread may read it."""
+
+    sent: bool = False
+    text: list[str] = field(default_factory=list)
+    thinking: list[str] = field(default_factory=list)
+    whole: "Completion | None" = None
+
+    def restart(self) -> None:
+        self.sent, self.text, self.thinking, self.whole = False, [], [], None
+
+    def so_far(self) -> "Completion":
+        return self.whole or Completion(clean("".join(self.text)), "length", clean("".join(self.thinking)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +65,14 @@ class Request:
     messages: Messages
     attempt: int = 0
     role: str = "solver"
+    # None of the following is part of a stored reply's key.
+    shared: int = 0  # characters at the prompt's start that other problems' prompts have too
+    limit: int | None = None  # the output tokens that a job's caps leave room for
+    partial: PartialReply | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def cacheable_prefix(self) -> str:
+        return self.messages[0]["content"][: self.shared] if self.shared >= _SHORTEST_CACHED_PREFIX else ""
 
     @property
     def size(self) -> int:
@@ -52,6 +88,10 @@ class Completion:
     input_tokens: int | None = None
     output_tokens: int | None = None
     key: str = ""
+    cached_tokens: int | None = None  # part of the input, as are the next
+    cache_write_tokens: int | None = None
+    service_tier: str | None = None
+    cost: float | None = None  # in dollars, where the server says what it charged
 
     @property
     def output_size(self) -> int:
@@ -74,8 +114,10 @@ Ask = Callable[[Request], Awaitable[Completion]]
 class Fault(Enum):
     UNREACHABLE = auto()
     TIMEOUT = auto()
+    LOST = auto()  # the connection ended early, and the model may have gone on writing
     TRANSIENT = auto()
-    THROTTLED = auto()
+    THROTTLED = auto()  # fewer calls at once would get through
+    NO_CAPACITY = auto()  # the flex tier is full, however few calls are sent
     TOO_LONG = auto()  # this prompt, for this model
     FILTERED = auto()
     REJECTED = auto()  # a 4xx that may be about this prompt or about the settings
@@ -83,16 +125,32 @@ class Fault(Enum):
 
 
 class EndpointError(Exception):
-    """The endpoint gave no reply. That is never a wrong answer."""
+    """The endpoint gave no reply. That is never a wrong answer.
 
-    def __init__(self, message: str, fault: Fault, retry_after: float | None = None) -> None:
+    `advice` marks an error that a setting may cause. It says what to change if a tiny prompt fails too.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        fault: Fault,
+        retry_after: float | None = None,
+        *,
+        billed: bool = False,
+        advice: str = "",
+    ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
+        self.billed = billed or fault in (Fault.TIMEOUT, Fault.LOST)
+        self.advice = advice
+
+    def reworded(self, message: str) -> "EndpointError":
+        return EndpointError(message, self.fault, self.retry_after, billed=self.billed, advice=self.advice)
 
 
 class Halted(Exception):
-    """The work was paused or cancelled before this call was sent."""
+    """The work was paused or cancelled before this call was answered."""
 
 
 def user_message(text: str) -> Messages:

@@ -1,9 +1,9 @@
 """Limits the calls in flight to an endpoint, shares them among jobs, and lowers the limit after a 429."""
 
 import asyncio
-from collections import deque
+from collections import defaultdict, deque
 
-from solver.engine.llm.calls import Halted
+from solver.engine.llm.calls import Ask, Completion, Halted, Request
 
 # One refusal costs a slot and ten replies earn it back, so the limit settles at what the server takes.
 _RECOVERY = 0.1
@@ -16,6 +16,23 @@ class CallGroup:
         self.halted = asyncio.Event()
         self.retrying = 0
         self.last_error = ""
+        self._in_flight: set[asyncio.Timeout] = set()
+
+    async def unless_aborted(self, send: Ask, request: Request) -> Completion:
+        self.raise_if_halted()
+        try:
+            async with asyncio.timeout(None) as scope:
+                self._in_flight.add(scope)
+                return await send(request)
+        except TimeoutError:
+            raise Halted from None
+        finally:
+            self._in_flight.discard(scope)
+
+    def abort(self) -> None:
+        """Closes the connections of the calls in flight."""
+        while self._in_flight:
+            self._in_flight.pop().reschedule(0)
 
     def raise_if_halted(self) -> None:
         if self.halted.is_set():
@@ -30,12 +47,28 @@ class CallGroup:
         raise Halted
 
 
+class _Queue:
+    """A group's waiting calls. Those with one prefix leave together, while the provider has it cached."""
+
+    def __init__(self) -> None:
+        self.leaving: deque[asyncio.Future[None]] = deque()
+        self.by_prefix: defaultdict[str, deque[asyncio.Future[None]]] = defaultdict(deque)
+
+    def __bool__(self) -> bool:
+        return bool(self.leaving or self.by_prefix)
+
+    def pop(self) -> asyncio.Future[None]:
+        if not self.leaving:
+            self.leaving = self.by_prefix.pop(next(iter(self.by_prefix)))
+        return self.leaving.popleft()
+
+
 class RateLimiter:
     def __init__(self, slots: int) -> None:
         self.slots = slots
         self.active = 0
         self._backoff_limit = float("inf")
-        self._queues: dict[CallGroup, deque[asyncio.Future[None]]] = {}
+        self._queues: defaultdict[CallGroup, _Queue] = defaultdict(_Queue)
 
     @property
     def limit(self) -> int:
@@ -51,13 +84,16 @@ class RateLimiter:
     def speed_up(self) -> None:
         self._backoff_limit += _RECOVERY
 
-    async def acquire(self, group: CallGroup) -> None:
+    async def acquire(self, group: CallGroup, prefix: str = "", *, first: bool = False) -> None:
         group.raise_if_halted()
         if not self._queues and self.active < self.limit:
             self.active += 1
             return
         turn = asyncio.get_running_loop().create_future()
-        self._queues.setdefault(group, deque()).append(turn)
+        if first:
+            self._queues[group].leaving.appendleft(turn)
+        else:
+            self._queues[group].by_prefix[prefix].append(turn)
         try:
             await turn
         except asyncio.CancelledError:
@@ -70,16 +106,24 @@ class RateLimiter:
         self._start_waiting()
 
     def cancel_waiting(self, group: CallGroup) -> None:
-        for turn in self._queues.pop(group, ()):
-            if not turn.done():
-                turn.set_exception(Halted())
+        self._fail(self._queues.pop(group, None), Halted())
+
+    def fail_waiting(self, error: Exception) -> None:
+        while self._queues:
+            self._fail(self._queues.popitem()[1], error)
+
+    @staticmethod
+    def _fail(queue: _Queue | None, error: Exception) -> None:
+        while queue:
+            if not (turn := queue.pop()).done():
+                turn.set_exception(error)
 
     def _start_waiting(self) -> None:
         """Groups take turns, so a short job is not stuck behind a long one."""
         while self._queues and self.active < self.limit:
             group = next(iter(self._queues))
             queue = self._queues.pop(group)
-            turn = queue.popleft()
+            turn = queue.pop()
             if queue:
                 self._queues[group] = queue
             if not turn.done():

@@ -1,63 +1,151 @@
-"""Reads what OpenAI-compatible servers really send. The SDK validates none of it."""
+"""Reads the replies that OpenAI-compatible servers really send, whole or streamed. The SDK validates none."""
 
 import json
 import math
 import re
-import time
-from collections.abc import Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from solver.engine.answers import split_thinking
-from solver.engine.llm.calls import Completion, EndpointError, Fault
+from solver.engine.llm.calls import Completion, EndpointError, Fault, PartialReply
+from solver.engine.llm.faults import CHECK_URL, status_error
 from solver.engine.text import clean
 
-_FINISHES = {"stop": "stop", "eos": "stop", "end_turn": "stop", "length": "length", "max_tokens": "length"}
-_SERVER_GAVE_UP = ("error", "abort", "aborted", "insufficient_system_resource")
-_NO_MONEY = re.compile(r"insufficient_quota|credit_balance|(usage|spend)_limit|insufficient (credit|balance)")
-_TOO_LONG = re.compile(r"context.(length|window|size)|(prompt|input) is too long|maximum model length")
-_FILTERED = re.compile(r"content.(filter|policy|management)|invalid_prompt|moderation|flagged")
-_NO_MODEL = re.compile(
-    r"model_not_found|not a valid model|(invalid|unknown) model|model.{0,80}not (found|exist)"
-)
-_USAGE = ("prompt", "completion", "total")
-_CHECK_URL = "Check the endpoint's base URL, which usually ends in /v1."
+# Servers have many words for a reply that ended by itself, so the other endings are the ones listed.
+_CUT_OFF = re.compile(r"length|max_|limit|time|repetition")
+_REFUSED = re.compile(r"filter|refus|safety|block|prohibit|recitation|sensitive|guardrail|spii|tool|function")
+_SERVER_GAVE_UP = re.compile(r"error|abort|cancel|insufficient")
+_REPEATING = re.compile(r"(.{1,20}?)\1{29,}\s*\Z", re.DOTALL)
+_STREAM_OPENINGS = (b"d", b":", b"e", b"i", b"r")  # data, a comment, event, id, retry
+_decode = json.JSONDecoder().raw_decode
 
 
-def parse_body(raw: bytes) -> dict[str, Any]:
-    """The JSON of a 200, which may still be an error."""
+class BodyReader:
+    """Takes a 200's body as it arrives. A server may answer a streamed request with a whole reply."""
+
+    def __init__(self, partial: PartialReply) -> None:
+        self.done = False
+        self._partial = partial
+        self._streamed: bool | None = None
+        self._unread = bytearray()
+        self._characters = 0
+        self._facts: dict[str, Any] = {}
+        self._reason = self._refusal = ""
+
+    @property
+    def streamed(self) -> bool:
+        return bool(self._streamed)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the stream has said that the reply ended, so that losing the rest does no harm."""
+        return self.done or bool(self._reason)
+
+    @property
+    def size(self) -> int:
+        """What is held. A stream's framing is many times its text, and is not."""
+        return self._characters + len(self._unread)
+
+    def feed(self, data: bytes) -> None:
+        self._unread += data
+        if self._streamed is None and (opening := data.lstrip()):
+            self._streamed = opening.startswith(_STREAM_OPENINGS)
+        if self._streamed and b"\n" in data:
+            lines, _, self._unread = self._unread.rpartition(b"\n")
+            for line in lines.decode(errors="replace").split("\n"):
+                if line.startswith(("data:", "error:")):
+                    self._read_event(line)
+
+    def body(self) -> dict[str, Any]:
+        """In the form of a whole reply."""
+        if not self._streamed:
+            return _parse_whole(self._unread)
+        self.feed(b"\n")
+        if not self.finished:
+            raise EndpointError("The endpoint's stream ended before its reply did.", Fault.LOST)
+        text, thinking = "".join(self._partial.text), "".join(self._partial.thinking)
+        message = {"content": text, "reasoning": thinking, "refusal": self._refusal}
+        return {**self._facts, "choices": [{"message": message, "finish_reason": self._reason}]}
+
+    def _read_event(self, line: str) -> None:
+        name, _, data = line.partition(":")
+        if (data := data.strip()) in ("", "[DONE]"):
+            self.done |= bool(data)
+            return
+        try:
+            event = _decode(data)[0]
+            if name == "error" or "error" in event:
+                _raise_if_error({"error": event} if name == "error" else event)
+            for choice in event.get("choices") or ():
+                self._read_delta(choice.get("delta") or choice.get("message") or {})
+                self._reason = "error" if choice.get("error") else choice.get("finish_reason") or self._reason
+            if self._reason or "model" not in self._facts or event.get("usage"):
+                self._facts |= {name: value for name, value in event.items() if value}
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            raise EndpointError("The endpoint's stream held a line that cannot be read.", Fault.LOST) from None
+
+    def _read_delta(self, delta: dict[str, Any]) -> None:
+        if content := delta.get("content"):
+            self._partial.text.append(text := _text_of(content))
+            self._characters += len(text)
+        if thinking := delta.get("reasoning") or delta.get("reasoning_content"):
+            self._partial.thinking.append(text := _text_of(thinking))
+            self._characters += len(text)
+        if refusal := delta.get("refusal"):
+            self._refusal += refusal
+            self._characters += len(refusal)
+
+
+def _text_of(content: Any) -> str:
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content)
+
+
+def _parse_whole(raw: bytearray) -> dict[str, Any]:
     try:
         body = json.loads(raw)
     except (ValueError, RecursionError):
         body = None
     if not isinstance(body, dict):
-        what = "a web page" if raw.lstrip()[:1] == b"<" else "something that is not JSON"
-        raise EndpointError(f"The endpoint answered with {what}. {_CHECK_URL}", Fault.TRANSIENT)
+        page = raw.lstrip()[:1] == b"<"
+        what = "a web page" if page else "something that is not JSON"
+        raise EndpointError(f"The endpoint answered with {what}. {CHECK_URL}", Fault.TRANSIENT, billed=not page)
+    _raise_if_error(body)
+    return body
+
+
+def _raise_if_error(body: dict[str, Any]) -> None:
     if error := body.get("error"):
         code = error.get("code") if isinstance(error, dict) else None
         raise status_error(code if isinstance(code, int) else 200, json.dumps(body), {})
-    return body
 
 
 def read_completion(body: dict[str, Any]) -> Completion:
     try:
         choice = body["choices"][0]
-        message = choice["message"]
-        reason = str(choice.get("finish_reason") or "stop")
-        content = message.get("content") or ""
-        if isinstance(content, list):
-            content = "".join(part.get("text") or "" for part in content)
-        thinking, text, closed = split_thinking(clean(content))
+        reason = str(choice.get("finish_reason") or "").lower()
+        message = choice.get("message") or {}  # Gemini sends none with a filtered reply
+        thinking, text, closed = split_thinking(clean(_text_of(message.get("content") or "")))
         thinking = clean(message.get("reasoning") or message.get("reasoning_content") or "") or thinking
     except (LookupError, TypeError, AttributeError):
-        raise EndpointError("The endpoint's answer held no reply.", Fault.TRANSIENT) from None
-    if reason in _SERVER_GAVE_UP or choice.get("error"):
-        raise EndpointError("The endpoint broke off its reply.", Fault.TRANSIENT)
-    finish = _FINISHES.get(reason, "refused") if closed else "length"
+        raise EndpointError("The endpoint's answer held no reply.", Fault.TRANSIENT, billed=True) from None
+    if _SERVER_GAVE_UP.search(reason) or choice.get("error"):
+        raise EndpointError("The endpoint broke off its reply.", Fault.TRANSIENT, billed=True)
+    usage = _usage(body)
     if refusal := message.get("refusal"):
         finish, text = "refused", text or clean(str(refusal))
-    return Completion(text, finish, thinking, clean(str(body.get("model") or ""))[:200], *_usage(body))
+    elif _REFUSED.search(reason):
+        finish = "refused"
+    elif _CUT_OFF.search(reason) or not closed:
+        finish = "length"
+    elif not (reason or text.strip() or thinking or usage["output_tokens"]):
+        raise EndpointError("The endpoint sent an empty reply.", Fault.TRANSIENT)
+    else:
+        # Ollama breaks off a reply that repeats itself, and then gives no reason and counts no tokens.
+        broken = not reason and (usage["output_tokens"] == 0 or _REPEATING.search(text[-700:]))
+        finish = "length" if broken else "stop"
+    if (text or thinking) and not (usage["input_tokens"] or usage["output_tokens"]):
+        usage["input_tokens"] = usage["output_tokens"] = None
+    model, tier = (clean(str(body.get(name) or ""))[:200] for name in ("model", "service_tier"))
+    return Completion(text, finish, thinking, model, service_tier=tier or None, **usage)
 
 
 def read_embedding(body: dict[str, Any]) -> Completion:
@@ -66,66 +154,33 @@ def read_embedding(body: dict[str, Any]) -> Completion:
         vector = [round(float(value), 6) for value in body["data"][0]["embedding"]]
     except (LookupError, TypeError, ValueError):
         raise EndpointError("The endpoint's answer held no embedding.", Fault.TRANSIENT) from None
-    return Completion(json.dumps(vector), input_tokens=_usage(body)[0], output_tokens=0)
+    usage = _usage(body)
+    return Completion(json.dumps(vector), input_tokens=usage["input_tokens"], output_tokens=0, cost=usage["cost"])
 
 
-def _usage(body: dict[str, Any]) -> tuple[int | None, int | None]:
-    usage = body.get("usage")
-    counts = [usage.get(f"{name}_tokens") if isinstance(usage, dict) else None for name in _USAGE]
-    read, written, total = (
-        count if isinstance(count, int) and 0 <= count < 2**31 else None for count in counts
-    )
+def _usage(body: dict[str, Any]) -> dict[str, Any]:
+    usage = _object(body, "usage") or _object(_object(body, "x_groq"), "usage")
+    details = _object(usage, "prompt_tokens_details")
+    read, written, total = (_count(usage.get(f"{name}_tokens")) for name in ("prompt", "completion", "total"))
+    cached = _count(details.get("cached_tokens", usage.get("prompt_cache_hit_tokens")))
+    if read is not None and cached and cached > read:  # a gateway that counts cached tokens apart
+        read += cached
     # Some gateways leave thinking out of completion_tokens, but bill it.
     if read is not None and total is not None:
         written = max(written or 0, total - read)
-    return read, written
+    cost = usage.get("cost")
+    return {
+        "input_tokens": read,
+        "output_tokens": written,
+        "cached_tokens": cached,
+        "cache_write_tokens": _count(details.get("cache_write_tokens")),
+        "cost": cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
+    }
 
 
-def status_error(status: int, body: str, headers: Mapping[str, str]) -> EndpointError:
-    """Says what went wrong, what to do about it, and whether trying again can help."""
-    lowered = body[:5000].lower()
-    said = f"HTTP {status}: {_server_message(body)}"
-    if status == 402 or _NO_MONEY.search(lowered):
-        return EndpointError(f"The endpoint's quota or credit is used up ({said}). Add credit.", Fault.FATAL)
-    if status == 429:
-        return EndpointError(f"The endpoint is rate-limiting ({said}).", Fault.THROTTLED, _wait(headers))
-    if status == 413 or _TOO_LONG.search(lowered):
-        return EndpointError(f"The prompt is too long for the model ({said}).", Fault.TOO_LONG)
-    if status in (400, 403) and _FILTERED.search(lowered):
-        return EndpointError(f"The endpoint's filter refused the prompt ({said}).", Fault.FILTERED)
-    if status in (401, 403):
-        return EndpointError(f"The endpoint refused the API key ({said}). Enter a valid key.", Fault.FATAL)
-    if status < 500 and _NO_MODEL.search(lowered):
-        return EndpointError(f"The endpoint has no such model ({said}). Correct its name.", Fault.FATAL)
-    if status in (404, 405) or 300 <= status < 400:
-        return EndpointError(f"Nothing answers at that address ({said}). {_CHECK_URL}", Fault.FATAL)
-    if 400 <= status < 500 and status not in (408, 409):
-        return EndpointError(
-            f"The endpoint refused the request ({said}). Check its settings.", Fault.REJECTED
-        )
-    return EndpointError(f"The endpoint failed ({said}).", Fault.TRANSIENT, _wait(headers))
+def _object(parent: dict[str, Any], name: str) -> dict[str, Any]:
+    return found if isinstance(found := parent.get(name), dict) else {}
 
 
-def _server_message(body: str) -> str:
-    found: Any = "a web page" if body.lstrip().startswith("<") else body
-    with suppress(ValueError, RecursionError):
-        found = json.loads(body)
-    if isinstance(found, list) and found:
-        found = found[0]
-    for key in ("error", "message", "detail"):
-        if isinstance(found, dict):
-            found = found.get(key, found)
-    return " ".join(clean(str(found)).split())[:300].rstrip(".") or "no message"
-
-
-def _wait(headers: Mapping[str, str]) -> float | None:
-    readers = (
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
-    )
-    for read in readers:
-        with suppress(KeyError, ValueError):
-            if math.isfinite(seconds := read()):
-                return max(seconds, 0)
-    return None
+def _count(value: Any) -> int | None:
+    return value if isinstance(value, int) and 0 <= value < 2**31 else None
