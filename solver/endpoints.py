@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from solver.encryption import cipher
-from solver.engine.llm.addresses import OPENAI_URL, check_url, tidy_url
+from solver.engine.llm.addresses import OPENAI_URL, check_url, is_hosted_by, tidy_url
 from solver.engine.llm.calls import Connection, EndpointError, Request, user_message
 from solver.engine.llm.retries import PROBE
 from solver.engine.text import clean, clean_name
@@ -22,6 +22,10 @@ SAMPLING = ("temperature", "max_tokens", "reasoning_effort", "extra_body", "embe
 # "n" and "seed" would undo the independence of attempts; the others are ours to set.
 _RESERVED_FIELDS = {"model", "messages", "stream", "n", "seed"}
 _TEST_SECONDS = 60
+PRICES = ("input_price", "output_price", "cached_input_price")
+FLEX_DISCOUNT = 0.5
+# A server's refusal of a parameter may depend on any of these.
+_SHAPE_REQUESTS = ("base_url", "model", "epoch", "encrypted_key", "flex", *SAMPLING)
 
 
 class Preset(NamedTuple):
@@ -51,21 +55,64 @@ def find(name: str) -> Endpoint:
 def save(
     endpoint: Endpoint, *, api_key: str | None = None, same_model: bool = False, model_changed: bool = False
 ) -> Endpoint:
-    """Stores a new or edited endpoint. An `api_key` of None keeps the stored key, unless the URL changed."""
+    """Stores a new or edited endpoint. An `api_key` of None keeps the stored key, unless the URL changed.
+
+    `same_model` may also be said afterwards, of the last change that stopped the reuse of replies.
+    """
     _validate(endpoint)
     with transaction.atomic():
         if Endpoint.objects.filter(name=endpoint.name).exclude(pk=endpoint.pk).exists():
             raise Conflict(f'There is already an endpoint named "{endpoint.name}".')
         if old := Endpoint.objects.select_for_update().filter(pk=endpoint.pk).first():
-            moved = old.base_url != endpoint.base_url
-            renewed = model_changed or ((moved or old.model != endpoint.model) and not same_model)
-            endpoint.epoch = old.epoch + renewed
-            endpoint.adaptations = [] if renewed else old.adaptations
-            endpoint.encrypted_key = "" if moved else old.encrypted_key
+            _set_epoch(endpoint, old, same_model, model_changed)
+            endpoint.encrypted_key = old.encrypted_key if old.base_url == endpoint.base_url else ""
         if api_key is not None:
             endpoint.encrypted_key = _encrypt(api_key)
+        unchanged = old and all(getattr(old, name) == getattr(endpoint, name) for name in _SHAPE_REQUESTS)
+        endpoint.adaptations = old.adaptations if old and unchanged else []
         endpoint.save()
     return endpoint
+
+
+def _set_epoch(endpoint: Endpoint, old: Endpoint, same_model: bool, model_changed: bool) -> None:
+    endpoint.epoch, endpoint.earlier_epoch = old.epoch, old.earlier_epoch
+    endpoint.last_epoch = max(old.last_epoch, old.epoch)
+    changed = _names_another_model(endpoint, old)
+    if model_changed or (changed and not same_model):
+        endpoint.epoch = endpoint.last_epoch = endpoint.last_epoch + 1
+        # A new name is most likely a new model, so its replies can be taken back only to save a job.
+        before = old.epoch if _jobs_using(old) else old.earlier_epoch or old.epoch
+        stranded = any(job.unfinished for job in _jobs_using(old, before))
+        reversible = not model_changed and (old.model == endpoint.model or stranded)
+        endpoint.earlier_epoch = before if reversible else None
+    elif same_model and not changed and old.earlier_epoch:
+        if job := next((job for job in _jobs_using(old) if job.unfinished and job.calls_paid), None):
+            raise Conflict(f"Job {job.pk} uses the replies since the change. Cancel it or let it finish.")
+        endpoint.epoch, endpoint.earlier_epoch = old.earlier_epoch, None
+
+
+def _names_another_model(endpoint: Endpoint, old: Endpoint) -> bool:
+    return (tidy_url(endpoint.base_url), endpoint.model.strip()) != (old.base_url, old.model)
+
+
+def _jobs_using(endpoint: Endpoint, epoch: int | None = None) -> list[Job]:
+    wanted = endpoint.pk, epoch or endpoint.epoch
+    jobs = Job.objects.only("endpoints", "state", "calls_paid").order_by("pk")
+    return [
+        job for job in jobs if any((used["id"], used["epoch"]) == wanted for used in job.endpoints.values())
+    ]
+
+
+def loss_on_saving(endpoint: Endpoint) -> str:
+    """What saving this edit costs unless it is the same model. Empty if nothing."""
+    old = Endpoint.objects.filter(pk=endpoint.pk).first()
+    if not (old and _names_another_model(endpoint, old)):
+        return ""
+    paid = [job for job in _jobs_using(old) if job.calls_paid]
+    stranded = ", ".join(f"job {job.pk}" for job in paid if job.unfinished)
+    if stranded:
+        return f"Its stored replies are no longer reused, and {stranded} cannot go on."
+    return "Its stored replies are no longer reused." if paid else ""
 
 
 @transaction.atomic
@@ -80,8 +127,9 @@ def delete(endpoint: Endpoint) -> None:
 
 def launch_settings(endpoint: Endpoint) -> dict[str, Any]:
     """What a job copies, so that later edits leave its attempts comparable."""
-    copied = ("id", "name", "model", "epoch", "input_price", "output_price", *SAMPLING)
-    return {name: getattr(endpoint, name) for name in copied}
+    copied = ("id", "name", "model", "epoch", "flex", *PRICES, *SAMPLING)
+    discount = 0 if is_hosted_by(endpoint.base_url, "groq.com") else FLEX_DISCOUNT
+    return {**{name: getattr(endpoint, name) for name in copied}, "flex_discount": discount}
 
 
 def solver_of(launched: dict[str, dict[str, Any]]) -> list[Any]:
@@ -93,7 +141,9 @@ def solver_of(launched: dict[str, dict[str, Any]]) -> list[Any]:
 def connection(endpoint: Endpoint, launched: dict[str, Any] | None = None) -> Connection:
     sampling = {name: (launched or vars(endpoint))[name] for name in SAMPLING}
     key = _decrypt(endpoint)
-    return Connection(endpoint.base_url, endpoint.model, key, timeout=endpoint.timeout, **sampling)
+    return Connection(
+        endpoint.base_url, endpoint.model, key, timeout=endpoint.timeout, flex=endpoint.flex, **sampling
+    )
 
 
 def cost(launched: dict[str, Any], input_tokens: float, output_tokens: float) -> float:
@@ -106,8 +156,13 @@ def is_priced(launched: dict[str, Any]) -> bool:
     return launched["input_price"] is not None or launched["output_price"] is not None
 
 
-def save_refused_parameters(endpoint_id: int, epoch: int, refused: set[str]) -> None:
-    Endpoint.objects.filter(pk=endpoint_id, epoch=epoch).update(adaptations=sorted(refused))
+@transaction.atomic
+def save_refused_parameters(endpoint_id: int, used: Connection, refused: set[str]) -> None:
+    """Only while the endpoint still has the settings that they were refused with."""
+    endpoint = Endpoint.objects.select_for_update(no_key=True).filter(pk=endpoint_id).first()
+    if endpoint and connection(endpoint) == used:
+        endpoint.adaptations = sorted(refused.union(endpoint.adaptations))
+        endpoint.save(update_fields=["adaptations"])
 
 
 @dataclass
@@ -141,6 +196,8 @@ def probe(endpoint: Endpoint, api_key: str | None = None) -> Probe:
         if reply.model and endpoint.model not in reply.model:
             notes.append(f'You named "{endpoint.model}": check that this is the model you meant.')
         notes += [f"It refuses {name}, so KACE adapts." for name in sorted(client.refused)]
+        if endpoint.flex and reply.service_tier != "flex":
+            notes.append("The reply did not name the flex tier, so it counts at the full price.")
         if reply.finish == "length":
             notes.append("Even this short reply was cut off: raise the token cap.")
         return Probe(True, " ".join(notes))
@@ -160,7 +217,7 @@ def _validate(endpoint: Endpoint) -> None:
     except ValidationError as error:
         faults = (f"{name.replace('_', ' ')}: {said[0]}" for name, said in error.message_dict.items())
         raise InvalidInput(" ".join(faults).capitalize()) from None
-    numbers = (endpoint.temperature, endpoint.input_price, endpoint.output_price)
+    numbers = (getattr(endpoint, name) for name in ("temperature", *PRICES))
     if any(number != number for number in numbers):
         raise InvalidInput("The temperature and the prices must be numbers.")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 
 from aiohttp import web
 
@@ -45,9 +46,30 @@ def error(status, message, code=None, **headers):
     return web.json_response({"error": {"message": message, "code": code}}, status=status, headers=headers)
 
 
+def prompt_of(body):
+    contents = (message["content"] for message in body["messages"])
+    return "\n".join(
+        each if isinstance(each, str) else "".join(part["text"] for part in each) for each in contents
+    )
+
+
+def event(finish=None, **delta):
+    return f"data: {json.dumps({'choices': [{'delta': delta, 'finish_reason': finish}]})}\n\n".encode()
+
+
+def events(whole, with_usage):
+    """A whole reply as a server streams it, with its text in two pieces."""
+    (choice,) = whole["choices"]
+    text = choice["message"]["content"]
+    facts = {name: value for name, value in whole.items() if with_usage or name != "usage"}
+    last = f"data: {json.dumps({**facts, 'choices': []})}\n\ndata: [DONE]\n\n".encode()
+    half = len(text) // 2
+    return event(content=text[:half]) + event(choice["finish_reason"], content=text[half:]) + last
+
+
 class ScriptedEndpoint(SimulatedEndpoint):
     """Set `script` to a function (or coroutine) of the prompt and the request's body. It returns the
-    reply's text, a whole JSON body, a response, or None to let the simulated model answer."""
+    reply's text (streamed), a whole JSON body, a response, or None to let the simulated model answer."""
 
     def __init__(self):
         super().__init__()
@@ -63,7 +85,7 @@ class ScriptedEndpoint(SimulatedEndpoint):
             raise self._unknown_prompts[0]
 
     def prompts(self, role=None):
-        sent = ["\n".join(message["content"] for message in body["messages"]) for body in self.bodies]
+        sent = map(prompt_of, self.bodies)
         return [prompt for prompt in sent if role in (None, role_of(prompt))]
 
     def forget(self):
@@ -71,7 +93,7 @@ class ScriptedEndpoint(SimulatedEndpoint):
 
     async def complete(self, request):
         body = await request.json()
-        prompt = "\n".join(message["content"] for message in body["messages"])
+        prompt = prompt_of(body)
         try:
             role_of(prompt)
         except UnknownPrompt as unknown:
@@ -92,4 +114,13 @@ class ScriptedEndpoint(SimulatedEndpoint):
             self.in_flight -= 1
         self.answered.append(prompt)
         reply = self.model.reply(prompt) if reply is None else reply
+        if isinstance(reply, str) and body.get("stream"):
+            stream = events(completion(prompt, reply), "stream_options" in body)
+            return web.Response(body=stream, content_type="text/event-stream")
         return web.json_response(completion(prompt, reply) if isinstance(reply, str) else reply)
+
+    async def open_stream(self):
+        """For a script that writes its own events. Call it before the script first waits."""
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(self.request)
+        return response

@@ -117,9 +117,6 @@ async def consult(
             if error.fault not in (Fault.TOO_LONG, Fault.FILTERED):
                 raise
             return ParsedReply(None, "", str(error), too_long=error.fault is Fault.TOO_LONG)
-        if reply.prompt_was_truncated(request):
-            fault = "The server seems to have truncated the prompt. Raise its context length."
-            return ParsedReply(None, reply.text, fault, too_long=True)
         replies.append(reply.text)
         try:
             if reply.finish != "stop":

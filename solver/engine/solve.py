@@ -94,7 +94,10 @@ class Solver:
             watch(solution)
             messages = solver_messages(self.tree, cards, problem)
             numbers = range(len(solution.attempts), len(solution.attempts) + count)
-            replies = await gather_all(counted(Request("attempt", messages, number)) for number in numbers)
+            shared = max(messages[0]["content"].rfind(problem), 0)
+            replies = await gather_all(
+                counted(Request("attempt", messages, n, shared=shared)) for n in numbers
+            )
             groups = await self._record(solution, replies, rules)
             watch(solution)
             start = 0 if self.method.pools_votes else numbers.start

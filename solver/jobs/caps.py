@@ -51,8 +51,26 @@ class Amount(NamedTuple):
     cost: float = 0
 
 
-class Grant(Enum):
-    GRANTED = auto()
+class Need(NamedTuple):
+    """A call's worst case: its prompt, and the output tokens that it asks room for."""
+
+    prompt: Amount
+    token_price: float = 0
+    least: int = 0  # with less, it is not worth sending
+    wanted: int = 0  # with less, it waits for the calls in flight
+    most: int = 0
+    sharers: int = 1  # above `wanted`, it leaves room for this many calls
+
+    def writing(self, tokens: int) -> Amount:
+        return total([self.prompt, Amount(0, tokens, tokens * self.token_price)])
+
+
+class Grant(NamedTuple):
+    reserved: Amount
+    limit: int | None = None  # on the reply's tokens, where a cap depends on them
+
+
+class Denial(Enum):
     WAIT = auto()  # calls in flight may turn out cheaper than reserved, or fail
     EXHAUSTED = auto()
 
@@ -62,7 +80,7 @@ def total(amounts: Iterable[Amount]) -> Amount:
 
 
 @transaction.atomic
-def reserve(worker: str, asked: Sequence[tuple[int, Amount]]) -> list[Grant]:
+def reserve(worker: str, asked: Sequence[tuple[int, Need]]) -> list[Grant | Denial]:
     grants, alive = {}, set(Worker.objects.values_list("pk", flat=True))
     jobs = Job.objects.select_for_update(no_key=True).filter(pk__in={job_id for job_id, _ in asked})
     for job in jobs.order_by("pk"):
@@ -71,12 +89,12 @@ def reserve(worker: str, asked: Sequence[tuple[int, Amount]]) -> list[Grant]:
         paid = Amount(job.calls_paid, job.tokens_paid, job.cost_paid)
         used = total([paid, *(_reserved(row, paid, row.worker in alive) for row in held)])
         granted = []
-        for index, (job_id, amount) in enumerate(asked):
+        for index, (job_id, need) in enumerate(asked):
             if job_id == job.pk:
-                grants[index] = _decide(job, used, amount, in_flight)
-                if grants[index] is Grant.GRANTED:
-                    used, in_flight = total([used, amount]), True
-                    granted.append(amount)
+                grant = grants[index] = _decide(job, used, need, in_flight)
+                if isinstance(grant, Grant):
+                    used, in_flight = total([used, grant.reserved]), True
+                    granted.append(grant.reserved)
         if granted:
             Reservation.objects.get_or_create(job=job, worker=worker)
             _change(worker, job.pk, total(granted), 1)
@@ -91,17 +109,20 @@ def _reserved(row: Reservation, paid: Amount, alive: bool) -> Amount:
     return Amount(row.calls, round(paid.tokens * share), paid.cost * share)
 
 
-def _decide(job: Job, used: Amount, amount: Amount, in_flight: bool) -> Grant:
+def _decide(job: Job, used: Amount, need: Need, in_flight: bool) -> Grant | Denial:
     caps = (job.max_calls, job.max_tokens, job.max_cost)
-    limits = [
-        (cap, spent, more) for cap, spent, more in zip(caps, used, amount, strict=True) if cap is not None
-    ]
-    if all(spent + more <= cap for cap, spent, more in limits):
-        return Grant.GRANTED
-    if in_flight:
-        return Grant.WAIT
-    # A reply's size is only a guess, so the last of the room is used one call at a time.
-    return Grant.GRANTED if all(spent < cap for cap, spent, _ in limits) else Grant.EXHAUSTED
+    calls, tokens, cost = (
+        math.inf if cap is None else cap - spent - more
+        for cap, spent, more in zip(caps, used, need.prompt, strict=True)
+    )
+    room = min(tokens, cost / need.token_price if need.token_price else math.inf)
+    # The last of the room is used by one call at a time, each limited to what is left.
+    if calls < 0 or cost < 0 or room < (need.wanted if in_flight else need.least):
+        return Denial.WAIT if in_flight else Denial.EXHAUSTED
+    if room == math.inf:
+        return Grant(need.writing(need.wanted))
+    limit = int(min(room, need.most, max(need.wanted, room / need.sharers)))
+    return Grant(need.writing(limit), limit or None)
 
 
 def release(worker: str, job_id: int, amount: Amount) -> None:

@@ -1,12 +1,11 @@
 """Never pay twice: every reply is stored under a key, and looked up before any call."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from solver.bulk import chunks, insert_rows
@@ -14,8 +13,9 @@ from solver.engine.llm.calls import Completion, Request
 from solver.engine.text import digest
 from solver.jobs import caps
 from solver.models import Job, Reply, Run
+from solver.prices import Charge
 
-_FIELDS = ("text", "finish", "thinking", "model", "input_tokens", "output_tokens", "key")
+_FIELDS = tuple(item.name for item in fields(Completion))
 _CHAT_SETTINGS = ("id", "epoch", "temperature", "max_tokens", "reasoning_effort", "extra_body")
 _EMBEDDING_SETTINGS = ("id", "epoch", "embedding_model")
 # These are facts about a text rather than draws, so all repeats and seeds share them.
@@ -33,7 +33,7 @@ def reply_key(launched: dict[str, Any], request: Request, repeat: int, seed: int
 def stored(keys: Iterable[str]) -> dict[str, Completion]:
     parts = chunks(list(keys), _LOOKUP_SIZE)
     rows = (row for part in parts for row in Reply.objects.filter(key__in=part).values_list(*_FIELDS))
-    return {row[-1]: Completion(*row) for row in rows}
+    return {reply.key: reply for reply in (Completion(*row) for row in rows)}
 
 
 def look_up(keys: Sequence[str]) -> list[Completion | None]:
@@ -43,34 +43,45 @@ def look_up(keys: Sequence[str]) -> list[Completion | None]:
 
 @dataclass(frozen=True, slots=True)
 class PaidCall:
-    completion: Completion
+    """A request that may have been billed. One that gave no reply to keep has no completion."""
+
+    completion: Completion | None
     job_id: int
     run_id: int | None
     spent: caps.Amount
+    charge: Charge
     reserved: caps.Amount | None
 
 
 @transaction.atomic
-def store(worker: str, calls: Sequence[PaidCall]) -> list[Completion]:
+def store(worker: str, calls: Sequence[PaidCall]) -> list[Completion | None]:
     """Stores replies with what they cost. If another worker stored the same key first, returns its reply."""
-    now = timezone.now()
-    stamp = connection.ops.adapt_datetimefield_value(now)
-    completions = [call.completion for call in calls]
+    stamp = connection.ops.adapt_datetimefield_value(timezone.now())
     # In key order, so that two workers inserting the same keys cannot deadlock.
-    ordered = sorted(completions, key=lambda completion: completion.key)
-    rows = [[*(getattr(completion, name) for name in _FIELDS), stamp] for completion in ordered]
+    completions = sorted((call.completion for call in calls if call.completion), key=lambda reply: reply.key)
+    rows = [[*(getattr(completion, name) for name in _FIELDS), stamp] for completion in completions]
     added = insert_rows(Reply, (*_FIELDS, "created"), rows, "ON CONFLICT DO NOTHING")
     earlier = stored(completion.key for completion in completions) if added < len(rows) else {}
 
     for job_id in sorted({call.job_id for call in calls}):
         own = [call for call in calls if call.job_id == job_id]
         spent = caps.total(call.spent for call in own)
-        Job.objects.filter(pk=job_id).update(
-            calls_paid=F("calls_paid") + spent.calls,
-            tokens_paid=F("tokens_paid") + spent.tokens,
-            cost_paid=F("cost_paid") + spent.cost,
+        _add(
+            Job.objects.filter(pk=job_id),
+            calls_paid=spent.calls,
+            tokens_paid=spent.tokens,
+            cost_paid=spent.cost,
+            calls_lost=sum(call.completion is None for call in own),
+            saved_by_caching=sum(call.charge.saved_by_caching for call in own),
+            saved_by_flex=sum(call.charge.saved_by_flex for call in own),
         )
         caps.release(worker, job_id, caps.total(call.reserved for call in own if call.reserved))
-    for run_id, count in sorted(Counter(call.run_id for call in calls if call.run_id).items()):
-        Run.objects.filter(pk=run_id).update(calls_paid=F("calls_paid") + count)
-    return [earlier.get(completion.key, completion) for completion in completions]
+    for run_id in sorted({call.run_id for call in calls if call.run_id}):
+        own = [call for call in calls if call.run_id == run_id]
+        bought = sum(call.spent.cost for call in own if call.completion)
+        _add(Run.objects.filter(pk=run_id), calls_paid=len(own), new_replies_cost=bought)
+    return [call.completion and earlier.get(call.completion.key, call.completion) for call in calls]
+
+
+def _add(rows: QuerySet[Any], **amounts: float) -> None:
+    rows.update(**{name: F(name) + amount for name, amount in amounts.items() if amount})

@@ -19,6 +19,10 @@ class Endpoint(models.Model):
     epoch = models.PositiveIntegerField(
         default=1, editable=False, help_text="Raised when the model changes, which retires its replies."
     )
+    last_epoch = models.PositiveIntegerField(default=1, editable=False, help_text="The highest so far.")
+    earlier_epoch = models.PositiveIntegerField(
+        null=True, blank=True, editable=False, help_text="The one to go back to, if it is the same model."
+    )
     concurrency = models.PositiveIntegerField(
         default=8,
         validators=[MinValueValidator(1), MaxValueValidator(MAX_CONCURRENCY)],
@@ -47,6 +51,8 @@ class Endpoint(models.Model):
     embedding_model = models.CharField(max_length=200, blank=True, help_text="For the embedding method.")
     input_price = _price()
     output_price = _price()
+    cached_input_price = _price()
+    flex = models.BooleanField(default=False, help_text="Ask for the provider's slower, half-price tier.")
     adaptations = models.JSONField(
         default=list, blank=True, editable=False, help_text="Parameters that the model has refused."
     )
@@ -68,6 +74,10 @@ class Reply(models.Model):
     model = models.TextField(blank=True, help_text="The name that the server reported.")
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)
+    cached_tokens = models.BigIntegerField(null=True)
+    cache_write_tokens = models.BigIntegerField(null=True)
+    service_tier = models.TextField(null=True)
+    cost = models.FloatField(null=True, help_text="What the server said that it charged.")
     created = models.DateTimeField()
     text = models.TextField()
     thinking = models.TextField(blank=True)

@@ -32,6 +32,10 @@ class Job(models.Model):
     calls_paid = models.BigIntegerField(default=0)
     tokens_paid = models.BigIntegerField(default=0)
     cost_paid = models.FloatField(default=0)
+    calls_lost = models.BigIntegerField(default=0, help_text="Paid calls that gave no reply to keep.")
+    saved_by_caching = models.FloatField(default=0)
+    saved_by_flex = models.FloatField(default=0)
+    retried_in_review = models.BooleanField(default=False, help_text="It goes back to that review.")
 
     created_by = models.CharField(max_length=150)
     created = models.DateTimeField(auto_now_add=True)
@@ -54,6 +58,13 @@ class Job(models.Model):
     @property
     def unfinished(self) -> bool:
         return self.state in self.UNFINISHED
+
+    @property
+    def reuse_note(self) -> str:
+        """What becomes of its replies if it is cancelled."""
+        if self.seed:
+            return "It draws afresh, so a new launch pays for its attempts again."
+        return "Its replies are kept, and a new launch reuses them."
 
 
 # Claims name their worker by id, not by foreign key: one that slept past its lease may still write.

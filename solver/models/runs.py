@@ -42,6 +42,7 @@ class Run(models.Model):
     solved = models.PositiveIntegerField(default=0, help_text="Traces with an outcome, right or wrong.")
     failed = models.PositiveIntegerField(default=0, help_text="Traces whose model calls failed.")
     calls_paid = models.BigIntegerField(default=0)
+    new_replies_cost = models.FloatField(null=True, default=0, help_text="Null for runs of release 0.1.0.")
     tally = models.JSONField(default=dict, help_text="Sums over solved traces, by exit tier and domain.")
     card_reads = models.JSONField(default=dict, help_text='Traces that read each card, under "c<number>".')
     report = models.JSONField(null=True, help_text="Statistics of the finished run. Regrading clears it.")
@@ -124,6 +125,8 @@ class Claim(models.Model):
     worker = models.CharField(max_length=32)
     endpoint_id = models.BigIntegerField()
     family = models.BigIntegerField()
+    watched = models.DateTimeField(null=True, help_text="When a page last asked for the replies so far.")
+    replies = models.JSONField(null=True, help_text="What has arrived of them, while they are watched.")
 
 
 class Attempt(models.Model):

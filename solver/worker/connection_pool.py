@@ -9,8 +9,9 @@ from django.conf import settings
 from solver import endpoints
 from solver.engine.llm.calls import Completion, Connection, Request
 from solver.engine.llm.client import Client
+from solver.engine.llm.prefixes import CacheWarmer
 from solver.engine.llm.rate_limiter import CallGroup, RateLimiter
-from solver.engine.llm.retries import Retrier
+from solver.engine.llm.retries import Pay, Retrier
 from solver.models import Endpoint
 from solver.worker import leases
 from solver.worker.database import POLL_SECONDS, Database
@@ -26,6 +27,7 @@ class ConnectionPool:
         self._database = database
         self._clients: dict[str, Client] = {}
         self._retriers: dict[Client, Retrier] = {}
+        self._saved_refusals: dict[Client, set[str]] = {}
         self._calls = 0
         self._leasing: asyncio.Task[None] | None = None
         self._called = asyncio.Event()
@@ -34,26 +36,31 @@ class ConnectionPool:
         """Jobs launched with other sampling settings need a client of their own, but share the limiter."""
         signature = repr((self.endpoint.epoch, astuple(connection)))
         if signature not in self._clients:
-            client = self._clients[signature] = Client(connection, self.endpoint.adaptations)
-            self._retriers[client] = Retrier(client.send, self.limiter, settings.KACE_OUTAGE_SECONDS)
+            # What was refused with one set of settings says nothing about another.
+            current = connection == endpoints.connection(self.endpoint)
+            client = Client(connection, set(self.endpoint.adaptations if current else ()))
+            self._clients[signature], self._saved_refusals[client] = client, set(client.refused)
+            self._retriers[client] = Retrier(
+                client.send, self.limiter, settings.KACE_OUTAGE_SECONDS, CacheWarmer()
+            )
         return self._clients[signature]
 
-    async def call(self, client: Client, request: Request, group: CallGroup) -> Completion:
+    async def call(self, client: Client, request: Request, group: CallGroup, pay: Pay) -> Completion:
         self._calls += 1
         self._called.set()
         if self._leasing is None:
             self._leasing = asyncio.create_task(self._keep_lease())
         try:
-            return await self._retriers[client].call(request, group)
+            return await self._retriers[client].call(request, group, pay)
         finally:
             self._calls -= 1
 
     async def save_refused_parameters(self, client: Client) -> None:
-        endpoint = self.endpoint
-        if not client.refused.issubset(endpoint.adaptations):
-            refused = client.refused.union(endpoint.adaptations)
-            endpoint.adaptations = sorted(refused)
-            await self._database.run(endpoints.save_refused_parameters, endpoint.pk, endpoint.epoch, refused)
+        if client.refused != self._saved_refusals[client]:
+            refused = self._saved_refusals[client] = set(client.refused)
+            await self._database.run(
+                endpoints.save_refused_parameters, self.endpoint.pk, client.connection, refused
+            )
 
     async def close(self) -> None:
         if self._leasing:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,16 @@ R = TypeVar("R")
 # How often a worker reads a running job's state and its share of an endpoint.
 POLL_SECONDS = 0.25
 LONGEST_BATCH_WAIT = 0.05
+_PASSING_IN_SQLITE = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_NOMEM,
+)
+_PERMANENT_IN_POSTGRES = ("42", "54")  # a wrong statement, and one beyond the server's limits
 
 
 class Database:
@@ -43,12 +54,22 @@ class Database:
             try:
                 return call()
             except (OperationalError, InterfaceError) as error:
+                if _is_permanent(error):
+                    raise
                 connection.close()
                 if not warned:
                     log.warning("Waiting for the database: %s", " ".join(str(error).split()))
                     warned = True
                 if self._abandoned.wait(0.5):
                     raise
+
+
+def _is_permanent(error: Exception) -> bool:
+    """Drivers also report a statement that can never work, such as one on a missing column, this way."""
+    cause = error.__cause__
+    if isinstance(cause, sqlite3.Error):
+        return getattr(cause, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF not in _PASSING_IN_SQLITE
+    return (getattr(cause, "sqlstate", None) or "").startswith(_PERMANENT_IN_POSTGRES)
 
 
 class Batcher(Generic[T, R]):

@@ -3,54 +3,50 @@
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
 
-from solver import endpoints
-from solver.engine.llm.calls import Completion, EndpointError, Fault, Halted, Request
+from solver.engine.llm.calls import Ask, Completion, EndpointError, Fault, Halted, PartialReply, Request
 from solver.engine.llm.rate_limiter import CallGroup
 from solver.errors import InvalidInput
 from solver.jobs import caps, lifecycle, replies
-from solver.jobs.caps import Amount, Grant, caps_of
+from solver.jobs.caps import Amount, Denial, Grant, caps_of
 from solver.jobs.progress import trim_rate_window
 from solver.models import Endpoint, Job
-from solver.worker.connection_pool import ConnectionPool
 from solver.worker.database import POLL_SECONDS
 from solver.worker.resources import Resources
+from solver.worker.role_endpoint import RoleEndpoint
 
 log = logging.getLogger(__name__)
 
-# Output tokens reserved for a reply of unknown size. Short replies come back first, so it shrinks slowly.
-_LONG_REPLY = 32_000
-_HALVED_AFTER_REPLIES = 10
+_REDRAWN = 1000  # above any attempt's number
 
 
-class RoleEndpoint:
-    """The endpoint that plays one role in a job, with the settings that the job was launched with."""
+@dataclass(slots=True)
+class _Call:
+    """One reply that is wanted. It may take several requests, each of which is paid for."""
 
-    def __init__(self, pool: ConnectionPool, launched: dict[str, Any]) -> None:
-        self.pool = pool
-        # Reserving only for calls that are next in line keeps the estimates of their size fresh.
-        self.reserving = asyncio.Semaphore(pool.endpoint.concurrency + 8)
-        self._replies = self._longest = 0
-        self.configure(launched)
+    endpoint: RoleEndpoint
+    request: Request
+    key: str
+    run_id: int | None
+    cut_at: int = 0  # the last limit from the job's caps that cut the reply short
 
-    def configure(self, launched: dict[str, Any]) -> None:
-        self.launched = launched
-        self.client = self.pool.client(endpoints.connection(self.pool.endpoint, launched))
 
-    def expected(self, request: Request) -> Amount:
-        prior = _LONG_REPLY * _HALVED_AFTER_REPLIES // (_HALVED_AFTER_REPLIES + self._replies)
-        return self._amount(request.size // 2, self.launched["max_tokens"] or max(self._longest, prior))
+class _Signal:
+    """Wakes what waits on it in this process. Changes in other processes are found by polling."""
 
-    def spent(self, request: Request, completion: Completion) -> Amount:
-        self._replies += 1
-        self._longest = max(self._longest, completion.output_size)
-        return self._amount(completion.input_size(request), completion.output_size)
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
 
-    def _amount(self, input_tokens: int, output_tokens: int) -> Amount:
-        cost = endpoints.cost(self.launched, input_tokens, output_tokens)
-        return Amount(1, input_tokens + output_tokens, cost)
+    def send(self) -> None:
+        self._event.set()
+        self._event = asyncio.Event()
+
+    async def wait(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                await self._event.wait()
 
 
 class Gateway:
@@ -64,7 +60,7 @@ class Gateway:
         self._roles: dict[str, RoleEndpoint] = {}
         self._unreserved_calls = 0
         self._closed = self._pausing = False
-        self._changed = asyncio.Event()
+        self._changed, self._room_freed = _Signal(), _Signal()
 
     def endpoint(self, role: str) -> RoleEndpoint:
         return self._roles[lifecycle.role_playing(self.job, role)]
@@ -81,58 +77,98 @@ class Gateway:
         in_flight[key] = asyncio.get_running_loop().create_future()
         completion = None
         try:
-            completion = await self.resources.reply_reader.submit(key)
-            if completion is None and self.capped:
-                async with endpoint.reserving:
-                    reserved = await self._reserve(endpoint, request)
-                    completion = await self._call_and_store(endpoint, request, key, run_id, reserved)
-            elif completion is None:
-                self._unreserved_calls += 1
-                try:
-                    completion = await self._call_and_store(endpoint, request, key, run_id, None)
-                finally:
-                    self._unreserved_calls -= 1
+            stored = await self.resources.reply_reader.submit(key)
+            if stored and request.purpose != "embed" and stored.prompt_was_truncated(request):
+                # Release 0.1.0 stored these. Its traces keep theirs, and this call gets a key of its own.
+                again = replace(request, attempt=request.attempt + _REDRAWN)
+                completion = await self.ask(again, seed=seed, repeat=repeat, run_id=run_id)
+            else:
+                completion = stored or await self._buy(_Call(endpoint, request, key, run_id))
             return completion
         finally:
             in_flight.pop(key).set_result(completion)
 
-    async def _reserve(self, endpoint: RoleEndpoint, request: Request) -> Amount:
+    async def _buy(self, call: _Call) -> Completion:
+        endpoint, client = call.endpoint, call.endpoint.client
+        try:
+            while True:
+                completion = await endpoint.pool.call(
+                    client, call.request, self.group, partial(self._pay, call)
+                )
+                await endpoint.pool.save_refused_parameters(client)
+                if completion.key:  # or else a cap cut it short, and it is drawn again with more room
+                    return completion
+        except EndpointError as error:
+            error.source = f'The endpoint "{endpoint.launched["name"]}", as {call.request.role}'
+            if error.fault is not Fault.FATAL:
+                raise
+            await self.pause_on(error)
+            raise Halted from None
+
+    async def _pay(self, call: _Call, request: Request, send: Ask) -> Completion:
+        """Every try and every probe comes through here."""
+        if self.capped:
+            async with call.endpoint.reserving:
+                reserved, limit = await self._reserve(call, request)
+                try:
+                    return await self._send(call, replace(request, limit=limit), send, reserved)
+                finally:
+                    self._room_freed.send()
+        self._unreserved_calls += 1
+        try:
+            return await self._send(call, request, send, None)
+        finally:
+            self._unreserved_calls -= 1
+
+    async def _reserve(self, call: _Call, request: Request) -> Grant:
         while self._unreserved_calls:  # sent before there was a cap, and not counted until they are stored
             await self.group.sleep(0.2)
         while True:
             self.group.raise_if_halted()
-            amount = endpoint.expected(request)
-            grant = await self.resources.reservations.submit((self.job.pk, amount))
-            if grant is Grant.GRANTED:
-                return amount
-            if grant is Grant.EXHAUSTED:
+            need = call.endpoint.need(request, call.cut_at)
+            grant = await self.resources.reservations.submit((self.job.pk, need))
+            if isinstance(grant, Grant):
+                return grant
+            if grant is Denial.EXHAUSTED:
                 await self.pause(caps.NOTICE)
-            await self.group.sleep(0.2)
+            else:
+                await self._room_freed.wait()
 
-    async def _call_and_store(
-        self, endpoint: RoleEndpoint, request: Request, key: str, run_id: int | None, reserved: Amount | None
-    ) -> Completion:
-        resources, client = self.resources, endpoint.client
+    async def _send(self, call: _Call, request: Request, send: Ask, reserved: Amount | None) -> Completion:
+        """Sends one request and records its cost. What it returns has a key only if it was stored."""
+        endpoint, resources = call.endpoint, self.resources
+        if (arriving := request.partial) is None:
+            request = replace(request, partial=(arriving := PartialReply()))
+        arriving.restart()
         try:
-            completion = await endpoint.pool.call(client, request, self.group)
+            reply = await send(request)
         except (EndpointError, Halted) as error:
-            if isinstance(error, EndpointError) and error.fault is Fault.FATAL:
-                await self.pause(f"{endpoint.launched['name']}: {error}")
-                error = Halted()
-            if reserved:
+            if billed := _billed_for(endpoint, request, arriving, error):
+                spent = endpoint.spent(request, billed)
+                await resources.reply_writer.submit(
+                    replies.PaidCall(None, self.job.pk, call.run_id, *spent, reserved)
+                )
+            elif reserved:
                 await resources.database.run(caps.release, resources.worker, self.job.pk, reserved)
-            raise error from None
-        spent = endpoint.spent(request, completion)
-        paid = replies.PaidCall(replace(completion, key=key), self.job.pk, run_id, spent, reserved)
-        completion = await resources.reply_writer.submit(paid)
-        await endpoint.pool.save_refused_parameters(client)
-        return completion
+            raise
+        amount, charge = endpoint.spent(request, reply)
+        kept = None
+        if request.messages is call.request.messages:  # not a probe
+            endpoint.learn_from(request, reply, amount.cost)
+            if endpoint.was_cut_by_limit(request, reply):
+                call.cut_at = request.limit or 0
+            else:
+                kept = replace(reply, key=call.key)
+        paid = replies.PaidCall(kept, self.job.pk, call.run_id, amount, charge, reserved)
+        return await resources.reply_writer.submit(paid) or reply
 
     async def refresh(self) -> bool:
         """Reads the job and its endpoints again. Returns whether this worker should go on with it."""
         job, current = await self.resources.database.run(_read_job, self.job.pk)
         if job.state != Job.State.RUNNING or self._closed or self._pausing:
             self._halt()
+            if job.state == Job.State.CANCELLED:
+                self.group.abort()
             return False
         self.group.halted.clear()
         try:
@@ -151,7 +187,9 @@ class Gateway:
         for role, launched in job.endpoints.items():
             endpoint = current.get(launched["id"])
             if endpoint is None or endpoint.epoch != launched["epoch"]:
-                raise InvalidInput(f'The model behind "{launched["name"]}" was changed while this job ran.')
+                raise InvalidInput(
+                    f'The model behind "{launched["name"]}", the {role}, was changed while this job ran.'
+                )
             pool = self.resources.pool(endpoint)
             if role in self._roles:
                 self._roles[role].configure(launched)
@@ -176,7 +214,9 @@ class Gateway:
 
     async def pause_on(self, error: Exception) -> None:
         """Pauses the job with the error as its notice, unless the job is being halted anyway."""
-        if isinstance(error, InvalidInput | EndpointError):
+        if isinstance(error, EndpointError) and error.source:
+            await self.pause(f"{error.source}: {error}")
+        elif isinstance(error, InvalidInput | EndpointError):
             await self.pause(str(error))
         elif not isinstance(error, Halted):
             log.error("Job %s hit an unexpected error", self.job.pk, exc_info=error)
@@ -190,13 +230,10 @@ class Gateway:
 
     def notify(self) -> None:
         """Wakes whatever waits on this job in this process, ahead of its next poll."""
-        self._changed.set()
-        self._changed = asyncio.Event()
+        self._changed.send()
 
     async def wait_for_change(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(POLL_SECONDS):
-                await self._changed.wait()
+        await self._changed.wait()
 
     def _halt(self) -> None:
         self.group.halted.set()
@@ -205,6 +242,17 @@ class Gateway:
     def _cancel_queued_calls(self) -> None:
         for endpoint in self._roles.values():
             endpoint.pool.limiter.cancel_waiting(self.group)
+
+
+def _billed_for(
+    endpoint: RoleEndpoint, request: Request, arriving: PartialReply, error: EndpointError | Halted
+) -> Completion | None:
+    """What a request that failed may have been billed for. None if it cost nothing."""
+    if isinstance(error, Halted):
+        return arriving.so_far() if arriving.sent else None
+    if error.fault in (Fault.TIMEOUT, Fault.LOST):
+        return endpoint.presumed(request, arriving.so_far())
+    return arriving.so_far() if error.billed else None
 
 
 def _read_job(job_id: int) -> tuple[Job, dict[int, Endpoint]]:

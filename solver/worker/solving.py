@@ -1,11 +1,15 @@
 """Solves a job's pending traces on one worker. Any number of workers may do so at once."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from django.db import DatabaseError
+
+from solver.engine.llm.arriving import ArrivingReplies
 from solver.engine.llm.calls import Halted
 from solver.engine.policy import method_named
 from solver.engine.solve import Solver
@@ -13,7 +17,7 @@ from solver.grading import judge
 from solver.grading.graders import Grader
 from solver.jobs import runs
 from solver.models import Dataset, Run, Snapshot, Worker
-from solver.worker import leases, traces
+from solver.worker import leases, traces, watching
 from solver.worker.database import POLL_SECONDS, Batcher
 from solver.worker.gateway import Gateway
 
@@ -22,7 +26,10 @@ _FEWEST_CLAIMED = 48
 
 async def solve_open_runs(gateway: Gateway) -> None:
     """Returns once the job has no pending trace or has stopped running, and its calls have ended."""
-    await _TraceQueue(gateway).drain()
+    try:
+        await _TraceQueue(gateway).drain()
+    except DatabaseError as error:
+        await gateway.pause_on(error)
 
 
 class _TraceQueue:
@@ -38,6 +45,8 @@ class _TraceQueue:
         self._solvers: dict[int, Solver] = {}
         self._graders: dict[int, Grader] = {}
         self._loading_grader = asyncio.Lock()
+        self._arriving: dict[int, ArrivingReplies] = {}
+        self._next_showing = 0.0
         self._refill_below = 1
         self._needs_refill = asyncio.Event()
 
@@ -61,7 +70,15 @@ class _TraceQueue:
             await self._claim(open_runs, workers)
         else:
             self._refill_below = 1
+        await self._show_watched_traces()
         return bool(open_runs or self._solving)
+
+    async def _show_watched_traces(self) -> None:
+        if self._arriving and time.monotonic() > self._next_showing:
+            self._next_showing = time.monotonic() + watching.SHOW_SECONDS
+            for pk in await self._database.run(watching.watched, self._worker, self._job_id):
+                if arriving := self._arriving.get(pk):
+                    await self._database.run(watching.show, pk, arriving.so_far())
 
     async def _claim(self, open_runs: list[Run], workers: int) -> None:
         if not self._solving:
@@ -109,15 +126,18 @@ class _TraceQueue:
         return await self._database.run(function, *args, **kwargs)
 
     async def _solve(self, claimed: leases.ClaimedTrace, run: Run, solver: Solver) -> None:
+        arriving = self._arriving[claimed.id] = ArrivingReplies()
         try:
             settings_before = self._gateway.endpoint("solver").launched
             grader = self._graders.get(claimed.dataset_id) or await self._load_grader(claimed.dataset_id)
-            finished = await traces.solve(claimed, run, solver, grader, self._gateway)
+            finished = await traces.solve(claimed, run, solver, grader, self._gateway, arriving)
             # If the endpoint was corrected meanwhile, these are another solver's attempts.
             if self._gateway.endpoint("solver").launched == settings_before:
                 await self._writer.submit(finished)
         except Exception as error:
             await self._gateway.pause_on(error)
+        finally:
+            self._arriving.pop(claimed.id, None)
 
     def _trace_ended(self, task: asyncio.Task[None]) -> None:
         self._solving.discard(task)

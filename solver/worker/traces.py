@@ -8,9 +8,10 @@ from typing import Any
 
 from django.db import transaction
 
-from solver import endpoints
+from solver import prices
 from solver.bulk import insert_rows
 from solver.engine.domains import classify
+from solver.engine.llm.arriving import ArrivingReplies
 from solver.engine.llm.calls import EndpointError
 from solver.engine.reading import Block
 from solver.engine.solve import Solution, Solver
@@ -48,14 +49,19 @@ class FinishedTrace:
 
 
 async def solve(
-    claimed: ClaimedTrace, run: Run, solver: Solver, grader: Grader, gateway: Gateway
+    claimed: ClaimedTrace,
+    run: Run,
+    solver: Solver,
+    grader: Grader,
+    gateway: Gateway,
+    arriving: ArrivingReplies,
 ) -> FinishedTrace:
     trace = Trace(id=claimed.id, run_id=run.pk, problem_id=claimed.problem_id, repeat=claimed.repeat)
     ask = partial(gateway.ask, seed=run.seed, repeat=claimed.repeat, run_id=run.pk)
     block = run.options.get("blocks", {}).get(str(claimed.problem_id))
     try:
         solution = await solver.solve(
-            claimed.text, ask, subject=claimed.subject, block=block and Block(*block)
+            claimed.text, arriving.watching(ask), subject=claimed.subject, block=block and Block(*block)
         )
         grades = await _grade(trace, claimed, solution, grader)
         if solution.domain is None and _needs_domain(run, solution, bool(trace.correct)):
@@ -105,12 +111,9 @@ def _describe(trace: Trace, solution: Solution, job: Job) -> None:
     trace.attempt_count, trace.calls = len(replies), len(solution.calls)
     trace.cut_off = sum(reply.finish == "length" for reply in replies)
     trace.identical = first_two.count(first_two[0]) == 2 and len(first_two[0]) > _DISTINCTIVE_LENGTH
-    trace.truncated = any(reply.prompt_was_truncated(request) for request, reply in solution.calls)
     trace.input_tokens, trace.output_tokens = solution.input_tokens, solution.output_tokens
     trace.cost = sum(
-        endpoints.cost(
-            lifecycle.endpoint_for(job, request.role), reply.input_size(request), reply.output_size
-        )
+        prices.charge(lifecycle.endpoint_for(job, request.role), request, reply).cost
         for request, reply in solution.calls
     )
 

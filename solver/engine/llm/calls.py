@@ -144,6 +144,7 @@ class EndpointError(Exception):
         self.retry_after = retry_after
         self.billed = billed or fault in (Fault.TIMEOUT, Fault.LOST)
         self.advice = advice
+        self.source = ""  # in a job, the endpoint and its role
 
     def reworded(self, message: str) -> "EndpointError":
         return EndpointError(message, self.fault, self.retry_after, billed=self.billed, advice=self.advice)

@@ -130,7 +130,9 @@ class Client:
         settings = {name: value for name, value in body.items() if name not in ("model", "messages")}
         return self._chat.create(model=body["model"], messages=body["messages"], extra_body=settings)
 
-    async def _read(self, opening: AbstractAsyncContextManager[Any], partial: PartialReply) -> wire.BodyReader:
+    async def _read(
+        self, opening: AbstractAsyncContextManager[Any], partial: PartialReply
+    ) -> wire.BodyReader:
         reader = wire.BodyReader(partial)
         try:
             # For the whole reply: the SDK's timeout is for each read, which a trickle of bytes outlasts.
@@ -138,7 +140,9 @@ class Client:
                 async for data in response.http_response.stream:
                     reader.feed(data)
                     if reader.size > MAX_REPLY_BYTES:
-                        message = f"The reply passed {MAX_REPLY_BYTES >> 20} MB without ending. Set a token cap."
+                        message = (
+                            f"The reply passed {MAX_REPLY_BYTES >> 20} MB without ending. Set a token cap."
+                        )
                         raise EndpointError(message, Fault.TIMEOUT)
                     if reader.done:
                         # Reading to the end keeps the connection for the next call, if the end comes.
@@ -146,7 +150,9 @@ class Client:
                         deadline.reschedule(min(soon, deadline.when() or soon))
         except openai.APIStatusError as error:
             text = self._hide_key(error.response.text)
-            raise _Refusal(faults.status_error(error.status_code, text, error.response.headers), text) from None
+            raise _Refusal(
+                faults.status_error(error.status_code, text, error.response.headers), text
+            ) from None
         except (openai.APIConnectionError, aiohttp.ClientError, TimeoutError) as error:
             if not reader.finished:
                 cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
@@ -161,10 +167,14 @@ class Client:
             # These two quote the proxy's address, which may hold a password.
             if isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.InvalidURL):
                 cause = "the proxy refused, or its address is not valid"
-            message = f"Cannot reach {self.connection.base_url} ({cause}). Check the URL, and that it is running."
+            message = (
+                f"Cannot reach {self.connection.base_url} ({cause}). Check the URL, and that it is running."
+            )
             return EndpointError(message, Fault.UNREACHABLE)
         if isinstance(error, TimeoutError):
-            message = f"No whole reply came within {self.connection.timeout:g} s. Raise the endpoint's timeout."
+            message = (
+                f"No whole reply came within {self.connection.timeout:g} s. Raise the endpoint's timeout."
+            )
             return EndpointError(message, Fault.TIMEOUT)
         return EndpointError(f"The connection was lost before the reply ended ({cause[:200]}).", Fault.LOST)
 

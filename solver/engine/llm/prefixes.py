@@ -20,6 +20,8 @@ class CacheWarmer:
     async def send(self, request: Request, send: Ask) -> Completion:
         prefix, now = hash(request.cacheable_prefix), time.monotonic()
         cold = now > self._last_sent.get(prefix, -_KEPT_SECONDS) + _KEPT_SECONDS
+        if cold:
+            self._last_sent = {key: at for key, at in self._last_sent.items() if at > now - _KEPT_SECONDS}
         self._last_sent[prefix] = now
         if not cold:
             while (first := self._first_replies.get(prefix)) and not (first.text or first.thinking):

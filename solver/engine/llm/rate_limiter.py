@@ -106,17 +106,10 @@ class RateLimiter:
         self._start_waiting()
 
     def cancel_waiting(self, group: CallGroup) -> None:
-        self._fail(self._queues.pop(group, None), Halted())
-
-    def fail_waiting(self, error: Exception) -> None:
-        while self._queues:
-            self._fail(self._queues.popitem()[1], error)
-
-    @staticmethod
-    def _fail(queue: _Queue | None, error: Exception) -> None:
+        queue = self._queues.pop(group, None)
         while queue:
             if not (turn := queue.pop()).done():
-                turn.set_exception(error)
+                turn.set_exception(Halted())
 
     def _start_waiting(self) -> None:
         """Groups take turns, so a short job is not stuck behind a long one."""

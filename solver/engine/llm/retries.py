@@ -35,11 +35,13 @@ def _unrecorded(request: Request, send: Ask) -> Awaitable[Completion]:
 class Retrier:
     """Sends requests to one endpoint. `outage_seconds` is how long an outage is waited out."""
 
-    def __init__(self, send: Ask, limiter: RateLimiter, outage_seconds: float = 60) -> None:
+    def __init__(
+        self, send: Ask, limiter: RateLimiter, outage_seconds: float = 60, warmer: CacheWarmer | None = None
+    ) -> None:
         self._send = send
         self.limiter = limiter
         self.outage_seconds = outage_seconds
-        self._warmer = CacheWarmer()
+        self._warmer = warmer
         self._last_reply = 0.0
         self._sending = 0
         self._probing = asyncio.Lock()
@@ -70,7 +72,7 @@ class Retrier:
     async def _try(self, group: CallGroup, tries_before: int, request: Request) -> Completion:
         await self.limiter.acquire(group, request.cacheable_prefix, first=bool(tries_before))
         try:
-            if request.cacheable_prefix:
+            if self._warmer and request.cacheable_prefix:
                 return await self._warmer.send(request, partial(self._send_once, group))
             return await self._send_once(group, request)
         except EndpointError as error:

@@ -1,7 +1,6 @@
 """Reads the replies that OpenAI-compatible servers really send, whole or streamed. The SDK validates none."""
 
 import json
-import math
 import re
 from typing import Any
 
@@ -81,7 +80,9 @@ class BodyReader:
             if self._reason or "model" not in self._facts or event.get("usage"):
                 self._facts |= {name: value for name, value in event.items() if value}
         except (ValueError, TypeError, AttributeError, RecursionError):
-            raise EndpointError("The endpoint's stream held a line that cannot be read.", Fault.LOST) from None
+            raise EndpointError(
+                "The endpoint's stream held a line that cannot be read.", Fault.LOST
+            ) from None
 
     def _read_delta(self, delta: dict[str, Any]) -> None:
         if content := delta.get("content"):
@@ -107,7 +108,9 @@ def _parse_whole(raw: bytearray) -> dict[str, Any]:
     if not isinstance(body, dict):
         page = raw.lstrip()[:1] == b"<"
         what = "a web page" if page else "something that is not JSON"
-        raise EndpointError(f"The endpoint answered with {what}. {CHECK_URL}", Fault.TRANSIENT, billed=not page)
+        raise EndpointError(
+            f"The endpoint answered with {what}. {CHECK_URL}", Fault.TRANSIENT, billed=not page
+        )
     _raise_if_error(body)
     return body
 
@@ -155,7 +158,9 @@ def read_embedding(body: dict[str, Any]) -> Completion:
     except (LookupError, TypeError, ValueError):
         raise EndpointError("The endpoint's answer held no embedding.", Fault.TRANSIENT) from None
     usage = _usage(body)
-    return Completion(json.dumps(vector), input_tokens=usage["input_tokens"], output_tokens=0, cost=usage["cost"])
+    return Completion(
+        json.dumps(vector), input_tokens=usage["input_tokens"], output_tokens=0, cost=usage["cost"]
+    )
 
 
 def _usage(body: dict[str, Any]) -> dict[str, Any]:
@@ -168,18 +173,26 @@ def _usage(body: dict[str, Any]) -> dict[str, Any]:
     # Some gateways leave thinking out of completion_tokens, but bill it.
     if read is not None and total is not None:
         written = max(written or 0, total - read)
-    cost = usage.get("cost")
+    cost = _dollars(usage.get("cost"))
+    # With the user's own key, OpenRouter's figure is only its fee.
+    if cost is not None and usage.get("is_byok"):
+        upstream = _dollars(_object(usage, "cost_details").get("upstream_inference_cost"))
+        cost = None if upstream is None else cost + upstream
     return {
         "input_tokens": read,
         "output_tokens": written,
         "cached_tokens": cached,
         "cache_write_tokens": _count(details.get("cache_write_tokens")),
-        "cost": cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
+        "cost": cost,
     }
 
 
 def _object(parent: dict[str, Any], name: str) -> dict[str, Any]:
     return found if isinstance(found := parent.get(name), dict) else {}
+
+
+def _dollars(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and 0 <= value < 1e6 else None
 
 
 def _count(value: Any) -> int | None:

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 
 import pytest
 from django.db import transaction
@@ -10,6 +11,7 @@ from solver.jobs import lifecycle
 from solver.jobs.caps import Caps, caps_of
 from solver.models import Claim, Lease, Reply
 from tests.conftest import ThreadWorker, until
+from tests.endpoint import error, event
 from tests.launching import evaluate, report_of, right_sum, sums
 
 
@@ -28,19 +30,76 @@ def test_a_cap_on_calls_is_exact_over_two_workers_and_can_be_raised(worker, mode
     assert (job.state, len(model.bodies), report_of(job)["accuracy"]) == ("done", 600, 1)
 
 
+def billing(model, lengths):
+    """A server that keeps to a request's limit. The list that this returns gets each reply's tokens."""
+    bills = []
+
+    def script(prompt, body):
+        wanted = lengths(len(bills))
+        bills.append(written := min(wanted, body.get("max_tokens", wanted)))
+        reply = completion(prompt, right_sum(prompt), "stop" if written == wanted else "length")
+        return {**reply, "usage": {"prompt_tokens": 100, "completion_tokens": written}}
+
+    model.script = script
+    return bills
+
+
 @pytest.mark.parametrize(
-    ("cap", "spent", "each"),
-    [({"tokens": 200_000}, "tokens_paid", 5100), ({"cost": 0.5}, "cost_paid", 0.0201)],
+    ("cap", "lengths"),
+    [
+        ({"tokens": 200_000}, lambda _: 5100),
+        ({"cost": 1}, lambda _: 8000),
+        ({"cost": 1}, lambda sent: 20 if sent < 100 else 20_000),
+    ],
 )
-def test_a_cap_on_tokens_or_money_is_passed_by_one_reply_at_most(worker, model, endpoint, cap, spent, each):
-    usage = {"prompt_tokens": 100, "completion_tokens": 5000}
+def test_a_cap_on_tokens_or_money_is_nearly_used_and_never_passed(worker, model, endpoint, cap, lengths):
+    bills, endpoint.concurrency = billing(model, lengths), 200
+    job = worker.wait(evaluate(sums(80), endpoints.save(endpoint), **cap))
+    billed = {"tokens": 100 * len(bills) + sum(bills), "cost": (100 * len(bills) + 4 * sum(bills)) / 1e6}
+    ((name, limit),) = cap.items()
+    assert (job.state, job.tokens_paid, job.calls_paid) == ("paused", billed["tokens"], len(bills))
+    assert 0.8 * limit <= billed[name] <= limit
+    assert job.calls_lost
+    lifecycle.resume(job, Caps())
+    report = report_of(worker.wait(job))
+    assert (report["accuracy"], report["cut_off"], report["attempts"]) == (1, 0, 160)
+
+
+@pytest.mark.parametrize("fault", ["timeout", "gateway", "dropped"])
+def test_requests_that_may_have_been_billed_count_against_the_cap(worker, model, endpoint, fault):
+    async def script(prompt, body):
+        if fault == "dropped":
+            model.request.transport.abort()
+        await asyncio.sleep(3 if fault == "timeout" else 0)
+        return error(504, "Gateway Time-out")
+
+    model.script, endpoint.timeout = script, 1
+    job = worker.wait(evaluate(sums(30), endpoints.save(endpoint), calls=10))
+    assert (job.state, len(model.bodies), job.calls_paid, job.calls_lost) == ("paused", 10, 10, 10)
+    assert job.cost_paid > 0
+
+
+def test_a_server_that_ignores_limits_is_not_sent_a_call_that_cannot_fit(worker, model, endpoint):
+    usage = {"prompt_tokens": 100, "completion_tokens": 40_000}
     model.script = lambda prompt, body: {**completion(prompt, right_sum(prompt)), "usage": usage}
-    endpoint.concurrency = 200
-    job = worker.wait(evaluate(sums(300), endpoints.save(endpoint), **cap))
-    (limit,) = cap.values()
-    assert job.state == "paused"
-    assert limit <= getattr(job, spent) == pytest.approx(len(model.bodies) * each)
-    assert getattr(job, spent) < limit + each
+    assert worker.wait(evaluate(sums(30), endpoint, tokens=50_000)).calls_paid == 1
+
+
+def test_cancelling_closes_the_streams_and_counts_them(worker, model, endpoint):
+    async def endless(prompt, body):
+        response = await model.open_stream()
+        with suppress(ConnectionError):
+            while True:
+                await response.write(event(content="more "))
+                await asyncio.sleep(0.02)
+        return response
+
+    model.script = endless
+    job = evaluate(sums(2), endpoint)
+    until(lambda: model.in_flight == 4)
+    lifecycle.cancel(job, "ada")
+    assert (worker.wait(job).calls_lost, Reply.objects.count()) == (4, 0)
+    until(lambda: not model.in_flight)
 
 
 def test_a_cap_on_money_needs_prices(endpoint):

@@ -17,13 +17,9 @@ from tests.servers import free_port
 def assert_solved_once(job, model, problems):
     report = report_of(job)
     assert (job.state, report["accuracy"], report["traces"], report["failed"]) == ("done", 1, problems, 0)
-    assert (
-        len(model.answered)
-        == job.calls_paid
-        == Reply.objects.count()
-        == Attempt.objects.count()
-        == 2 * problems
-    )
+    kept = job.calls_paid - job.calls_lost
+    assert kept == Reply.objects.count() == Attempt.objects.count() == 2 * problems
+    assert sum("Sum" in prompt for prompt in model.answered) == kept
 
 
 def test_a_third_of_calls_failing_loses_nothing(worker, model, endpoint):
@@ -79,9 +75,10 @@ def test_refused_parameters_are_adapted_to_and_remembered(worker, model, endpoin
     endpoint.refresh_from_db()
     assert endpoint.adaptations == ["max_tokens", "temperature"]
     model.forget()
-    endpoint.max_tokens = 600
-    worker.wait(evaluate(dataset, endpoints.save(endpoint)))
-    assert [body.get("max_completion_tokens") for body in model.bodies] == [600] * 20
+    worker.wait(evaluate(dataset, endpoints.save(endpoint), fresh=True))
+    assert [body.get("max_completion_tokens") for body in model.bodies] == [500] * 20
+    endpoint.reasoning_effort = "none"
+    assert endpoints.save(endpoint).adaptations == []
 
 
 @pytest.mark.parametrize(
@@ -148,7 +145,6 @@ def test_a_problem_that_the_endpoint_fails_on_is_not_wrong_and_can_be_retried(
         (completion("", "\\boxed{1} but wait", "length"), "cut off"),
         (completion("", "Hello there, how can I help?"), "no reply gave an answer"),
         (completion("", "We think at length. " * 20 + "\\boxed{1}"), "word for word"),
-        ({**completion("", "\\boxed{1}"), "usage": {"prompt_tokens": 100}}, "truncated"),
     ],
 )
 def test_what_undermines_a_result_is_said_plainly(worker, model, endpoint, reply, says):

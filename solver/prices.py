@@ -1,0 +1,25 @@
+"""What a reply cost, and what the provider's cache and flex tier took off its list price."""
+
+from typing import Any, NamedTuple
+
+from solver import endpoints
+from solver.engine.llm.calls import Completion, Request
+
+_CACHE_WRITE_PREMIUM = 0.25
+
+
+class Charge(NamedTuple):
+    cost: float = 0
+    saved_by_caching: float = 0  # negative while more is written to the cache than read
+    saved_by_flex: float = 0
+
+
+def charge(launched: dict[str, Any], request: Request, reply: Completion) -> Charge:
+    """The cost is the server's own figure where it gives one. The savings are at the endpoint's prices."""
+    listed = endpoints.cost(launched, reply.input_size(request), reply.output_size)
+    full, cached = launched["input_price"] or 0, launched.get("cached_input_price")
+    read_cheaply = (reply.cached_tokens or 0) * (0 if cached is None else full - cached)
+    caching = (read_cheaply - (reply.cache_write_tokens or 0) * full * _CACHE_WRITE_PREMIUM) / 1e6
+    discount = launched.get("flex_discount", endpoints.FLEX_DISCOUNT) if reply.service_tier == "flex" else 0
+    flex = (listed - caching) * discount
+    return Charge(listed - caching - flex if reply.cost is None else reply.cost, caching, flex)
