@@ -1,8 +1,10 @@
 from datetime import timedelta
+from html import escape, unescape
 
 import pytest
 from django.template import Context, Template
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from kace_web.rendering.markup import to_html, to_inline_html
 
@@ -23,14 +25,50 @@ from kace_web.rendering.markup import to_html, to_inline_html
             '<a href="https://b.example" rel="nofollow noopener noreferrer">a</a>',
         ),
         ("a\ufdd09\ufdd1\x00\ud800", "a9\ufffd"),
-        ("$x$ &#xFDD0;9&#xFDD1;", "\ufffd9\ufffd"),
+        ("$x$ &#xFDD0;9&#xFDD1;", "&amp;#xFDD0;9&amp;#xFDD1;"),
         ("![](http://b.example/c.png)", ">http://b.example/c.png</a>"),
         ("So [0,1](n) holds", "So [0,1](n) holds"),
-        (r"The set \{1, 2\}, \$3", "The set {1, 2}, $3"),
+        (r"The set \{1, 2\}, \$3", r"The set \{1, 2\}, $3"),
+        (
+            "**Step 1:** a *b* (***c***)",
+            "<strong>Step 1:</strong> a <em>b</em> (<em><strong>c</strong></em>)",
+        ),
+        ("**So 2**3 is *even* here**", "<strong>So 2**3 is <em>even</em> here</strong>"),
+        ("3. a\n7. b", '<li value="7">b</li>'),
+        ("Given:\n- 2 cats\n- 3 dogs", "<li>2 cats</li>"),
+        ("- - 5 is negative", "<li>- 5 is negative</li>"),
+        ("```python\na\n```", "<pre><code>a</code></pre>"),
     ],
 )
 def test_markdown(text, html):
     assert html in to_html(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2**3 + 4**2",
+        "x**2 * (y)**2 and a*(b)*c",
+        r"^\(\d+\)\.\w*\\.*foo.*\*$ or ^[a-z]+$",
+        "f(*args, **kwargs) in __init__ or _x_, for *.py and *.md",
+        "&lt; ~~a~~ ``so''",
+        "x = 10\n- 3\n+ 4\n* 2",
+        ">= 5\n> 3\n# of ways",
+        "~~~ Result ~~~\n4",
+        "| a |\n|---|\n| |x| + 1 |",
+        "> " * 20 + "deep",
+    ],
+)
+def test_nothing_is_dropped_that_is_not_plainly_markup(text):
+    assert unescape(strip_tags(to_html(text))).split() == text.split()
+    assert unescape(strip_tags(to_inline_html(text))).split() == text.split()
+
+
+@pytest.mark.parametrize("piece", ["[", "| a | b |\n|---|---|\n", "- <a>\n"])
+@pytest.mark.parametrize("length", [100_000, 1_000_000])
+def test_text_that_would_be_slow_to_format_is_shown_as_it_is(piece, length):
+    text = piece * (length // len(piece))
+    assert to_html(text) == f'<p class="pre-wrap">{escape(text)}</p>'
 
 
 def test_inline_markup_has_no_blocks_and_no_links():
