@@ -27,8 +27,9 @@ def login_path(user: User) -> str:
 
 @transaction.atomic
 def password_path(user: User) -> str:
-    """A link at which the user chooses a password. It replaces any earlier one."""
-    user.links.filter(purpose=Link.Purpose.PASSWORD).delete()
+    """A link at which the user chooses a password. The old password, sessions and links stop working."""
+    check_active(user)
+    set_password(user, None)
     return _new_link(Link.Purpose.PASSWORD, user)
 
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.contrib.auth import authenticate
 from django.utils import timezone
 
+from kace_web.accounts.users import stored_name
 from kace_web.models import LoginAttempt, User
 from solver.engine.text import clean, digest
 from solver.errors import InvalidInput
@@ -23,7 +24,7 @@ def check_password(name: str, password: str, client: str, *, trusted: bool = Fal
 
     Each user name has its own limit. A trusted browser has a separate one, so others cannot lock it out.
     """
-    name = User.normalize_username(clean(name))
+    name = stored_name(name)
     LoginAttempt.objects.filter(created__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
     # Insert before counting, so that concurrent attempts count each other.
     attempt = LoginAttempt.objects.create(

@@ -1,6 +1,8 @@
 """Creates users, and changes their passwords, roles and active state."""
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -11,8 +13,17 @@ from solver.engine.text import clean, clean_name
 from solver.errors import InvalidInput, NotFound
 
 
+def stored_name(name: str) -> str:
+    """The name as its user spells it, whatever its case. An unknown name comes back in lower case."""
+    name = User.normalize_username(clean(name))
+    # Compared here, because SQLite ignores case only in ASCII.
+    names = list(User.objects.order_by("pk").values_list("username", flat=True))
+    alike = (each for each in names if each.casefold() == name.casefold())
+    return name if name in names else next(alike, name.casefold())
+
+
 def find_user(name: str) -> User:
-    user = User.objects.filter(username=User.normalize_username(clean(name))).first()
+    user = User.objects.filter(username=stored_name(name)).first()
     if not user:
         raise NotFound(f'There is no user "{clean(name)}". Check the spelling.')
     return user
@@ -28,7 +39,7 @@ def create_user(name: str, role: str, password: str | None = None) -> User:
     taken = InvalidInput(f'There is already a user "{name}". Choose another name.')
     try:
         with transaction.atomic():
-            if User.objects.filter(username__iexact=name).exists():
+            if User.objects.filter(username=stored_name(name)).exists():
                 raise taken
             user.save()
     except IntegrityError as error:
@@ -36,7 +47,7 @@ def create_user(name: str, role: str, password: str | None = None) -> User:
     return user
 
 
-def set_password(user: User, password: str) -> None:
+def set_password(user: User, password: str | None) -> None:
     """Also logs out the user's sessions and deletes their unused links. API tokens keep working."""
     _validate_and_set_password(user, password)
     with transaction.atomic():
@@ -54,13 +65,20 @@ def set_role(user: User, role: str) -> None:
 
 @transaction.atomic
 def set_active(user: User, active: bool) -> None:
-    """Deactivating blocks login, deletes links and revokes tokens. The user's history is kept."""
+    """Deactivating blocks login, ends sessions, deletes links and revokes tokens. History is kept."""
     if not active:
         _check_not_last_admin(user)
         user.links.all().delete()
         user.tokens.filter(revoked=None).update(revoked=timezone.now())
+    if user.is_active != active:
+        _end_sessions(user)
     user.is_active = active
     user.save(update_fields=["is_active"])
+
+
+def _end_sessions(user: User) -> None:
+    own = [each.pk for each in Session.objects.all() if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=own).delete()
 
 
 def needs_setup() -> bool:

@@ -122,6 +122,9 @@ def change_user(request: Request, pk: int, body: Data) -> User:
 
 @routes.post("users/<int:pk>/link/", gives=Invitation, role=Role.ADMIN)
 def renew_link(request: Request, pk: int) -> Data:
-    """Make a new link at which the user chooses a password."""
+    """Make a new link at which the user chooses a password.
+
+    The old password and the user's browser sessions stop working at once. Tokens keep working.
+    """
     user = find(User, pk)
     return _invitation(request, user, links.password_path(user))

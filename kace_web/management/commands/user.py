@@ -3,13 +3,13 @@ import sys
 from typing import Annotated
 
 import typer
-from django.conf import settings
 from django_typer.management import command
 
 from kace_web.accounts import links, tokens
 from kace_web.accounts.users import create_user, find_user, set_password
 from kace_web.management.base import KaceCommand
 from kace_web.models import User
+from kace_web.server.supervisor import last_url
 
 Name = Annotated[str, typer.Argument(help="The user's name.")]
 FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
@@ -34,7 +34,7 @@ class Command(KaceCommand):
 
     @command()
     def password(self, name: Name, password_stdin: FromStdin = False) -> None:
-        """Set a user's password. With none, print a link at which they choose one."""
+        """Set a user's password. With none, end the old one and print a link at which they choose one."""
         user = find_user(name)
         password = _read_password(password_stdin)
         if password is None:
@@ -78,5 +78,5 @@ def _read_password(from_stdin: bool) -> str | None:
 
 
 def _print_link(user: User) -> None:
-    link = (settings.KACE_PUBLIC_URL or "http://127.0.0.1:8000") + links.password_path(user)
+    link = last_url() + links.password_path(user)
     print(f"This link sets the password once, within {links.LINK_DAYS} days:\n{link}")

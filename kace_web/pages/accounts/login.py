@@ -93,7 +93,7 @@ def _log_in(request: HttpRequest, user: User) -> HttpResponse:
 
 
 def _check_password(request: HttpRequest, name: str, password: str) -> User | None:
-    browser = request.get_signed_cookie(BROWSER_COOKIE, default=None, salt=name)
+    browser = request.get_signed_cookie(BROWSER_COOKIE, default=None, salt=users.stored_name(name))
     client = browser or request.META.get("REMOTE_ADDR", "")
     return passwords.check_password(name, password, client, trusted=bool(browser))
 

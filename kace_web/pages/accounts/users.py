@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.contrib import messages
+from django.contrib import auth, messages
 from django.core.paginator import Paginator
 from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
@@ -68,7 +68,10 @@ def user_link(request: HttpRequest, pk: int) -> HttpResponse:
     if request.method != "POST":
         return redirect("user_list")
     person = get_object_or_404(User, pk=pk)
-    return secret_cookie.redirect_with(request, "user_list", links.password_path(person))
+    link_path = links.password_path(person)
+    if person == request.user:
+        auth.update_session_auth_hash(request, person)  # or they could not read their link
+    return secret_cookie.redirect_with(request, "user_list", link_path)
 
 
 @requires(Role.ADMIN)
