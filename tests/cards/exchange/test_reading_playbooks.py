@@ -36,6 +36,8 @@ def read(text, name="notes"):
             "---\ntags:\n- mine\n---\n# Tips\nMine.\n\n- [Top](#top)\n- Check roots.\n* * *\n- Round last.",
             TWO,
         ),
+        (f"```json\n{json.dumps(TWO)}\n```\n", TWO),
+        ("```csv\ntitle,body\nA,Check roots.\nB,Round last.\n```", TWO),
         ("- **Never** divide by zero", ["**Never** divide by zero"]),
         ("- **Square** both sides, **then**: check", ["**Square** both sides, **then**: check"]),
         ("- Don't: divide by zero\n- **Roots.** Check roots.", ["Don't: divide by zero", "Check roots."]),
