@@ -188,3 +188,11 @@ def test_hostile_text_stays_inert_on_accessible_pages_that_fit_a_phone(tree, pag
         assert page.locator("main :is(script, img, [href^=javascript])").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert serious_violations(page, ["light"]) == []
+
+
+def test_one_key_shows_the_exact_source(tree, page_for):
+    suggest(tree, "**Square** $x^2$ <b>")
+    page = page_for("viewer")
+    page.visit(reverse("review", args=[tree.pk]))
+    page.keyboard.press("v")
+    expect(page.locator("#source[open] pre").first).to_have_text("**Square** $x^2$ <b>")
