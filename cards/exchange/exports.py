@@ -8,8 +8,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from cards import provenance, versions
+from cards.actors import Actor
 from cards.exchange.playbooks.markdown import card_section
-from cards.models import Version
+from cards.history import log
+from cards.models import Event, Version
 from solver.engine import tree as engine
 from solver.engine.export import Export, SourceProblem
 from solver.engine.reading import Block
@@ -18,6 +20,7 @@ from solver.models import Problem
 from solver.spreadsheets import csv_lines
 
 CONTENT_TYPES = {"json": "application/json", "md": "text/markdown", "csv": "text/csv"}
+EXPORTED = "export"
 _COLUMNS = ("number", "title", "use_when", "body", "type", "tier", "domain")
 _LAZY_FIELDS = {"provenance", "problems"}
 _PIECES_AT_A_TIME = 5_000
@@ -41,6 +44,16 @@ def export_file(version: Version, format: str = "json", *, with_problems: bool =
     }
     chunks = map(str.encode, writers[format](version))
     return File(f"{version.tree.name}-v{version.number}.{format}", CONTENT_TYPES[format], chunks)
+
+
+def record_export(version: Version, actor: Actor) -> None:
+    """Logs a version's first export."""
+    if not version.events.filter(kind=EXPORTED).exists():
+        log(version.tree, actor, EXPORTED, f"exported version {version.number}", version=version)
+
+
+def any_exported() -> bool:
+    return Event.objects.filter(version__in=Version.objects.all(), kind=EXPORTED).exists()
 
 
 def export_of(version: Version, *, with_problems: bool = False) -> Export:

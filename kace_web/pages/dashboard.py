@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
+from cards.exchange import exports
 from cards.models import Proposal, Tree, TreeRun
 from kace_web.accounts.roles import Role, user_of
 from kace_web.pages.jobs.browsing import listed
@@ -83,7 +84,7 @@ def _steps(to_review: int | None) -> list[Step]:
         Step(
             "Export",
             "Download the version as one file, to use it in another program.",
-            False,
+            exports.any_exported(),
             url_for("version_detail", version),
             Role.VIEWER,
         ),
@@ -93,7 +94,8 @@ def _steps(to_review: int | None) -> list[Step]:
 def _next_step(steps: list[Step]) -> Step:
     """The first step not done. After setup, skipped steps (as when a tree was imported) are ignored."""
     furthest = max((index for index, step in enumerate(steps) if step.done), default=0)
-    return next(step for step in [*steps[:SETUP_STEPS], *steps[furthest:]] if not step.done)
+    waiting = (step for step in [*steps[:SETUP_STEPS], *steps[furthest:]] if not step.done)
+    return next(waiting, steps[SETUP_STEPS])  # After the last step comes another round.
 
 
 @require_safe

@@ -86,7 +86,9 @@ class ExportChoice(Input):
 @routes.get("versions/<int:pk>/export/", query=ExportChoice, files=exports.CONTENT_TYPES.values())
 def export_version(request: Request, pk: int, query: Data) -> StreamingHttpResponse:
     """Download a version. The JSON follows the schema at /export.schema.json."""
-    file = exports.export_file(find(Version, pk), **query)
+    version = find(Version, pk)
+    file = exports.export_file(version, **query)
+    exports.record_export(version, actor_of(request))
     return download(file.chunks, file.name, file.content_type)
 
 

@@ -157,6 +157,7 @@ class Command(KaceCommand):
             raise InvalidInput(f"An export is a .json, .md or .csv file. For .{suffix}, also give --format.")
         format = format or suffix or "json"
         content = b"".join(exports.export_file(version, format, with_problems=with_problems).chunks)
+        exports.record_export(version, COMMAND_ACTOR)
         if output is None or str(output) == "-":
             sys.stdout.buffer.write(content)
             return

@@ -10,6 +10,7 @@ from django.urls import path, reverse
 from kace_web.accounts.roles import Role, requires, user_of
 from kace_web.pages.launch.arms import ComparisonForm, EvaluationForm
 from kace_web.pages.launch.forms import LaunchForm
+from kace_web.pages.launch.reproductions import ReproductionForm
 from kace_web.pages.launch.rounds import RoundForm
 from kace_web.rendering.errors import form_errors, is_htmx
 from learner.measuring.comparisons import MAX_ARMS
@@ -67,8 +68,14 @@ def comparison_new(request: HttpRequest) -> HttpResponse:
     return launch_page(request, ComparisonForm(request), "launching/comparison.html", most_arms=MAX_ARMS)
 
 
+@requires(Role.REVIEWER)
+def reproduction_new(request: HttpRequest) -> HttpResponse:
+    return launch_page(request, ReproductionForm(request), "launching/reproduction.html")
+
+
 urlpatterns = [
     path("rounds/new/", round_new, name="round_new"),
     path("evaluations/new/", evaluation_new, name="evaluation_new"),
     path("comparisons/new/", comparison_new, name="comparison_new"),
+    path("reproductions/new/", reproduction_new, name="reproduction_new"),
 ]

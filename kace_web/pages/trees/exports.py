@@ -9,9 +9,10 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from cards import versions
+from cards.actors import Actor
 from cards.exchange import exports
 from cards.models import Version
-from kace_web.accounts.roles import public
+from kace_web.accounts.roles import public, user_of
 from kace_web.rendering.downloads import download
 from solver.engine.export import json_schema
 
@@ -26,6 +27,7 @@ def version_export(request: HttpRequest, pk: int) -> HttpResponseBase:
     if format == "html":
         return _printable(request, version)
     file = exports.export_file(version, format, with_problems=request.GET.get("problems") == "1")
+    exports.record_export(version, Actor(user_of(request).username))
     return download(file.chunks, file.name, file.content_type)
 
 

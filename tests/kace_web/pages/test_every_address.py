@@ -92,6 +92,7 @@ PAGES = {
     "problems/<int:pk>/exclude/": ((VIEWER, 405), (REVIEWER, 302)),
     "rounds/new/": ((REVIEWER, 200), (REVIEWER, 200)),
     "evaluations/new/": ((REVIEWER, 200), (REVIEWER, 200)),
+    "reproductions/new/": ((REVIEWER, 200), (REVIEWER, 200)),
     "comparisons/new/": ((REVIEWER, 200), (REVIEWER, 200)),
     "trials/new/": ((REVIEWER, 200), (REVIEWER, 200)),
     "jobs/": ((VIEWER, 200), (REVIEWER, 405)),

@@ -1,6 +1,7 @@
 from cards import versions
 from cards.actors import Actor
 from solver.models import Job
+from tests.cards.build import ADA, card
 from tests.endpoint import error
 from tests.kace_web.pages.conftest import HTMX, ROUND, words
 
@@ -69,3 +70,14 @@ def test_failed_problems_are_shown_as_such_and_retried(reviewer, launch, worker,
     model.script = lambda *_: None
     reviewer.post(f"/jobs/{job.pk}/control/", {"action": "retry"})
     assert worker.wait(job).runs.get().solved == 20
+
+
+def test_the_dashboard_ticks_export_and_then_suggests_a_round(reviewer, tree, endpoint, demo_dataset):
+    card(tree, "Parity")
+    version = versions.freeze(tree, ADA, "")
+    assert "Export , done" not in words(reviewer.get("/"))
+    for _ in range(2):
+        reviewer.get(f"/versions/{version.pk}/export/")
+    page = words(reviewer.get("/"))
+    assert "Export , done" in page and "Next: launch a round." in page
+    assert version.events.filter(kind="export").count() == 1

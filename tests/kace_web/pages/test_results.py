@@ -12,7 +12,6 @@ from cards.models import Proposal
 from learner.measuring import curves
 from learner.models import Round
 from learner.paper import reproduction
-from learner.plans import LearningPlan, RoleEndpoints, Selection
 from solver.models import Run, Snapshot
 from tests.kace_web.pages.conftest import ROUND, downloaded, words
 
@@ -126,9 +125,10 @@ def test_a_comparison_gives_a_verdict_and_downloads(reviewer, launch, model, dem
     assert row["95% interval of it"].startswith("[+")
 
 
-def test_a_reproduction_shows_the_paper_s_differences(reviewer, endpoint, demo_dataset, worker):
-    plan, selection = LearningPlan(0, demo_dataset.pk), Selection.of(demo_dataset, limit=3)
-    job = worker.wait(reproduction.launch(plan, selection, ["tiered"], RoleEndpoints(endpoint), "tests"))
+def test_a_reproduction_shows_the_paper_s_differences(reviewer, launch, demo_dataset):
+    datasets = {"train": demo_dataset.pk, "test": demo_dataset.pk}
+    job = launch("/reproductions/new/", **datasets, rounds=1, limit=3, arms=["tiered"])
+    assert job.arguments["arms"] == ["best-of-5", "tiered"]
     for text in (words(reviewer.get(f"/jobs/{job.pk}/")), downloaded(reviewer.get(f"/jobs/{job.pk}/table/"))):
         assert "+0.4" in text and reproduction.CAVEAT in text
 
