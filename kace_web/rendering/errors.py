@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRedirect
 
 from solver.errors import Conflict, InvalidInput, NotFound
 
@@ -38,6 +39,11 @@ def is_api_request(request: HttpRequest) -> bool:
 
 def is_htmx(request: HttpRequest) -> bool:
     return request.headers.get("HX-Request") == "true"
+
+
+def leave_upload_form(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    """Follows a redirect. Uploads are sent with htmx, because a page that loads again forgets its file."""
+    return HttpResponseClientRedirect(response["Location"]) if is_htmx(request) else response
 
 
 def previous_page(request: HttpRequest) -> str | None:

@@ -21,6 +21,7 @@ for (const form of document.querySelectorAll("form[data-busy]")) {
     button.textContent = form.dataset.busy;
     const restore = () => ([form.ariaBusy, button.textContent] = [null, label]);
     window.addEventListener("pageshow", restore, { once: true });
+    form.addEventListener("htmx:afterRequest", ({ detail }) => detail.successful || restore(), { once: true });
   });
 }
 

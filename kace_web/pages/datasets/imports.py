@@ -12,7 +12,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from kace_web.accounts.roles import Role, requires, user_of
-from kace_web.rendering.errors import form_errors
+from kace_web.rendering.errors import form_errors, leave_upload_form
 from solver.datasets import browsing
 from solver.datasets.imports import hub, importing, uploads
 from solver.datasets.imports.options import DECIMAL_MARKS, MAX_BYTES, MAX_ROWS, NO_COLUMN, ROLES, Options
@@ -99,7 +99,8 @@ def dataset_import(request: HttpRequest) -> HttpResponse:
     hub_form = HubForm(request.POST if source == "hub" else None)
     if source == "files":
         upload = uploads.stage_files(request.FILES.getlist("files"))
-        return _to_preview(upload, into or upload.sources[0].name.partition(".")[0])
+        name = into or upload.sources[0].name.partition(".")[0]
+        return leave_upload_form(request, _to_preview(upload, name))
     if source == "preset":
         preset = preset_named(request.POST.get("preset", ""))
         return _to_preview(uploads.stage(preset.fetch), into or preset.name, levels=preset.levels)

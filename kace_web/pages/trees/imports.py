@@ -9,13 +9,12 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django_htmx.http import HttpResponseClientRedirect
 
 from cards.actors import Actor
 from cards.exchange import imports, playbooks
 from cards.models import Tree
 from kace_web.accounts.roles import Role, requires, user_of
-from kace_web.rendering.errors import form_errors, is_htmx
+from kace_web.rendering.errors import form_errors, is_htmx, leave_upload_form
 from learner.teaching import filing
 from solver.engine import files
 from solver.engine.text import MAX_NAME, shorten
@@ -83,7 +82,7 @@ def tree_import(request: HttpRequest) -> HttpResponse:
                 messages.warning(request, f"{notice} It is imported as a new, changed tree.")
             else:
                 messages.success(request, f"Imported {version}, with the same hash as the file.")
-            return _leave(request, redirect("version_detail", version.pk))
+            return leave_upload_form(request, redirect("version_detail", version.pk))
     return render(request, "imports/errors.html" if is_htmx(request) else "imports/tree.html", context)
 
 
@@ -97,16 +96,11 @@ def card_import(request: HttpRequest, pk: int) -> HttpResponse:
         with form_errors(form):
             result = _import_cards(request, tree, form.cleaned_data, preview)
             if not preview:
-                return _leave(request, _after_import(request, tree, result, form.cleaned_data))
+                return leave_upload_form(request, _after_import(request, tree, result, form.cleaned_data))
     page = Paginator(result.drafts if result else [], _CARDS_A_PAGE).get_page(request.POST.get("page"))
     template = "preview" if preview else "errors" if is_htmx(request) else "cards"
     context = {"tree": tree, "form": form, "result": result, "page": page}
     return render(request, f"imports/{template}.html", context)
-
-
-def _leave(request: HttpRequest, response: HttpResponse) -> HttpResponse:
-    """These forms are sent with htmx, because a page that is loaded again forgets its chosen file."""
-    return HttpResponseClientRedirect(response["Location"]) if is_htmx(request) else response
 
 
 def _import_cards(

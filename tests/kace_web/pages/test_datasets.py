@@ -127,3 +127,14 @@ def test_query_counts_do_not_grow_with_rows(client_for, sums, solved):
             yield len(queries)
 
     assert list(counts(2, 0)) == list(counts(30, 100))
+
+
+def test_a_refused_upload_keeps_the_chosen_files(page_for):
+    page = page_for("reviewer")
+    page.visit("/datasets/import/")
+    files = [{"name": f"{number}.csv", "mimeType": "text/csv", "buffer": b"a"} for number in range(101)]
+    page.locator("#files").set_input_files(files)
+    page.get_by_role("button", name="Upload and preview").click()
+    page.locator("#toasts").get_by_text("files").wait_for()
+    page.get_by_role("button", name="Upload and preview").wait_for()
+    assert page.locator("#files").evaluate("input => input.files.length") == 101
