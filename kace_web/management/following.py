@@ -20,7 +20,7 @@ from learner.job_kinds import JOB_KINDS
 from solver.grading import regrading
 from solver.jobs import caps, lifecycle
 from solver.jobs.progress import progress
-from solver.models import Job
+from solver.models import Dataset, Job
 
 WAITING_FOR_REVIEW = 3
 INTERRUPTED = 130
@@ -85,7 +85,9 @@ def follow(job: Job) -> int:
         say(f"Job {job.pk} is {job.state}. {job.notice}")
         if job.state == Job.State.PAUSED:
             higher_cap = " with a higher cap" if job.notice == caps.NOTICE else ""
-            say(f"To go on, run the command again{higher_cap}.")
+            # Other commands than `kace grading` cause a regrading, but only once.
+            command = f"`kace job resume {job.pk}`" if job.kind == regrading.KIND else "the command again"
+            say(f"To go on, run {command}{higher_cap}.")
         return INTERRUPTED if interrupts else 1
     if failed := job.runs.filter(failed__gt=0).first():
         error = failed.traces.exclude(error="").values_list("error", flat=True).first()
@@ -95,6 +97,15 @@ def follow(job: Job) -> int:
         say("Some traces are unscored. Once the grader works, `kace grading DATASET --regrade` scores them.")
         return 1
     return 0
+
+
+def follow_regrading(dataset: Dataset) -> None:
+    """For a command that may have changed answers or the grading. Exits unless each regrading ends well."""
+    for job in regrading.jobs_of(dataset).filter(state=Job.State.RUNNING, created_by=ACTOR):
+        status = follow(job)
+        say(f"{job.title}, job {job.pk}. {regrading.result(job)}")
+        if status:
+            sys.exit(status)
 
 
 def _work(job: Job, interrupts: list[int]) -> None:

@@ -23,8 +23,8 @@ def show_result(job: Job, as_json: bool = False) -> None:
             _show_learning(job, [_summary(round_) for round_ in rounds.order_by("pk")], as_json)
         case ComparedArms(rows, caveat):
             _show_comparison(job, rows, caveat, as_json)
-        case Regraded(_, changed, unscored, error):
-            print(f"Traces whose verdict changed: {changed:,}. Unscored: {unscored:,}. {error}".strip())
+        case Regraded() as regraded:
+            print(regraded)
         case _:
             print(f"{job.title}: {job.state}.")
 

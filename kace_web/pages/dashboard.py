@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 def _steps(to_review: int | None) -> list[Step]:
     tree = newest(Learning.objects.filter(tree__in=own_trees())) or newest(Tree.objects.all())
-    version = newest_version()
+    version, dataset = newest_version(), newest(Dataset.objects.all())
 
     def url_for(name: str, pk: int | None) -> str:
         return reverse(name, args=[pk]) if pk else ""
@@ -48,14 +48,14 @@ def _steps(to_review: int | None) -> list[Step]:
         Step(
             "Import problems",
             "Problems with known answers. Hold some out as a test split, for evaluation.",
-            Dataset.objects.exists(),
+            bool(dataset),
             reverse("dataset_import"),
         ),
         Step(
             "Create a tree",
             "A tree holds the cards that the solver reads, filed by tier and domain. It starts empty.",
             bool(tree),
-            reverse("tree_new"),
+            reverse("tree_new") + (f"?dataset={dataset}" if dataset else ""),
         ),
         Step(
             "Launch a round",

@@ -24,7 +24,10 @@ def as_answer(answer: str) -> str:
     """Renders an answer as LaTeX, unless it has its own math delimiters or is plain words or numbers."""
     if re.search(r"(?<!\\)\$|\\\(", answer):
         return mark_safe(to_inline_html(answer))
-    return format_html('<span class="math">{}</span>', answer) if re.search(r"[\\^_{]", answer) else answer
+    # An underscore between words, as in a label or a column's name, is no subscript.
+    is_name = "\\" not in answer and re.search(r"[^\W\d_]{3}_|_[^\W\d_]{3}", answer)
+    is_latex = re.search(r"[\\^_{]", answer) and not is_name
+    return format_html('<span class="math">{}</span>', answer) if is_latex else answer
 
 
 @register.filter

@@ -116,6 +116,10 @@ class Regraded:
     unscored: int
     error: str
 
+    def __str__(self) -> str:
+        counts = f"Traces whose verdict changed: {self.changed:,}. Unscored: {self.unscored:,}."
+        return f"{counts} {self.error}".strip()
+
 
 def result(job: Job) -> Regraded:
     found = job.output or {}

@@ -7,6 +7,7 @@ from django.utils import timezone
 from django.utils.html import strip_tags
 
 from kace_web.rendering.markup import to_html, to_inline_html
+from kace_web.templatetags.reviewing import as_answer
 
 
 @pytest.mark.parametrize(
@@ -95,3 +96,10 @@ def test_inline_markup_has_no_blocks_and_no_links():
 )
 def test_filters(expression, value, shown):
     assert Template(f"{{{{ value|{expression} }}}}").render(Context({"value": value})) == shown
+
+
+def test_an_answer_with_underscores_between_words_stays_text():
+    for text in ("card_arrival", "SELECT user_id FROM t", "is_open"):
+        assert as_answer(text) == text
+    for formula in ("a_n", "x_1^2", r"\log_2 3"):
+        assert as_answer(formula) == f'<span class="math">{formula}</span>'

@@ -54,3 +54,12 @@ def test_a_tree_is_refused_on_another_kind_and_offered_its_own(client_for, datas
     chosen = {field.name: field.value() or "" for field in form} | {"dataset": other.pk}
     assert "is for label answers, but “sums” has math answers" in words(client.post("/rounds/new/", chosen))
     assert not Job.objects.exists()
+
+
+def test_the_command_creates_a_tree_from_a_suggestion(kace, dataset, endpoint):
+    done = kace(
+        "tree", "create", "routing", "--for", "tickets", "--suggest-with", "model", "--card-types", "a,b"
+    )
+    assert done.returncode == 0, done.stderr
+    tree = Tree.objects.get()
+    assert (tree.task, tree.kind, tree.card_types) == (tickets.TASK, dataset.kind, ["a", "b"])

@@ -79,7 +79,7 @@ def test_the_command_follows_its_job_and_goes_on_under_a_higher_cap(kace, evalua
     worker.stop()
     add_judge(model)
     capped = kace("grading", "sums", "--judge", "judge", "--max-calls", 1)
-    assert capped.returncode == 1 and "again with a higher cap" in capped.stderr
+    assert capped.returncode == 1 and "with a higher cap" in capped.stderr
 
     def unsure_of_one(prompt, body):
         return "Hmm." if len(model.bodies) > 2 else verdict("correct")
