@@ -36,13 +36,14 @@ class JudgeCalls:
     @staticmethod
     def judge_of(dataset_id: int) -> dict[str, Any] | None:
         dataset = Dataset.objects.select_related("judge").get(pk=dataset_id)
-        return dataset.judge and endpoints.launch_settings(dataset.judge)
+        return endpoints.launch_settings(dataset.judge) if dataset.judge else None
 
     def count(
         self, launched: dict[str, Any], solved: Sequence[tuple[Problem, list[SolvedAttempt]]]
     ) -> tuple[int, int]:
         """The stored answers that have no verdict, and the problems that were never answered."""
-        keys, unanswered = set(), set()
+        keys: set[str] = set()
+        unanswered: set[int] = set()
         for problem, attempts in solved:
             answers = {attempt.answer for attempt in attempts if attempt.answer}
             requests = (judge.request_for(problem.text, problem.answer, answer) for answer in answers)
