@@ -1,12 +1,14 @@
 import re
 
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import Count, Max, OuterRef, Q, Subquery
 
 SETTINGS = "name description budget method trust_labels prompts task answer_kind card_types"
 
 
-def fill_decisions(apps, schema_editor):
+def fill_decisions(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Proposals that were decided together shared a UUID, `step`."""
     Decision, Proposal, Revision = (
         apps.get_model("cards", name) for name in ("Decision", "Proposal", "Revision")
@@ -32,7 +34,7 @@ def fill_decisions(apps, schema_editor):
     Revision.objects.filter(pk__in=reopened.values("base")).update(withdrawn=True)
 
 
-def fill_trees(apps, schema_editor):
+def fill_trees(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     for tree in apps.get_model("cards", "Tree").objects.all():
         tree.versions.update(tree_name=tree.name)
         values = {name: getattr(tree, name) for name in SETTINGS.split()}

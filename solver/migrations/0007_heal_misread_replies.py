@@ -2,7 +2,9 @@
 
 import re
 
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import Q, Value
 from django.db.models.functions import Concat, Substr
 
@@ -10,7 +12,7 @@ REPEATING = re.compile(r"(.{1,20}?)\1{29,}\s*\Z", re.DOTALL)
 ENDS_WITH_AN_ANSWER = re.compile(r"\\boxed\{.*\}[\s$.*\\\])]*\Z")
 
 
-def heal(apps, schema_editor):
+def heal(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     replies, attempts = apps.get_model("solver", "Reply").objects, apps.get_model("solver", "Attempt").objects
     # Ollama broke these off, and a reply that ended with a reason such as eos_token was not refused.
     for found, pattern, finish in (
@@ -29,7 +31,7 @@ def heal(apps, schema_editor):
         empty.update(key=Concat(Value("x"), Substr("key", 2)))
 
 
-def forget_unknown_costs(apps, schema_editor):
+def forget_unknown_costs(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     apps.get_model("solver", "Run").objects.update(new_replies_cost=None)
 
 
