@@ -6,6 +6,7 @@ from dataclasses import replace
 from cards import trees
 from cards.models import Tree
 from learner.measuring.arms import Arm
+from learner.models import Learning
 from learner.paper.reproduction import ARMS
 from learner.plans import LearningPlan, RoleEndpoints, Selection
 from learner.teaching.teacher import CARD_SIZE, FAILURES_IN_A_PROMPT
@@ -14,6 +15,7 @@ from solver.engine import tree as engine
 from solver.engine.policy import method_named
 from solver.jobs import runs
 from solver.jobs.estimates import DryRun, Estimate, History, Range
+from solver.models import Dataset
 
 _PLAIN_PROMPT = 400
 
@@ -46,7 +48,17 @@ def of_learning(plan: LearningPlan, models: RoleEndpoints, fresh: bool = False) 
     )
 
 
-def of_trial(calls: int, models: RoleEndpoints) -> Estimate:
+def of_trial(tree: Tree, dataset: Dataset | None, calls: int, models: RoleEndpoints) -> Estimate:
+    """Its problems come from `dataset` and from those that the tree learned on, which may have a judge."""
+    learned_on = Learning.objects.filter(tree=tree).values_list("job__arguments__dataset", flat=True)
+    used = [*learned_on, dataset.pk] if dataset else list(learned_on)
+    solving = _trial_attempts(calls, models)
+    if judged := Dataset.objects.filter(pk__in=used, judge__isnull=False).first():
+        return _dry_run(models, judged.pk, fresh=True).with_judging(solving)
+    return solving
+
+
+def _trial_attempts(calls: int, models: RoleEndpoints) -> Estimate:
     history = History.of(endpoints.launch_settings(models.solver), None)
     return history.of_calls(Range(calls // 4, calls), Range(_PLAIN_PROMPT, engine.DEFAULT_BUDGET))
 
@@ -94,7 +106,7 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, d
         validated = runs.sample(selection.problems(), None)
         total += dry_run.estimate(content, method, validated)
         total += _with_new_cards(dry_run, len(validated) * plan.rounds, block_size)
-    total += dry_run.with_judging(of_trial(plan.trial_calls, models)).times(0, 2 * plan.rounds)
+    total += dry_run.with_judging(_trial_attempts(plan.trial_calls, models)).times(0, 2 * plan.rounds)
 
     teacher = History.of(endpoints.launch_settings(models.teacher or models.solver), plan.dataset)
     lessons = failures.times(1 / FAILURES_IN_A_PROMPT, 1 / 3).plus(Range(0, 2 * blocks))

@@ -203,7 +203,10 @@ def launch_trial(request: Request, body: Data) -> Job:
 @routes.post("trials/estimate/", body=NewTrial, gives=Estimate)
 def estimate_trial(request: Request, body: Data) -> Data:
     """Estimate what a trial would cost."""
-    return estimates.of_trial(body["calls"], RoleEndpoints.named_in(body)).as_json()
+    tree = (body.get("card") or body["proposal"]).tree
+    return estimates.of_trial(
+        tree, body.get("dataset"), body["calls"], RoleEndpoints.named_in(body)
+    ).as_json()
 
 
 @with_options(REPRODUCTION)

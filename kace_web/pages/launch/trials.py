@@ -38,7 +38,8 @@ class TrialForm(LaunchForm):
         self.subject = subject
 
     def estimate(self) -> Estimate:
-        return estimates.of_trial(self.cleaned_data["calls"], self.models())
+        calls, dataset = self.cleaned_data["calls"], self.cleaned_data["dataset"]
+        return estimates.of_trial(self.subject.tree, dataset, calls, self.models())
 
     def launch(self, actor: str) -> Job:
         calls, dataset = self.cleaned_data["calls"], self.cleaned_data["dataset"]

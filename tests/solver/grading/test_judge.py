@@ -109,6 +109,8 @@ def test_the_reason_reaches_the_teacher_and_the_reviewer(
     assert any("units" in prompt for prompt in model.prompts("teacher"))
     page = client_for("reviewer").get(f"/proposals/{Proposal.objects.earliest('pk').pk}/")
     assert "Grader: The &lt;b&gt;units&lt;/b&gt; differ." in page.text
+    trial = {"solver": endpoint.pk, "proposal": Proposal.objects.earliest("pk").pk, "calls": 20}
+    assert api.post("trials/estimate/", **trial)["calls"] == [5, 40]
 
 
 def test_a_judge_grades_text_that_the_kind_would_refuse(api, model, endpoint, worker):
