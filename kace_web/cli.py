@@ -30,6 +30,7 @@ Learn and measure
   learn      Run learning rounds on a tree
   eval       Measure a method or a version on a dataset
   compare    Compare methods and versions on the same problems
+  effects    Measure which cards help and which hurt
   reproduce  Run every arm that the paper measures
   job        List, pause, resume and cancel jobs
 

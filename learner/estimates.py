@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from cards import trees
 from cards.models import Tree
+from learner.measuring import reach
 from learner.measuring.arms import Arm
+from learner.measuring.effect_jobs import EffectPlan
 from learner.models import Learning
 from learner.paper.reproduction import ARMS
 from learner.plans import LearningPlan, RoleEndpoints, Selection
@@ -49,11 +51,13 @@ def of_learning(plan: LearningPlan, models: RoleEndpoints, fresh: bool = False) 
 
 
 def of_trial(tree: Tree, dataset: Dataset | None, calls: int, models: RoleEndpoints) -> Estimate:
-    """Its problems come from `dataset` and from those that the tree learned on, which may have a judge."""
+    return _with_judging(_trial_attempts(calls, models), tree.pk, dataset.pk if dataset else None, models)
+
+
+def _with_judging(solving: Estimate, tree: int, dataset: int | None, models: RoleEndpoints) -> Estimate:
+    """The problems come from `dataset` and from those that the tree learned on, which may have a judge."""
     learned_on = Learning.objects.filter(tree=tree).values_list("job__arguments__dataset", flat=True)
-    used = [*learned_on, dataset.pk] if dataset else list(learned_on)
-    solving = _trial_attempts(calls, models)
-    if judged := Dataset.objects.filter(pk__in=used, judge__isnull=False).first():
+    if judged := Dataset.objects.filter(pk__in=[*learned_on, dataset or 0], judge__isnull=False).first():
         return _dry_run(models, judged.pk, fresh=True).with_judging(solving)
     return solving
 
@@ -61,6 +65,23 @@ def of_trial(tree: Tree, dataset: Dataset | None, calls: int, models: RoleEndpoi
 def _trial_attempts(calls: int, models: RoleEndpoints) -> Estimate:
     history = History.of(endpoints.launch_settings(models.solver), None)
     return history.of_calls(Range(calls // 4, calls), Range(_PLAIN_PROMPT, engine.DEFAULT_BUDGET))
+
+
+def of_effects(plan: EffectPlan, models: RoleEndpoints) -> Estimate:
+    design = plan.checked_design()
+    content, problems = design.content, plan.problems(design)
+    blocks = design.blocks_of(problems)
+    calls = sum(each.calls for each in design.experiments(blocks, plan.calls, 0))
+    settled = not plan.searches(content) and not any(map(design.needs_domain, problems.values()))
+    sizes = [sum(len(card.text) for card in block.cards) for block in blocks] or [engine.DEFAULT_BUDGET]
+    prompts = Range(_PLAIN_PROMPT + min(sizes) / 2, 2 * _PLAIN_PROMPT + max(sizes))
+    history = History.of(endpoints.launch_settings(models.solver), plan.dataset)
+    total = history.of_calls(Range(calls, calls) if settled else Range(calls / 2, plan.calls), prompts)
+    total = _with_judging(total, plan.tree, plan.dataset, models)
+    if plan.dataset and plan.searches(content):
+        method, searched = method_named(content.policy.method), reach.searched_problems(plan.dataset)
+        total += _dry_run(models, plan.dataset, False).estimate(content, method, searched)
+    return total
 
 
 def of_reproduction(

@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import QuerySet
 
 from learner import plans
-from learner.measuring import comparisons, evaluations, trials
-from learner.models import Round, Trial
+from learner.measuring import comparisons, effect_jobs, evaluations, trial_results, trials
+from learner.models import Measurement, Round, Trial
 from learner.options import Options
 from learner.paper import reproduction
 from learner.teaching import filing, rounds, task_suggestion
@@ -38,7 +38,12 @@ class ComparedArms:
 
 @dataclass(frozen=True)
 class TriedChanges:
-    trials: QuerySet[Trial]
+    trials: list[Trial]
+
+
+@dataclass(frozen=True)
+class MeasuredCards:
+    measurement: Measurement | None  # None until it has started
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,16 @@ class FiledCards:
     tree: int
 
 
-JobResult = EvaluatedRun | LearnedRounds | ComparedArms | TriedChanges | FiledCards | Regraded | SuggestedTask
+JobResult = (
+    EvaluatedRun
+    | LearnedRounds
+    | ComparedArms
+    | TriedChanges
+    | MeasuredCards
+    | FiledCards
+    | Regraded
+    | SuggestedTask
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +89,16 @@ COMPARISON = JobKind(
     compares_arms=True,
 )
 TRIAL = JobKind(
-    trials.KIND, trials.OPTIONS, trials.script, lambda job: TriedChanges(job.trials.select_related("job"))
+    trials.KIND,
+    trials.OPTIONS,
+    trials.script,
+    lambda job: TriedChanges(trial_results.up_to_date(job.trials.all())),
+)
+EFFECTS = JobKind(
+    effect_jobs.KIND,
+    effect_jobs.OPTIONS,
+    effect_jobs.script,
+    lambda job: MeasuredCards(job.measurements.first()),
 )
 REPRODUCTION = JobKind(
     reproduction.KIND,
@@ -90,7 +113,17 @@ SUGGESTION = JobKind(task_suggestion.KIND, {}, task_suggestion.script, task_sugg
 
 JOB_KINDS = {
     kind.name: kind
-    for kind in (LEARNING, EVALUATION, COMPARISON, TRIAL, REPRODUCTION, FILING, REGRADING, SUGGESTION)
+    for kind in (
+        LEARNING,
+        EVALUATION,
+        COMPARISON,
+        TRIAL,
+        EFFECTS,
+        REPRODUCTION,
+        FILING,
+        REGRADING,
+        SUGGESTION,
+    )
 }
 COMPARING_KINDS = [kind.name for kind in JOB_KINDS.values() if kind.compares_arms]
 

@@ -92,7 +92,9 @@ class Comparison(models.Model):
 
 
 class Trial(models.Model):
-    """A card or a proposal, run with and without."""
+    """A card or a proposal, run with and without. Read it through `trial_results.up_to_date`."""
+
+    outdated = False  # whether the text or place has changed since
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="trials")
     card = models.ForeignKey(Card, models.CASCADE, null=True, related_name="trials")
@@ -103,6 +105,10 @@ class Trial(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "proposal"], name="one_trial_in_each_job")]
+
+    @property
+    def run_ids(self) -> list[int]:
+        return [run for pair in self.plan.get("runs", {}).values() for run in pair]
 
 
 class Measurement(models.Model):
@@ -157,22 +163,28 @@ class CardEffect(models.Model):
             return "Not needed: none of the training problems that were looked at reaches it."
         if not self.pairs:
             return "Not measured: no pair of attempts was graded."
-        action = self.proposal.action if self.proposal else Proposal.Action.ADD
-        doing = {"edit": "The edit", "relocate": "Moving the card", "deprecate": "Removing the card"}
         return (
-            f"{self.finding.capitalize()}. {doing.get(action, 'Showing the card')} changed accuracy by "
+            f"{self.finding.capitalize()}. {self.doing} changed accuracy by "
             f"{100 * self.value:+.1f} points ({100 * self.low:+.1f} to {100 * self.high:+.1f}) over "
             f"{self.pairs:,} pairs of attempts{', in some of its blocks' if self.partial else ''}."
         )
 
     @property
+    def action(self) -> str:
+        return self.proposal.action if self.proposal else Proposal.Action.ADD
+
+    @property
+    def doing(self) -> str:
+        changes = {"edit": "The edit", "relocate": "Moving the card", "deprecate": "Removing the card"}
+        return changes.get(self.action, "Showing the card")
+
+    @property
     def finding(self) -> str:
-        action = self.proposal.action if self.proposal else Proposal.Action.ADD
         if self.verdict != "cannot tell":
             found = "helps" if self.verdict == "better" else "hurts"
-            return f"removing it {found}" if action == Proposal.Action.DEPRECATE else found
+            return f"removing it {found}" if self.action == Proposal.Action.DEPRECATE else found
         needless = not self.columns or (self.high < self.SMALL_GAIN and not self.partial)
-        return "not needed" if needless and action == Proposal.Action.ADD else self.verdict
+        return "not needed" if needless and self.action in ("add", "restore") else self.verdict
 
     @property
     def harm(self) -> str:

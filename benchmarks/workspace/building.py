@@ -1,4 +1,4 @@
-"""Fills an empty workspace with a tree, many rounds, an evaluation, a comparison and a trial."""
+"""Fills an empty workspace with a tree, many rounds, an evaluation, a comparison, a trial and effects."""
 
 from django.db import connection, transaction
 from django.utils import timezone
@@ -11,7 +11,16 @@ from cards.checks.similarity import BITS, word_bits
 from cards.models import Batch, Event, Proposal, Revision, TreeRun
 from kace_web.accounts import tokens, users
 from kace_web.demo.workspace import SPLITS, generated_problems
-from learner.measuring import comparisons, curves, evaluations, reports, trials
+from learner.measuring import (
+    comparisons,
+    curves,
+    effect_jobs,
+    effects,
+    evaluations,
+    reports,
+    trial_results,
+    trials,
+)
 from learner.measuring.arms import arm_of, working_arm
 from learner.models import Consultation, Round
 from learner.plans import LearningPlan, RoleEndpoints, Selection
@@ -149,7 +158,7 @@ class Builder:
                 versions.freeze(self.tree, ADA)
 
     def measure(self):
-        """An evaluation of half as many traces as there are problems, a comparison, and a trial."""
+        """An evaluation of half as many traces as there are problems, a comparison, a trial and effects."""
         arm = arm_of(None, self.tree.versions.latest("number"))
         whole = Selection(self.dataset.pk, "test", repeats=2)
         job = evaluations.launch(whole, arm, self.models, ADA.name)
@@ -169,7 +178,15 @@ class Builder:
         trials._start(trial := job.trials.get(), trials.DEFAULT_CALLS, job.seed)
         for run in job.runs.all():
             self.solving.finish(run)
-        trials._save_result(trial, trials._result(trial))
+        trial_results.conclude(trial)
+        lifecycle.finish(job)
+
+        plan = effect_jobs.EffectPlan(self.tree.pk, calls=max(64, 2 * self.tree.cards.count()))
+        job, design = effect_jobs.launch(plan, self.models, ADA.name), plan.design()
+        measurement = effect_jobs._start(job, plan, design, plan.problems(design), plan.calls, job.seed)
+        for run in job.runs.all():
+            self.solving.finish(run)
+        effects.conclude(measurement)
         lifecycle.finish(job)
 
 

@@ -48,6 +48,7 @@ LINES = (
     f"eval demo --tree big@prod {_MEASURE}",
     f"compare demo best-of-5 big@prod {_MEASURE}",
     f"learn new --dataset demo --autopilot --no-validation {_MEASURE}",
+    "effects new --dataset demo --solver model --calls 64",
     f"reproduce --train demo --test demo --arms kace --rounds 1 --repeats 1 --test-limit 10 {_MEASURE}",
     "job list",
     "job pause {job}",

@@ -13,7 +13,7 @@ from benchmarks.workspace.prose import COMMON_WORD, RARE_WORD, Prose
 from benchmarks.workspace.timing import begin
 from cards.models import Tree
 from kace_web.accounts import links, tokens, users
-from learner.models import Consultation, Trial
+from learner.models import Consultation, Measurement, Trial
 from solver.datasets.imports import uploads
 from solver.models import Dataset, Endpoint, Job
 
@@ -48,8 +48,8 @@ QUERIES = {
 }
 # Routes whose content depends on the kind of job.
 JOB_KINDS = {
-    "jobs/<int:pk>/": ["learning", "evaluation", "comparison", "trial"],
-    "api/jobs/<int:pk>/": ["learning", "evaluation", "comparison", "trial"],
+    "jobs/<int:pk>/": ["learning", "evaluation", "comparison", "trial", "effects"],
+    "api/jobs/<int:pk>/": ["learning", "evaluation", "comparison", "trial", "effects"],
     "jobs/<int:pk>/table/": ["comparison"],
 }
 _ONLY_BEFORE_SETUP = "welcome/setup/<slug:secret>/"
@@ -98,6 +98,7 @@ def samples():
         "tokens": user.tokens.first(),
         "endpoints": Endpoint.objects.first(),
         "consultations": Consultation.objects.last(),
+        "measurements": Measurement.objects.first(),
         "trials": Trial.objects.first(),
     }
     return {

@@ -6,9 +6,9 @@ from typing import Any
 
 from cards.models import Proposal
 from kace_web.management.printing import print_json, print_table
-from learner.job_kinds import ComparedArms, EvaluatedRun, LearnedRounds, result_of
-from learner.measuring import comparisons, curves, reports, tables
-from learner.models import Round
+from learner.job_kinds import ComparedArms, EvaluatedRun, LearnedRounds, MeasuredCards, result_of
+from learner.measuring import comparisons, curves, effects, reports, tables
+from learner.models import CardEffect, Round
 from solver.grading import judge
 from solver.grading.regrading import Regraded
 from solver.jobs.progress import calls_used
@@ -23,6 +23,9 @@ def show_result(job: Job, as_json: bool = False) -> None:
             _show_learning(job, [_summary(round_) for round_ in rounds.order_by("pk")], as_json)
         case ComparedArms(rows, caveat):
             _show_comparison(job, rows, caveat, as_json)
+        case MeasuredCards(measurement):
+            facts = {**_job_facts(job), "left_out": measurement.left_out if measurement else 0}
+            show_effects(effects.of_measurement(measurement) if measurement else [], facts, as_json)
         case Regraded() as regraded:
             print(regraded)
         case _:
@@ -31,6 +34,41 @@ def show_result(job: Job, as_json: bool = False) -> None:
 
 def _job_facts(job: Job) -> dict[str, Any]:
     return {"job": job.pk, "state": job.state, "notice": job.notice}
+
+
+def show_effects(found: list[CardEffect], facts: dict[str, Any], as_json: bool) -> None:
+    rows = [
+        {
+            "card_number": each.card and each.card.number,
+            "proposal": each.proposal_id,
+            **{name: getattr(each, name) for name in effects.PUBLISHED},
+        }
+        for each in found
+    ]
+    if as_json:
+        return print_json({**facts, "effects": rows})
+    if not found:
+        return print("No effect is known.")
+    print_table(
+        ["What", "Title", "Finding", "Points", "Interval", "Pairs"],
+        (
+            [
+                each.card or f"Proposal {each.proposal_id} ({each.action})",
+                each.title,
+                each.finding + (" (some blocks)" if each.partial else ""),
+                f"{100 * each.value:+.1f}" if each.pairs else "",
+                f"{100 * each.low:+.1f} to {100 * each.high:+.1f}" if each.pairs else "",
+                each.pairs,
+            ]
+            for each in found
+        ),
+    )
+    left_out = (
+        f" Left out, for lack of calls or of problems: {facts['left_out']:,}."
+        if facts.get("left_out")
+        else ""
+    )
+    return print(f"\nThe intervals of one measurement hold together at 95%.{left_out}")
 
 
 def _show_report(report: dict[str, Any]) -> None:

@@ -7,16 +7,17 @@ from kace_web.pages.datasets import grading, problems
 from kace_web.pages.datasets import imports as dataset_imports
 from kace_web.pages.jobs import browsing as jobs
 from kace_web.pages.jobs import comparisons, progress, rounds, runs, traces
+from kace_web.pages.launch import effects as measuring
 from kace_web.pages.launch import trials
 from kace_web.pages.launch import views as launch
 from kace_web.pages.review import bulk, queue, undo
-from kace_web.pages.trees import blocks, exports, imports, settings, versions
+from kace_web.pages.trees import blocks, effects, exports, imports, settings, versions
 
 _MODULES = (
     *(dashboard, endpoints, health, playground, login, users),
-    *(blocks, exports, imports, settings, versions, editor, cards, queue, bulk, undo),
+    *(blocks, effects, exports, imports, settings, versions, editor, cards, queue, bulk, undo),
     *(dataset_imports, datasets, grading, problems),
-    *(launch, trials, jobs, progress, comparisons, rounds, runs, traces),
+    *(launch, trials, measuring, jobs, progress, comparisons, rounds, runs, traces),
 )
 
 urlpatterns = [pattern for module in _MODULES for pattern in module.urlpatterns]

@@ -5,11 +5,13 @@ import json
 from django import template
 
 from kace_web.templatetags.formats import UNKNOWN
+from learner.measuring.trial_results import arms_of
 from solver.jobs.tallies import Sums, Tally
 from solver.models import Run
 
 register = template.Library()
 register.filter("as_json", lambda value: json.dumps(value))
+register.filter("arms", arms_of)
 
 
 @register.filter

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from cards import versions
 from learner.measuring import evaluations, reports
 from learner.measuring.arms import Arm
+from learner.measuring.differing_cards import DifferingCard, differing_cards
 from learner.models import Comparison
 from learner.plans import RoleEndpoints, Selection
-from solver.engine.policy import method_named
 from solver.engine.text import digest
-from solver.engine.tree import Tree
 from solver.errors import InvalidInput
 from solver.jobs import lifecycle
 from solver.jobs.caps import NO_CAPS, Caps
-from solver.models import Job, Run, Snapshot, Trace
+from solver.models import Job, Run, Trace
 from solver.worker.script import Script
 
 KIND = "comparison"
 MAX_ARMS = 16
 FLIPS_KEPT = 25
+# Raising it makes stored results be worked out again.
+_RESULT_FORMAT = 2
 
 
 def launch(
@@ -60,7 +60,7 @@ def result(job: Job) -> list[dict[str, Any]]:
     rows = [{"arm": run.evaluation.arm, **reports.report(run), "difference": None} for run in runs]
     complete = [run for run in runs if run.complete]
     if len(complete) > 1 and runs[0].complete:
-        graded = digest([reports.statistics_of(run)["stamp"] for run in complete])
+        graded = digest([_RESULT_FORMAT, *(reports.statistics_of(run)["stamp"] for run in complete)])
         kept = Comparison.objects.filter(job=job, graded=graded).values_list("result", flat=True).first()
         if kept is None:
             base = reports.outcomes(complete[0])
@@ -82,7 +82,7 @@ def _difference(base_run: Run, base: dict[tuple[int, int], bool], run: Run) -> d
     gain = {problem: after - before for problem, (before, after) in rates.items()}
     gained = sorted((problem for problem in gain if gain[problem] > 0), key=lambda problem: -gain[problem])
     lost = sorted((problem for problem in gain if gain[problem] < 0), key=lambda problem: gain[problem])
-    changed = _changed_cards(base_run, run)
+    changed = differing_cards(base_run, run)
     failed = Trace.objects.filter(run__in=[base_run, run], state=Trace.State.FAILED)
     return {
         **asdict(difference),
@@ -92,30 +92,25 @@ def _difference(base_run: Run, base: dict[tuple[int, int], bool], run: Run) -> d
         "lost_count": len(lost),
         "gained": _flips(base_run, run, gained[:FLIPS_KEPT], rates, changed),
         "lost": _flips(base_run, run, lost[:FLIPS_KEPT], rates, changed),
-        "cards": list(changed.values()),
-    }
-
-
-def _changed_cards(base_run: Run, run: Run) -> dict[int, dict[str, Any]]:
-    read = (
-        Snapshot.load(each.snapshot_id) if method_named(each.method).reading else Tree()
-        for each in (base_run, run)
-    )
-    diff = versions.diff(*read)
-    kinds = (("added", diff.added), ("removed", diff.removed), ("changed", [new for _, new in diff.changed]))
-    return {
-        card.number: {"number": card.number, "title": card.title, "change": change}
-        for change, cards in kinds
-        for card in cards
+        "cards": [asdict(card) for card in changed],
     }
 
 
 def _flips(
-    base_run: Run, run: Run, problems: list[int], rates: dict[int, tuple[float, ...]], changed: dict[int, Any]
+    base_run: Run,
+    run: Run,
+    problems: list[int],
+    rates: dict[int, tuple[float, ...]],
+    changed: list[DifferingCard],
 ) -> list[dict[str, Any]]:
+    """`cards` are the differing cards that the arm read, and `base_cards` those that the first arm read."""
     flips: dict[int, dict[str, Any]] = {
-        problem: {"problem": problem, "before": rates[problem][0], "after": rates[problem][1], "cards": []}
+        problem: {"problem": problem, "before": rates[problem][0], "after": rates[problem][1]}
         for problem in problems
+    }
+    differing = {
+        base_run.pk: ("base_cards", {card.base_number for card in changed}),
+        run.pk: ("cards", {card.number for card in changed if card.change != "removed"}),
     }
     traces = Trace.objects.filter(run__in=[base_run, run], problem__in=problems, state=Trace.State.SOLVED)
     for trace in traces.select_related("problem").order_by("pk"):
@@ -124,7 +119,8 @@ def _flips(
         telling = trace.correct == ((flip["after"] > flip["before"]) == (side == "trace_after"))
         if telling or side not in flip:
             flip[side] = trace.pk
-        flip["cards"] = sorted({*flip["cards"], *(trace.card_numbers & changed.keys())})
+        name, numbers = differing[trace.run_id]
+        flip[name] = sorted({*flip.get(name, ()), *(trace.card_numbers & numbers)})
         flip["text"] = trace.problem.text[:400]
     return list(flips.values())
 

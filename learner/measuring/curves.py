@@ -7,6 +7,7 @@ from cards.actors import Actor
 from cards.models import Tree, Version
 from learner.measuring import reports
 from learner.models import Round
+from solver import endpoints
 from solver.errors import InvalidInput
 from solver.models import Run, Snapshot
 
@@ -18,30 +19,42 @@ class Point:
     accuracy: float
     low: float
     high: float
+    solver: str
     best: bool = False  # picked as the highest, so its accuracy is optimistic
 
 
 def learning_curve(tree: Tree) -> list[Point]:
-    """The validations on the set that the tree was last validated on."""
+    """The validations with the set and the solver of the last. Any others would not measure the cards."""
     rounds = list(
         tree.rounds.filter(validation__isnull=False)
-        .select_related("baseline", "validation__evaluation")
+        .select_related("job", "baseline", "validation__evaluation")
         .defer("baseline__card_reads", "validation__card_reads")
         .order_by("number")
     )
-    datasets = [round_.validation.evaluation.dataset_id for round_ in rounds if round_.validation]
+    settings = [
+        (round_.validation.evaluation.dataset_id, endpoints.solver_of(round_.job.endpoints))
+        for round_ in rounds
+        if round_.validation
+    ]
     points = []
-    for round_, dataset in zip(rounds, datasets, strict=True):
+    for round_, setting in zip(rounds, settings, strict=True):
         for when, run in (("Before", round_.baseline), ("After", round_.validation)):
-            if dataset == datasets[-1] and run and run.complete:
+            if setting == settings[-1] and run and run.complete:
                 found = reports.statistics_of(run)
                 if found["interval"]:
-                    points.append(
-                        Point(f"{when} round {round_.number}", run, found["accuracy"], *found["interval"])
-                    )
+                    label, solver = f"{when} round {round_.number}", round_.job.endpoints["solver"]["name"]
+                    low, high = found["interval"]
+                    points.append(Point(label, run, found["accuracy"], low, high, solver))
     if points:
         max(points, key=lambda point: point.accuracy).best = True
     return points
+
+
+def is_on_curve(round_: Round, dataset: int, snapshot: str) -> bool:
+    """Whether the round's solver has been validated with that snapshot, so that it needs no baseline."""
+    earlier = round_.tree.rounds.filter(validation__evaluation__dataset=dataset, snapshot=snapshot)
+    solvers = map(endpoints.solver_of, earlier.values_list("job__endpoints", flat=True))
+    return endpoints.solver_of(round_.job.endpoints) in solvers
 
 
 def freeze_point(tree: Tree, run_id: int, actor: Actor) -> Version:

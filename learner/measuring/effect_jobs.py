@@ -219,7 +219,7 @@ def _start_runs(
         pair = []
         for side, on in enumerate((subset.on, [not each for each in subset.on])):
             place, content = 2 * row + side + 1, design.content.with_cards(experiment.shown(on))
-            title = f"Effects in {name}: subset {place} of {2 * len(experiment.subsets)}"
+            title = f"Effects in {name}: part {place} of {2 * len(experiment.subsets)}"
             # A seed for each run, since two that show the same cards must not share their replies.
             own_seed = seed + 1000 * number + place
             plan = runs.RunPlan(

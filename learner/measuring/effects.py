@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce
 
 from cards.checks import flagging
 from cards.history import locked
-from cards.models import Batch, Proposal, Revision, Tree
+from cards.models import Batch, Card, Proposal, Revision, Tree
 from cards.proposals import Draft
 from learner.measuring import reports
 from learner.measuring.changes import PROPOSAL_ROWS, Change, Fingerprints
@@ -20,9 +20,9 @@ from solver.bulk import chunks
 from solver.engine.text import digest
 from solver.engine.tree import ANY_DOMAIN
 
-__all__ = ["CardEffect", "conclude", "measured", "of_cards", "of_measurement", "of_proposals"]
-
+FINDINGS = ("hurts", "not needed", "helps", "cannot tell")
 _FIGURES = ("value", "low", "high", "verdict", "pairs", "fixed", "broken", "by_block")
+PUBLISHED = ("title", "finding", "partial", *_FIGURES)
 _TELLING = Q(pairs__gte=FEWEST_PAIRS) | Q(columns=[])
 
 
@@ -41,7 +41,8 @@ def of_cards(tree: Tree, card_ids: Collection[int] | None = None) -> dict[int, C
         )
         for card, number, *fields, domain in rows:
             if effect := by_text.get((card, fingerprints.of(None, Draft(*fields, domain or ANY_DOMAIN)))):  # type: ignore[call-arg]
-                effect.card_id, effects[number] = card, effect
+                # It may have been measured before it was a card.
+                effect.card, effects[number] = Card(pk=card, number=number), effect
     return effects
 
 
@@ -51,7 +52,7 @@ def of_proposals(tree: Tree, proposals: QuerySet[Proposal]) -> dict[int, CardEff
     if not found:
         return {}
     fingerprints, effects = Fingerprints(tree), {}
-    for proposal in proposals.select_related(*PROPOSAL_ROWS):
+    for proposal in proposals.select_related("result", *PROPOSAL_ROWS):
         if (effect := found.get(proposal.pk)) and _still_describes(effect, proposal, fingerprints):
             effects[proposal.pk] = effect
     return effects
@@ -61,8 +62,7 @@ def _still_describes(effect: CardEffect, proposal: Proposal, fingerprints: Finge
     if proposal.pending:
         change = Change.of_proposal(proposal)
         return effect.fingerprint == fingerprints.of(change.before, change.after)
-    accepted = proposal.revisions.order_by("pk").last() if proposal.state == Proposal.State.ACCEPTED else None
-    return not (accepted and accepted.amended)
+    return not (proposal.result and proposal.result.amended)
 
 
 def measured(batch: Batch) -> set[int]:
@@ -72,8 +72,16 @@ def measured(batch: Batch) -> set[int]:
 
 def of_measurement(measurement: Measurement) -> list[CardEffect]:
     """All that it measured, the most harmful first. Empty until its attempts are done."""
-    found = _up_to_date(measurement.effects.exclude(measurement__graded="").select_related("card"))
-    return sorted(found, key=lambda each: (each.verdict != "worse", each.value, each.pk))
+    return worst_first(
+        _up_to_date(measurement.effects.exclude(measurement__graded="").select_related("card"))
+    )
+
+
+def worst_first(effects: Iterable[CardEffect]) -> list[CardEffect]:
+    def rank(effect: CardEffect) -> tuple[int, float, int]:
+        return FINDINGS.index(effect.finding.removeprefix("removing it ")), -abs(effect.value), effect.pk
+
+    return sorted(effects, key=rank)
 
 
 def _standing(tree: Tree) -> QuerySet[CardEffect]:

@@ -40,12 +40,14 @@ def balanced(cards: int, chance: random.Random) -> list[tuple[bool, ...]]:
 def plan(cards: int, problems: Sequence[int], pairs: int, chance: random.Random) -> list[Subset]:
     """Deals at most `pairs` evenly to the subsets. No problem comes twice before all have come once."""
     rows, order = balanced(cards, chance), chance.sample(problems, len(problems))
-    each = pairs // len(rows)
-    count = min(each, len(order))
-    return [
-        Subset(on, sorted(order[(row * count + n) % len(order)] for n in range(count)), each // count)
-        for row, on in enumerate(rows)
-    ]
+    repeats, rest = divmod(pairs // len(rows), len(order))
+    planned = []
+    for row, on in enumerate(rows):
+        if repeats:
+            planned.append(Subset(on, sorted(order), repeats))
+        if rest:
+            planned.append(Subset(on, sorted(order[(row * rest + n) % len(order)] for n in range(rest)), 1))
+    return planned
 
 
 def share(pairs: int, sizes: Sequence[tuple[int, int]]) -> dict[int, int]:

@@ -5,18 +5,14 @@ from dataclasses import asdict, dataclass
 from django.db.models import QuerySet
 
 from cards import trees
-from cards.models import Card, Proposal, Tree, TreeRun
+from cards.models import Card, Proposal, Tree
 from cards.proposals import Draft
 from cards.proposals.decisions import result_of
+from learner.measuring import reach
 from solver.engine import tree as engine
-from solver.engine.policy import method_named
 from solver.engine.reading import Block, block_cards
 from solver.errors import InvalidInput
 from solver.models import Problem, Trace
-
-_TIERS_REACHED = {"MS": ("MS",), "HS": ("HS", "MS"), "fallback": ("HS", "MS")}
-_RUNS_SEARCHED = 12
-_TRACES_SEARCHED = 5000
 
 
 @dataclass(frozen=True)
@@ -48,9 +44,8 @@ class TrialDesign:
         if card:
             behind |= card.proposals.filter(state=Proposal.State.ACCEPTED)
         linked = Proposal.traces.through.objects.filter(proposal__in=behind).values("trace")
-        return cls(
-            subject.tree, without, content.with_cards([*rest, *changed]), Trace.objects.filter(pk__in=linked)
-        )
+        arms = (_as_read(each) for each in (without, content.with_cards([*rest, *changed])))
+        return cls(subject.tree, next(arms), next(arms), Trace.objects.filter(pk__in=linked))
 
     def problems(self) -> dict[str, dict[int, Block]]:
         """For each group its problems, each with a block that it reaches and that the change alters."""
@@ -63,33 +58,34 @@ class TrialDesign:
         if not altered:
             return {}
 
-        def reached(tier: str, domain: str) -> Block | None:
-            fitting = (block for block in altered if block.tier in _TIERS_REACHED.get(tier, ()))
-            return next((block for block in fitting if domain == block.domain or self._ignores_domains), None)
+        at_once = reach.reads_at_once(self.without)
+        by_domain = reach.reading_of(self.without)[0].by_domain
+        shared = all(card.domain == engine.ANY_DOMAIN for card in self.without.cards + self.with_it.cards)
 
-        usable = Problem.objects.teachable()
+        def reached(known: reach.Reach) -> Block | None:
+            fitting = (block for block in altered if at_once or block.tier in known.tiers)
+            domain = known.domain if by_domain and (known.domain or not shared) else altered[0].domain
+            return next((block for block in fitting if block.domain == domain), None)
+
+        evidence = self.evidence.filter(problem__in=Problem.objects.teachable())
         sources = {
-            problem: reached(tier, domain) or next((b for b in altered if b.domain == domain), altered[0])
-            for problem, tier, domain in self.evidence.filter(problem__in=usable).values_list(
-                "problem", "tier", "domain"
-            )
+            problem: reached(reach.reach_of(self.without, tier, domain))
+            or next((block for block in altered if block.domain == domain), altered[0])
+            for problem, tier, domain in evidence.values_list("problem", "tier", "domain")
         }
-        recent = list(
-            TreeRun.objects.filter(tree=self.tree)
-            .order_by("-pk")
-            .values_list("run", flat=True)[:_RUNS_SEARCHED]
-        )
-        escalated = Trace.objects.filter(run__in=recent, tier__in=_TIERS_REACHED, problem__in=usable)
-        if not self._ignores_domains:
-            escalated = escalated.filter(domain__in={block.domain for block in altered})
-        rows = escalated.values_list("problem", "tier", "domain")[:_TRACES_SEARCHED]
-        others = {problem: block for problem, tier, domain in rows if (block := reached(tier, domain))}
-        return {
-            "sources": sources,
-            "others": {pk: block for pk, block in others.items() if pk not in sources},
+        others = {
+            problem: block
+            for problem, known in reach.known_problems(self.tree, self.without).items()
+            if problem not in sources and (block := reached(known))
         }
+        return {"sources": sources, "others": others}
 
-    @property
-    def _ignores_domains(self) -> bool:
-        reading = method_named(self.without.policy.method).reading
-        return bool(reading and not reading.by_domain)
+
+def _as_read(content: engine.Tree) -> engine.Tree:
+    """A trial shows one of the paper's blocks, so an axis that the tree's method ignores is taken away."""
+    reading, _ = reach.reading_of(content)
+    place = {
+        **({} if reading.by_tier else {"tier": engine.UNIVERSAL}),
+        **({} if reading.by_domain or reading.picker else {"domain": engine.ANY_DOMAIN}),
+    }
+    return content.with_cards(card.model_copy(update=place) for card in content.cards) if place else content

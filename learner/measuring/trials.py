@@ -1,24 +1,20 @@
 """Tries one change: its block is run with and without it, both arms drawn afresh."""
 
 import random
-from dataclasses import asdict
-from typing import Any
 
-from cards.checks import flagging
 from cards.models import Batch, Card, Proposal
-from learner.measuring import effect_jobs, reach, reports
+from learner.measuring import effect_jobs, reach, trial_results
 from learner.measuring.trial_design import TrialDesign
+from learner.measuring.trial_results import GROUPS
 from learner.models import Trial
 from learner.options import Option
 from learner.plans import RoleEndpoints
-from solver import endpoints
 from solver.engine.text import digest
 from solver.errors import InvalidInput
 from solver.grading.compatibility import check_fits
 from solver.jobs import lifecycle, runs
 from solver.jobs.caps import NO_CAPS, Caps
-from solver.jobs.tallies import Tally
-from solver.models import Dataset, Job, Run
+from solver.models import Dataset, Job
 from solver.worker.script import Script
 
 KIND = "trial"
@@ -35,9 +31,9 @@ OPTIONS = {
         high=MOST_CALLS,
     )
 }
-GROUPS = {"sources": "its source problems", "others": "other problems that reach its block"}
 _FEWEST_REPEATS = {"sources": 5, "others": 2}
 _MOST_REPEATS = 25
+_DOING = {"edit": "an edit of ", "relocate": "moving ", "deprecate": "removing "}
 
 
 def launch(
@@ -62,7 +58,8 @@ def launch(
             "No train problem is known to reach this block yet. Choose a dataset to find some in."
         )
     about = {"card" if isinstance(subject, Card) else "proposal": subject.pk}
-    title = f"Trial of “{subject.latest.title if isinstance(subject, Card) else subject.title}”"
+    doing = "" if isinstance(subject, Card) else _DOING.get(subject.action, "")
+    title = f"Trial of {doing}“{subject.latest.title if isinstance(subject, Card) else subject.title}”"
     arguments = {"about": about, "calls": calls, "dataset": dataset and dataset.pk}
     job = lifecycle.launch(
         KIND, title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=True
@@ -85,7 +82,7 @@ async def script(script: Script) -> None:
     await script.set_phase("Trying the change")
     await script.write(_start, trial, arguments["calls"], script.job.seed)
     await script.runs_finished()
-    await script.write(_save_result, trial, await script.read(_result, trial))
+    await script.write(_conclude, trial)
 
 
 async def try_batch(script: Script, batch: Batch, most_calls: int) -> None:
@@ -133,50 +130,10 @@ def _start(trial: Trial, calls: int, seed: int) -> None:
             for arm, content in (("without", design.without), ("with", design.with_it))
         ]
     trial.plan = {"runs": started}
+    if trial.proposal:
+        trial.plan["place"] = [trial.proposal.tier, trial.proposal.domain_id]
     trial.save(update_fields=["plan"])
 
 
-def _result(trial: Trial) -> dict[str, Any]:
-    arms = {name: [Run.objects.get(pk=pk) for pk in pks] for name, pks in trial.plan["runs"].items()}
-    sums = [Tally.of(run).total for pair in arms.values() for run in pair]
-    priced = endpoints.is_priced(lifecycle.endpoint_for(trial.job, "solver"))
-    return {
-        "groups": [{"name": name, "label": GROUPS[name], **_effect(*pair)} for name, pair in arms.items()],
-        "calls": sum(each.calls for each in sums),
-        "tokens": sum(each.input_tokens + each.output_tokens for each in sums),
-        "cost": sum(each.cost for each in sums) if priced else None,
-    }
-
-
-def _effect(without: Run, with_it: Run) -> dict[str, Any]:
-    from learner.measuring import statistics  # numpy and mpmath are slow to import
-
-    paired = reports.paired(reports.outcomes(without), reports.outcomes(with_it))
-    old, new = ([arms[side] for arms in paired.values()] for side in (0, 1))
-    # A problem counts as solved in an arm when most of its draws are right.
-    solved = [(2 * sum(a) > len(a), 2 * sum(b) > len(b)) for a, b in zip(old, new, strict=True)]
-    return {
-        **asdict(statistics.trial(old, new)),
-        "problems": len(paired),
-        "draws": sum(map(len, old)),
-        "right_without": sum(map(sum, old)),
-        "right_with": sum(map(sum, new)),
-        "fixed": solved.count((False, True)),
-        "broken": solved.count((True, False)),
-        "dropped_pairs": without.total - sum(map(len, old)),
-        "run_without": without.pk,
-        "run_with": with_it.pk,
-    }
-
-
-def _save_result(trial: Trial, found: dict[str, Any]) -> None:
-    trial.result = found
-    trial.save(update_fields=["result"])
-    if trial.proposal and found["groups"]:
-        harms = [
-            f"On {group['label']}, {group['right_with']} of {group['draws']} attempts were right with it, "
-            f"against {group['right_without']} without."
-            for group in found["groups"]
-            if group["verdict"] == "worse"
-        ]
-        flagging.record_harm(trial.proposal, " ".join(harms))
+def _conclude(trial: Trial) -> None:
+    trial_results.conclude(Trial.objects.get(pk=trial.pk))

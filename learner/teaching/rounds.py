@@ -9,7 +9,7 @@ from cards import proposals, trees
 from cards.actors import Actor
 from cards.history import locked, log
 from cards.models import Batch, Proposal, Tree, TreeRun
-from learner.measuring import evaluations, trials
+from learner.measuring import curves, evaluations, trials
 from learner.measuring.arms import Arm
 from learner.models import Learning, Round
 from learner.plans import TEACHINGS, LearningPlan, RoleEndpoints
@@ -173,10 +173,7 @@ def _snapshot_and_validate(round_: Round, plan: LearningPlan) -> None:
     round_.snapshot_id = Snapshot.store(content)
     if (selection := plan.validation_problems()) and selection.problems().exists() and round_.first_pass:
         step, method = f"round-{round_.pk}", content.policy.method
-        earlier = tree.rounds.filter(
-            validation__evaluation__dataset=selection.dataset, snapshot=round_.first_pass.snapshot_id
-        )
-        if not earlier.exists():
+        if not curves.is_on_curve(round_, selection.dataset, round_.first_pass.snapshot_id):
             before = Arm(
                 f"{tree} before round {round_.number}", method, round_.first_pass.snapshot_id, tree.pk
             )

@@ -40,11 +40,14 @@ class Flip(s.Serializer):
     after = s.FloatField()
     trace_before = s.IntegerField()
     trace_after = s.IntegerField()
-    cards = numbers(help_text="The numbers of the changed cards that were read.")
+    cards = numbers(help_text="The numbers of the differing cards that this arm read.")
+    base_cards = numbers(help_text="Those that the first arm read, by their numbers in its tree.")
 
 
 class DifferingCard(s.Serializer):
-    number = s.IntegerField()
+    number = s.IntegerField(help_text="In this arm's tree, or if it was removed in the first arm's.")
+    base_number = s.IntegerField(allow_null=True, help_text="In the first arm's tree.")
+    read = s.BooleanField(help_text="Whether either arm read it at all.")
     title = s.CharField()
     change = s.ChoiceField(("added", "removed", "changed"))
 

@@ -72,6 +72,7 @@ class JobDetail(JobSerializer):
     runs = numbers(source="runs_ids", help_text="Those started so far, oldest first.")
     rounds = numbers(source="rounds_ids", help_text="While it waits for review, the last one is waiting.")
     trials = numbers(source="trials_ids")
+    measurements = numbers(source="measurements_ids")
 
     class Meta:
         model = Job
@@ -81,6 +82,7 @@ class JobDetail(JobSerializer):
             "runs",
             "rounds",
             "trials",
+            "measurements",
             "arguments",
             "output",
             "endpoints",
@@ -90,7 +92,7 @@ class JobDetail(JobSerializer):
     def load(cls, ids: Sequence[int]) -> list[Any]:
         (job,) = super().load(ids)
         job.progress = progress(job)
-        for name in ("runs", "rounds", "trials"):
+        for name in ("runs", "rounds", "trials", "measurements"):
             setattr(job, f"{name}_ids", getattr(job, name).order_by("pk").values_list("pk", flat=True))
         return [job]
 

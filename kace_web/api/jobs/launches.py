@@ -11,13 +11,15 @@ from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Reference, bounds, numbers, whole
 from kace_web.api.jobs.jobs import CapsSerializer, JobDetail, caps_in
 from learner import estimates
-from learner.job_kinds import COMPARISON, EVALUATION, LEARNING, REPRODUCTION, TRIAL, JobKind
-from learner.measuring import comparisons, evaluations, trials
+from learner.job_kinds import COMPARISON, EFFECTS, EVALUATION, LEARNING, REPRODUCTION, TRIAL, JobKind
+from learner.measuring import comparisons, effect_jobs, evaluations, trials
 from learner.measuring.arms import Arm, arm_named
+from learner.measuring.effect_jobs import EffectPlan
 from learner.options import Option, chosen
 from learner.paper import reproduction
 from learner.plans import LearningPlan, RoleEndpoints, Selection, own_validation
 from learner.teaching import rounds
+from solver.engine.text import MAX_NAME
 from solver.models import Dataset, Endpoint, Job
 
 routes = Routes("Launching")
@@ -207,6 +209,34 @@ def estimate_trial(request: Request, body: Data) -> Data:
     return estimates.of_trial(
         tree, body.get("dataset"), body["calls"], RoleEndpoints.named_in(body)
     ).as_json()
+
+
+@with_options(EFFECTS)
+class NewMeasurement(Launch):
+    tree = Reference(Tree)
+    domain = s.CharField(max_length=MAX_NAME, required=False, help_text="Measure only this domain's blocks.")
+    dataset = Reference(
+        Dataset, required=False, help_text="Whose train problems to use. Left out: those of recent runs."
+    )
+
+
+def _effect_plan(body: Data) -> EffectPlan:
+    dataset = body["dataset"].pk if "dataset" in body else None
+    return EffectPlan(
+        body["tree"].pk, domain=body.get("domain"), dataset=dataset, **chosen(EFFECTS.options, body)
+    )
+
+
+@routes.post("measurements/", body=NewMeasurement, gives=JobDetail, status=202)
+def launch_measurement(request: Request, body: Data) -> Job:
+    """Measure the effect of each card and pending proposal at once. The job names the measurement."""
+    return effect_jobs.launch(_effect_plan(body), **_launch(request, body))
+
+
+@routes.post("measurements/estimate/", body=NewMeasurement, gives=Estimate)
+def estimate_measurement(request: Request, body: Data) -> Data:
+    """Estimate what a measurement of effects would cost."""
+    return estimates.of_effects(_effect_plan(body), RoleEndpoints.named_in(body)).as_json()
 
 
 @with_options(REPRODUCTION)

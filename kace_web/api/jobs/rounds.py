@@ -131,6 +131,7 @@ class Point(s.Serializer):
     accuracy = s.FloatField()
     low = s.FloatField(help_text="The lower end of the 95% interval.")
     high = s.FloatField()
+    solver = s.CharField(help_text="The endpoint. Rounds with another solver than the last are left out.")
     best = s.BooleanField(help_text="Whether it is the highest point, whose accuracy is optimistic.")
 
 

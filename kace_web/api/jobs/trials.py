@@ -1,5 +1,8 @@
 """API operations to read trials and their results."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from django.db.models import QuerySet
 from rest_framework import serializers as s
 from rest_framework.request import Request
@@ -7,7 +10,7 @@ from rest_framework.request import Request
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Paging, Row, find, whole
 from kace_web.api.jobs.comparisons import Effect
-from learner.measuring.trials import GROUPS
+from learner.measuring.trial_results import GROUPS, up_to_date
 from learner.models import Trial
 
 routes = Routes("Comparisons and trials")
@@ -20,7 +23,7 @@ class TrialGroup(Effect):
     problems = s.IntegerField()
     draws = s.IntegerField()
     right_without = s.IntegerField()
-    right_with = s.IntegerField()
+    right_with = s.IntegerField(help_text="With the change made: for a deprecation, with the card removed.")
     fixed = s.IntegerField()
     broken = s.IntegerField()
     run_without = s.IntegerField()
@@ -36,10 +39,16 @@ class TrialResult(s.Serializer):
 
 class TrialSerializer(Row):
     result = TrialResult(allow_null=True, help_text="Null until it has ended.")
+    outdated = s.BooleanField(help_text="The text or place that was tried has been changed since.")
 
     class Meta:
         model = Trial
-        fields = ["id", "job", "card", "proposal", "result", "created"]
+        fields = ["id", "job", "card", "proposal", "result", "outdated", "created"]
+
+    @classmethod
+    def load(cls, ids: Sequence[int]) -> list[Any]:
+        found = {trial.pk: trial for trial in up_to_date(Trial.objects.filter(pk__in=ids))}
+        return [found[pk] for pk in ids if pk in found]
 
 
 class TrialFilter(Paging):

@@ -19,6 +19,7 @@ from cards.search import matching
 from kace_web.pages.cards.forms import actor_of, number_in, place_in, revision_in
 from kace_web.pages.review.screen import place_grid
 from kace_web.rendering.errors import previous_page
+from learner.measuring import effects, trial_results
 from solver.engine.text import clean
 from solver.engine.tree import ANY_DOMAIN
 from solver.errors import InvalidInput
@@ -40,13 +41,16 @@ def card_list(request: HttpRequest, pk: int) -> HttpResponse:
         found = found.filter(domain__name=None if asked["domain"] == ANY_DOMAIN else asked["domain"])
     found = found.filter(matching(asked["q"]))
     merging = number_in(request.GET, "merge")
+    page = Paginator(found.order_by("card__number"), 40).get_page(request.GET.get("page"))
+    measured = effects.of_cards(tree, [revision.card_id for revision in page])
     context = {
         "tree": tree,
         "tab": "cards",
         "asked": asked,
         "types": tree.card_types,
         "merging": merging and get_object_or_404(tree.cards, pk=merging),
-        "page": Paginator(found.order_by("card__number"), 40).get_page(request.GET.get("page")),
+        "page": page,
+        "rows": [(revision, measured.get(revision.card.number)) for revision in page],
     }
     return render(request, "cards/list.html", context | place_grid(tree))
 
@@ -92,7 +96,8 @@ def _card_page(request: HttpRequest, card: Card, status: int = 200, **more: obje
         "pending": card.proposals.filter(state=Proposal.State.PENDING).order_by("pk")[:20],
         "comments": card.events.filter(kind="comment").order_by("pk"),
         "similar": similar_cards(card.tree, card.latest, except_card=card.pk),
-        "trials": card.trials.select_related("job").order_by("-pk"),
+        "trials": trial_results.up_to_date(card.trials.order_by("-pk")),
+        "effect": effects.of_cards(card.tree, [card.pk]).get(card.number),
     }
     return render(request, "cards/detail.html", context | place_grid(card.tree) | more, status=status)
 

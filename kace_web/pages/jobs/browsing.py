@@ -22,9 +22,11 @@ from learner.job_kinds import (
     EvaluatedRun,
     FiledCards,
     LearnedRounds,
+    MeasuredCards,
     TriedChanges,
     result_of,
 )
+from learner.measuring import effects
 from learner.teaching.task_suggestion import SuggestedTask
 from solver.errors import InvalidInput
 from solver.grading.regrading import Regraded
@@ -83,6 +85,10 @@ def _results(request: HttpRequest, job: Job) -> dict[str, Any]:
             return comparisons.results(job, compared)
         case TriedChanges(trials):
             return {"trials": trials}
+        case MeasuredCards(measurement):
+            listed = effects.of_measurement(measurement) if measurement else []
+            page = Paginator(listed, 2 * ON_A_PAGE).get_page(request.GET.get("page"))
+            return {"measurement": measurement, "page": page}
         case FiledCards(tree):
             return {"filed_in": tree}
         case Regraded() as regraded:

@@ -1,6 +1,5 @@
 """What a comparison or a reproduction found."""
 
-from collections import Counter
 from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
@@ -49,14 +48,24 @@ def results(job: Job, compared: ComparedArms) -> dict[str, Any]:
 
 def _changed(difference: dict[str, Any], base_tree: int | None, tree: int | None) -> list[dict[str, Any]]:
     """The changed cards, those that the flipped problems read first."""
-    flips = {way: Counter(n for flip in difference[way] for n in flip["cards"]) for way in ("gained", "lost")}
-    counted = [{**card, **{way: flips[way][card["number"]] for way in flips}} for card in difference["cards"]]
-    shown = sorted(counted, key=lambda card: -card["gained"] - card["lost"])[:CARDS_SHOWN]
+    counted = [
+        {
+            **card,
+            **{way: sum(_was_read(card, flip) for flip in difference[way]) for way in ("gained", "lost")},
+        }
+        for card in difference["cards"]
+    ]
+    shown = sorted(counted, key=lambda card: (-card["gained"] - card["lost"], not card["read"]))[:CARDS_SHOWN]
     found = Card.objects.filter(tree__in=[base_tree, tree], number__in=[card["number"] for card in shown])
     keys = {(owner, number): pk for owner, number, pk in found.values_list("tree", "number", "pk")}
     for card in shown:
         card["pk"] = keys.get(((base_tree if card["change"] == "removed" else tree) or 0, card["number"]))
     return shown
+
+
+def _was_read(card: dict[str, Any], flip: dict[str, Any]) -> bool:
+    here = card["change"] != "removed" and card["number"] in flip["cards"]
+    return here or card["base_number"] in flip["base_cards"]
 
 
 @require_safe

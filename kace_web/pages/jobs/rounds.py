@@ -68,6 +68,9 @@ def round_list(request: HttpRequest, pk: int) -> HttpResponse:
         "tree": tree,
         "tab": "rounds",
         "best": best,
+        "off_curve": tree.rounds.filter(validation__isnull=False)
+        .exclude(validation__in=[point.run.pk for point in curve])
+        .count(),
         "frozen": best and tree.versions.filter(snapshot=best.run.snapshot_id).defer("provenance").first(),
         "chart": [
             {

@@ -19,6 +19,7 @@ from cards.proposals.undoing import parts
 from kace_web.accounts.roles import Role, user_of
 from kace_web.pages.cards.forms import CardForm, actor_of, domain_names
 from kace_web.pages.review.filters import QueueFilter
+from learner.measuring import effects, trial_results
 from learner.models import Round
 from learner.teaching import rounds
 from solver.engine.reading import Block
@@ -140,7 +141,8 @@ def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
         "before": Draft.of(before) if before and proposal.action != Proposal.Action.ADD else None,
         "draft": draft,
         "similar": similar_cards(tree, proposal, except_card=proposal.card_id),
-        "trials": proposal.trials.select_related("job").order_by("-pk"),
+        "trials": trial_results.up_to_date(proposal.trials.order_by("-pk")),
+        "effect": effects.of_proposals(tree, tree.proposals.filter(pk=proposal.pk)).get(proposal.pk),
         "round": proposal.batch
         and Round.objects.filter(tree=tree, number=proposal.batch.round_number or 0).first(),
     }

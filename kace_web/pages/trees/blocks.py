@@ -17,6 +17,7 @@ from cards.domain_names import DomainNames
 from cards.models import Proposal, Revision, Tree
 from kace_web.pages.cards.forms import domain_names, number_in
 from kace_web.pages.review.screen import place_grid, waiting_context
+from learner.measuring import effects
 from solver.engine.policy import FALLBACK, READINGS
 from solver.engine.reading import Block, Reading, solver_messages
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
@@ -36,6 +37,7 @@ class Cell:
     cards: list[dict[str, Any]] = field(default_factory=list)
     more: int = 0
     pending: int = 0
+    hurting: int = 0
     shown: int | None = None
     """Characters shown, shared cards included. None for the universal tier and the domain "any"."""
     reached: Sums | None = None
@@ -54,10 +56,13 @@ def _cells(tree: Tree, tally: Tally | None) -> dict[Block, Cell]:
     names, usage = domain_names(tree), BudgetUsage.of(tree)
     cells = {block: Cell(block) for block in (Block(tier, name) for tier in CARD_TIERS for name in names)}
     active = Revision.objects.filter(current_of__tree=tree, active=True).order_by("-pk")
+    measured = {effect.card_id: effect for effect in effects.of_cards(tree).values()}
     for pk, card, title, tier, domain in active.values_list("pk", "card", "title", "tier", "domain__name"):
         if cell := cells.get(Block(tier, domain or ANY_DOMAIN)):
+            effect = measured.get(card)
+            cell.hurting += bool(effect and effect.verdict == "worse")
             if len(cell.cards) < CARDS_IN_A_CELL:
-                cell.cards.append({"pk": card, "revision": pk, "title": title})
+                cell.cards.append({"pk": card, "revision": pk, "title": title, "effect": effect})
             else:
                 cell.more += 1
     pending = tree.proposals.filter(state=Proposal.State.PENDING).values_list("tier", "domain__name")
@@ -123,13 +128,15 @@ def block_detail(request: HttpRequest, pk: int) -> HttpResponse:
     revisions = Revision.objects.filter(
         current_of__tree=tree, card__number__in=[card.number for card in page]
     )
+    shown = list(revisions.select_related("card", "domain").order_by("card__number"))
+    measured = effects.of_cards(tree, [revision.card_id for revision in shown])
     context = {
         "tree": tree,
         "tab": "map",
         "place": block,
         "query": urlencode(block._asdict()),
         "page": page,
-        "revisions": revisions.select_related("card", "domain").order_by("card__number"),
+        "rows": [(revision, measured.get(revision.card.number)) for revision in shown],
         "shown": sum(len(card.text) for card in cards),
         "prompt": solver_messages(content, cards, "(the problem)")[0]["content"] if is_read else None,
         "picker": reading.picker,

@@ -5,7 +5,7 @@ import zlib
 from django.db.models import Model
 
 from cards.models import Batch, Card, Domain, Proposal, Tree, Version
-from learner.models import Round, Trial
+from learner.models import Measurement, Round, Trial
 from solver.models import Dataset, Endpoint, Job, Problem, Run, Trace
 
 TABLES: dict[str, type[Model]] = {
@@ -13,6 +13,7 @@ TABLES: dict[str, type[Model]] = {
         f"{table.__name__.lower()}s": table for table in (Card, Domain, Proposal, Tree, Version, Round, Trial)
     },
     **{f"{table.__name__.lower()}s": table for table in (Dataset, Endpoint, Job, Problem, Run, Trace)},
+    "measurements": Measurement,
     "batches": Batch,
     "comparisons": Job,
 }

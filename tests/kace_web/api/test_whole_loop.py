@@ -66,6 +66,14 @@ def test_from_an_empty_workspace_to_an_export(api, model, worker):
     right = api.get(f"runs/{sources['run_with']}/traces/", outcome="right")["count"]
     assert sources["right_with"] == right <= sources["draws"] and sources["draws"] >= 5
 
+    measuring = {"solver": made.solver, "tree": version["tree"], "calls": 32}
+    assert api.post("measurements/estimate/", **measuring)["calls"][1] == 32
+    (measurement,) = settled(api, api.post("measurements/", **measuring))["measurements"]
+    measured = {each["card"]: each for each in api.get(f"measurements/{measurement}/")["effects"]}
+    standing = api.get(f"trees/{version['tree']}/effects/")
+    assert any(each["pairs"] == 16 for each in standing)
+    assert all(each == measured[each["card"]] for each in standing)
+
     export = api.get(f"versions/{version['id']}/export/")
     copy = api.upload("trees/import/", "tree.json", export, name="copy")
     assert copy["version"]["hash"] == version["hash"] == json.loads(export)["hash"]

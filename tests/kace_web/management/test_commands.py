@@ -12,7 +12,7 @@ from solver import endpoints
 from solver.models import Endpoint
 from tests.conftest import run_kace, until
 from tests.endpoint import error
-from tests.launching import new_tree
+from tests.launching import add_card, new_tree
 
 
 def result(done, status=0):
@@ -52,6 +52,14 @@ def test_eval_and_compare_report_in_json(kace, model, endpoint, demo_dataset):
     assert found["calls_used"] == found["calls_paid"] == len(model.bodies) < found["output_tokens"]
     compared = result(kace("compare", "demo", "--solver", "model", "single", "tiered", "--json"))
     assert (compared["calls_paid"], compared["arms"][1]["accuracy"]) == (0, found["accuracy"])
+
+
+def test_effects_measures_the_cards_and_shows_them_again(kace, endpoint, demo_dataset):
+    add_card(new_tree(method="playbook"), "Idle", "MS", "any")
+    command = ["effects", "tree", "--solver", "model", "--dataset", "demo", "--calls", "32", "--json"]
+    (found,) = result(kace(*command))["effects"]
+    assert (found["card_number"], found["pairs"]) == (1, 16)
+    assert re.search(r"Card 1 +Idle +cannot tell", kace("effects", "tree").stdout)
 
 
 def test_a_command_whose_problems_failed_exits_non_zero(kace, model, endpoint, demo_dataset):

@@ -95,6 +95,8 @@ PAGES = {
     "reproductions/new/": ((REVIEWER, 200), (REVIEWER, 200)),
     "comparisons/new/": ((REVIEWER, 200), (REVIEWER, 200)),
     "trials/new/": ((REVIEWER, 200), (REVIEWER, 200)),
+    "trees/<int:pk>/effects/": ((VIEWER, 200), (REVIEWER, 405)),
+    "trees/<int:pk>/effects/new/": ((REVIEWER, 200), (REVIEWER, 200)),
     "jobs/": ((VIEWER, 200), (REVIEWER, 405)),
     "jobs/<int:pk>/": ((VIEWER, 200), (REVIEWER, 302)),
     "jobs/<int:pk>/control/": ((VIEWER, 405), (REVIEWER, 400)),

@@ -36,7 +36,7 @@ def test_a_comparison_pairs_problems_and_shows_flips_beside_their_cards(worker, 
     assert (base, cards["verdict"], plain["verdict"], lean["value"]) == (None, "better", "cannot tell", 1)
     assert (cards["paired_problems"], cards["dropped_pairs"], cards["gained_count"]) == (11, 1, 11)
     assert (cards["cards"], cards["gained"][0]["cards"]) == (
-        [{"number": 1, "title": "Magic", "change": "added"}],
+        [{"number": 1, "base_number": None, "title": "Magic", "change": "added", "read": True}],
         [1],
     )
 
