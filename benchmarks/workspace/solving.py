@@ -37,7 +37,8 @@ class Solving:
         self.answers = dict(Problem.objects.values_list("pk", "answer"))
         texts, now = [prose.reply() for _ in range(10)], timezone.now()
         Reply.objects.bulk_create(
-            Reply(f"reply-{n}", "stop", "made-up", 500, 4000, now, texts[n % 10]) for n in range(replies)
+            Reply(f"reply-{n}", "stop", "made-up", 500, 4000, created=now, text=texts[n % 10])
+            for n in range(replies)
         )
 
     def finish(self, run):
