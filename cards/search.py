@@ -2,6 +2,8 @@
 
 from django.db.models import Q
 
+from solver.text_search import containing
+
 WORDS_SEARCHED = 10
 
 
@@ -9,7 +11,7 @@ def matching(search: str) -> Q:
     """Matches revisions that contain every word. A number, with or without "#", also matches its card."""
     found = Q()
     for word in search.split()[:WORDS_SEARCHED]:
-        matches = Q(title__icontains=word) | Q(use_when__icontains=word) | Q(body__icontains=word)
+        matches = containing("title", word) | containing("use_when", word) | containing("body", word)
         number = word.lstrip("#")
         found &= matches | Q(card__number=number) if number.isascii() and number.isdigit() else matches
     return found

@@ -27,6 +27,8 @@ def _escape_formula(cell: str) -> str:
 
 
 def _looks_like_formula(cell: str) -> bool:
+    # Apostrophes already there get one more, so that reading the cell removes only ours.
+    cell = cell.lstrip("'")
     return bool(_FORMULA.match(cell)) and not _PLAIN_NUMBER.fullmatch(cell)
 
 

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from solver.datasets.imports.importing import InputFile, import_files
+from solver.datasets.imports.importing import import_files
 from solver.datasets.imports.options import Options
+from solver.datasets.imports.parsing import InputFile
 from solver.datasets.store import NewProblem, add_problems
 from solver.engine.tree import Tree
 from solver.models import Job, Run, Snapshot, Trace
@@ -25,9 +26,9 @@ def saved(tmp_path):
 
 @pytest.fixture
 def imported(db, saved):
-    def run(content, name="problems", split=None, into="set", **options):
+    def run(content, name="problems", split=None, into="set", update_answers=False, **options):
         source = InputFile(saved(content, name), name, split)
-        return import_files(into, [source], Options(**options), actor="ada")
+        return import_files(into, [source], Options(**options), update_answers=update_answers, actor="ada")
 
     return run
 

@@ -16,13 +16,13 @@ from cards.models import Card, Label, Tree, Version
 from kace_web.accounts.roles import user_of
 from kace_web.rendering.errors import form_errors
 from kace_web.v1.live_solve import RETRY_AFTER, LiveSolve, TooManySolves, default_endpoint, streamed
-from solver.datasets import store
+from solver.datasets import editing, store
 from solver.engine.llm.calls import EndpointError
 from solver.engine.result import checked_problem
 from solver.engine.solve import Solution
 from solver.engine.text import MAX_NAME, MAX_PROBLEM_LENGTH
 from solver.errors import InvalidInput
-from solver.models import Dataset, Endpoint, Split
+from solver.models import Dataset, Endpoint, Problem, Split
 
 _CARDS_LISTED = 60
 
@@ -103,16 +103,16 @@ def playground_keep(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with form_errors(form):
             chosen = form.cleaned_data
-            problem = store.NewProblem(checked_problem(chosen["problem"]), chosen["answer"])
-            added = store.add_problems(
-                chosen["dataset"],
-                [problem],
-                split=chosen["split"],
-                source="playground",
-                actor=user_of(request).username,
-            )
+            text, actor = checked_problem(chosen["problem"]), user_of(request).username
+            problem = store.NewProblem(text, chosen["answer"], split=chosen["split"])
+            added = editing.offer_problem(chosen["dataset"], problem, source="playground", actor=actor)
             request.session["playground_dataset"] = added.dataset.name
-            return render(request, "playground/keep.html", {"added": added})
+            context = {"added": added, "keep": form}
+            if "update" in request.POST:
+                context["updated"] = editing.update_answers(added, source="playground", actor=actor)
+            else:
+                context["stored"] = Problem.objects.filter(pk__in=added.differing).first()
+            return render(request, "playground/keep.html", context)
     return render(request, "playground/keep.html", {"keep": form}, status=400)
 
 

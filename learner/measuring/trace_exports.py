@@ -63,7 +63,7 @@ def filtered(
         "tier": tier,
         "domain": clean(domain),
         "problem": problem,
-        "problem__text__icontains": clean(search).strip(),
+        "problem__search_text__contains": clean(search).strip().casefold(),
     }
     conditions = {name: value for name, value in asked.items() if value}
     return run.traces.filter(OUTCOMES.get(outcome, Q()), **conditions).order_by("pk")

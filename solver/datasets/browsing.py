@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Case, Count, Expression, F, TextField, When, Window
+from django.db.models import Case, Count, Expression, F, Q, TextField, When, Window
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast, RowNumber
 
@@ -14,7 +14,7 @@ from solver.datasets.levels import value_matcher
 from solver.datasets.search import filter_by_search
 from solver.datasets.store import checked_split
 from solver.engine.text import clean
-from solver.models.problems import Dataset, Problem, ProblemQuerySet, Split
+from solver.models.problems import HELD_OUT, Dataset, Problem, ProblemQuerySet, Split
 
 # Counting every match of a common word would read the whole dataset.
 MAX_MATCHES = 250
@@ -105,8 +105,11 @@ def duplicated(dataset: Dataset) -> ProblemQuerySet:
 
 
 def withheld(dataset: Dataset) -> ProblemQuerySet:
-    """The dataset's training problems that have a validation or test duplicate."""
-    return duplicated(dataset).withheld()
+    """Training problems with a held-out duplicate: the dataset's own, and those it withholds elsewhere."""
+    own = duplicated(dataset).order_by()
+    held_out = own.filter(split__in=HELD_OUT).values("family")
+    candidates = Problem.objects.filter(family__in=own.values("family")).alias(owner=F("dataset_id") + 0)
+    return candidates.filter(Q(owner=dataset.pk) | Q(family__in=held_out)).withheld().order_by("pk")
 
 
 def duplicates_of(problems: Sequence[Problem]) -> dict[int, list[Problem]]:

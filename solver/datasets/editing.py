@@ -1,22 +1,39 @@
-"""Edits problems and deletes datasets. A problem's text is never edited, because traces depend on it."""
+"""Adds and edits single problems. A problem's text is never edited, because traces depend on it."""
 
-from django.db import DEFAULT_DB_ALIAS, transaction
-from django.db.models import ManyToOneRel, ProtectedError
+from collections.abc import Mapping
+from contextlib import suppress
 
-from solver.datasets.store import NewProblem, add_problems, answer_error
-from solver.engine.text import clean
+from django.db import IntegrityError, transaction
+
+from solver.datasets.additions import next_numbers
+from solver.datasets.store import Added, NewProblem, add_problems, answer_error
+from solver.engine.answers import Verdict
+from solver.engine.answers.rules import rules_for
+from solver.engine.text import clean, clean_name
 from solver.errors import Conflict, InvalidInput
 from solver.grading.regrading import recount, regrade
-from solver.models.problems import Dataset, Problem, ProblemChange
+from solver.models.problems import Addition, Dataset, Problem, ProblemChange
 
 BY_HAND = "added by hand"
 
 
 def add_problem(name: str, problem: NewProblem, *, actor: str) -> Problem:
-    added = add_problems(name, [problem], source=BY_HAND, actor=actor)
+    added = offer_problem(name, problem, source=BY_HAND, actor=actor)
+    for stored in Problem.objects.filter(pk__in=added.differing):
+        raise InvalidInput(
+            f"{added.dataset.name} already has this problem, with the answer “{stored.answer[:80]}”. "
+            f"To replace that, correct problem {stored.pk}."
+        )
     if not added.problem_ids:
         raise InvalidInput(f"{added.dataset.name} already has this problem.")
     return Problem.objects.get(pk=added.problem_ids[0])
+
+
+def offer_problem(name: str, problem: NewProblem, *, source: str, actor: str) -> Added:
+    """Adds one problem unless the dataset has it."""
+    if dataset := Dataset.objects.filter(name=clean_name(name, "dataset")).first():
+        _check_kind(dataset, problem.text, problem.answer)
+    return add_problems(name, [problem], source=source, actor=actor)
 
 
 def correct_answer(problem: Problem, answer: str, *, seen: str | None = None, actor: str) -> None:
@@ -24,21 +41,57 @@ def correct_answer(problem: Problem, answer: str, *, seen: str | None = None, ac
     answer = clean(answer).strip()
     if cause := answer_error(answer):
         raise InvalidInput(f"Nothing was changed: {cause}.")
-    with transaction.atomic():
-        old = Problem.objects.select_for_update(no_key=True).get(pk=problem.pk).answer
-        if seen is not None and seen.split() != old.split() and old != answer:
-            raise Conflict(
-                f"Nothing was saved: another edit has just changed the answer to “{old}”. "
-                "Check it, then save again if you still want to replace it."
-            )
-        if old != answer:
-            Problem.objects.filter(pk=problem.pk).update(answer=answer)
-            problem.changes.create(
-                kind=ProblemChange.Kind.CORRECTED, old_answer=old, new_answer=answer, actor=actor
-            )
+    _check_kind(problem.dataset, problem.text, answer)
+    correct_answers({problem.pk: answer}, seen=seen, actor=actor)
     problem.answer = answer
-    # Regrade even if nothing changed, so that saving again completes an interrupted regrade.
-    regrade([problem.pk], actor)
+
+
+def correct_answers(
+    answers: Mapping[int, str], *, seen: str | None = None, actor: str
+) -> list[tuple[int, str, str]]:
+    """Takes a new answer for each id. Returns the id, old and new answer of those that changed."""
+    # Imported here, so that callers that correct nothing do not wait for numpy to load.
+    from solver.datasets.duplicates.families import match_again
+
+    changed = []
+    with transaction.atomic():
+        for pk, answer in sorted(answers.items()):
+            stored = Problem.objects.filter(pk=pk)
+            old = stored.select_for_update(no_key=True).values_list("answer", flat=True).first()
+            if old is None or old == answer:
+                continue
+            if seen is not None and seen.split() != old.split():
+                raise Conflict(
+                    f"Nothing was saved: another edit has just changed the answer to “{old}”. "
+                    "Check it, then save again if you still want to replace it."
+                )
+            stored.update(answer=answer)
+            ProblemChange.objects.create(
+                problem_id=pk,
+                kind=ProblemChange.Kind.CORRECTED,
+                old_answer=old,
+                new_answer=answer,
+                actor=actor,
+            )
+            changed.append((pk, old, answer))
+    # Even if nothing changed, so that saving again completes an interrupted correction.
+    match_again(list(answers))
+    regrade(list(answers), actor)
+    return changed
+
+
+def update_answers(added: Added, *, source: str, actor: str) -> int:
+    """Takes the other answers that were offered, and lists that under the dataset's sources to be undone."""
+    changed = correct_answers(added.differing, actor=actor)
+    if changed and added.addition:
+        Addition.objects.filter(number=added.addition).update(corrections=changed)
+    elif changed:
+        fields = {"dataset": added.dataset, "source": clean(source), "size": 0, "created_by": actor}
+        for number in next_numbers():
+            with suppress(IntegrityError), transaction.atomic():
+                Addition.objects.create(number=number, corrections=changed, **fields)
+                break
+    return len(changed)
 
 
 def set_excluded(problem: Problem, excluded: bool, *, actor: str) -> None:
@@ -50,27 +103,13 @@ def set_excluded(problem: Problem, excluded: bool, *, actor: str) -> None:
     recount([problem.pk])
 
 
-def delete_dataset(dataset: Dataset) -> None:
-    in_use_error = InvalidInput(
-        f"{dataset.name} cannot be deleted, because runs or cards refer to its problems."
-    )
-    with transaction.atomic():
-        if _referred_to(dataset):
-            raise in_use_error
-        dataset.additions.update(problem_ids=b"", fingerprints=b"", skipped=[])
-        ProblemChange.objects.filter(problem__dataset=dataset).delete()
-        # Nothing refers to the problems now. A normal delete would load each one to check that.
-        dataset.problems.all()._raw_delete(DEFAULT_DB_ALIAS)
-        try:
-            dataset.delete()
-        except ProtectedError as error:
-            raise in_use_error from error
-
-
-def _referred_to(dataset: Dataset) -> bool:
-    """Whether any table, in this app or another, has a foreign key to one of the dataset's problems."""
-    return any(
-        link.field.model._default_manager.filter(**{f"{link.field.name}__dataset": dataset}).exists()
-        for link in Problem._meta.get_fields(include_hidden=True)
-        if isinstance(link, ManyToOneRel) and link.related_model is not ProblemChange
-    )
+def _check_kind(dataset: Dataset, text: str, answer: str) -> None:
+    """An answer that its own kind cannot read would make every attempt wrong."""
+    kind = dataset.kind
+    wanted = {
+        "choice": "the letter of one of the problem's options",
+        "label": "one of the labels, which are listed under Grading",
+        "number": "one number",
+    }.get(kind.name)
+    if wanted and not dataset.grader and rules_for(kind, text).grade(answer, answer) is not Verdict.EQUAL:
+        raise InvalidInput(f"Nothing was changed: an answer in {dataset.name} must be {wanted}.")

@@ -21,26 +21,28 @@ def split_at_random(
     """Moves random training problems to test and validation, stratified by subject.
 
     `test` and `validation` are final sizes: a count ("200") or a fraction of the dataset ("0.2", "20%").
-    Duplicates stay in one split. With `everything`, current test and validation problems are reassigned
-    too. Returns the size of each split.
+    Duplicates stay in one split. With `everything`, the current problems of each split that is given a size
+    are reassigned too. Returns the size of each split.
     """
-    rows = list(
-        _movable_problems(dataset, everything).in_use().values_list("pk", "split", "family", "subject")
-    )
-    have = Counter(split_sizes(dataset))
-    total = sum(have[split] for split in Split.values)
-    wanted = {}
-    for name, size in ((Split.TEST, test), (Split.VALIDATION, validation)):
-        wanted[name] = _parse_size(size, total) - (have[name] if size.strip() and not everything else 0)
+    sizes = _given(test, validation)
+    if not sizes:
+        raise InvalidInput("Give a test or validation size.")
+    movable = Problem.objects.filter(dataset=dataset, split__in=[Split.TRAIN, *(sizes if everything else ())])
+    rows = list(movable.in_use().order_by("pk").values_list("pk", "split", "family", "subject"))
+    have = split_sizes(dataset)
+    final = {name: _parse_size(size, sum(have.values())) for name, size in sizes.items()}
+    wanted = {name: size - (0 if everything else have[name]) for name, size in final.items()}
+    for name in wanted:
         if wanted[name] < 0:
             raise InvalidInput(
                 f"{dataset.name} has {have[name]:,} {name} problems already. To have fewer, choose to "
                 "redistribute all problems, including those already held out."
             )
-    if sum(wanted.values()) > len(rows) or not (test.strip() or validation.strip()):
+    if sum(wanted.values()) > len(rows):
+        available = sum(have[name] for name in (Split.TRAIN, *sizes))
         raise InvalidInput(
-            f"That holds out {sum(wanted.values()):,} of the {len(rows):,} problems that can be split. "
-            "Give a test or validation size that fits."
+            f"That asks for {sum(final.values()):,} {' and '.join(sizes)} problems, but {dataset.name} "
+            f"has only {available:,} to choose from. Give a size that fits."
         )
     members: dict[int, list[int]] = defaultdict(list)
     strata: dict[str, list[int]] = defaultdict(list)
@@ -64,7 +66,7 @@ def split_at_random(
         )
     )
     for _, family in sorted(positions, key=lambda point: (point[1] in learned, point[0])):
-        split = next((each for each in wanted if wanted[each] >= len(members[family])), Split.TRAIN)
+        split = next((each for each in wanted if wanted[each] >= len(members[family])), Split.TRAIN.value)
         if split in wanted:
             wanted[split] -= len(members[family])
         target.update(dict.fromkeys(members[family], split))
@@ -79,15 +81,14 @@ def split_by_column(
     name = next((each for each in names if each.casefold() == column.strip().casefold()), None)
     if name is None:
         raise InvalidInput(f"{dataset.name} has no such column. It has: {', '.join(names)}.")
-    if not (test.strip() or validation.strip()):
+    if not (given := _given(test, validation)):
         raise InvalidInput(f"Name the values of {name} to hold out.")
     pool = _movable_problems(dataset, everything).annotate(value=column_value(name))
     rows = list(pool.values_list("pk", "split", "value"))
     values = sorted({value for *_, value in rows if value})
     target: dict[str, str] = {}
-    for split, wanted in ((Split.TEST, test), (Split.VALIDATION, validation)):
-        matching = list(filter(value_matcher(wanted), values)) if wanted.strip() else []
-        if wanted.strip() and not matching:
+    for split, wanted in given.items():
+        if not (matching := list(filter(value_matcher(wanted), values))):
             listing = ", ".join(values[:60]) or "none"
             raise InvalidInput(
                 f"No problem that can be split has {name} {wanted}. The values are: {listing}."
@@ -95,8 +96,18 @@ def split_by_column(
         if both := target.keys() & matching:
             raise InvalidInput(f"{name} {min(both)} is named for both test and validation. Choose one.")
         target.update(dict.fromkeys(matching, split))
-    moves = {pk: new for pk, split, value in rows if (new := target.get(value, Split.TRAIN)) != split}
+    moves = {
+        pk: new
+        for pk, split, value in rows
+        if (new := target.get(value, Split.TRAIN if split in given else split)) != split
+    }
     return _move(dataset, moves)
+
+
+def _given(test: str, validation: str) -> dict[str, str]:
+    """A split that is left blank is left as it is."""
+    asked = {Split.TEST.value: test.strip(), Split.VALIDATION.value: validation.strip()}
+    return {split: text for split, text in asked.items() if text}
 
 
 def _movable_problems(dataset: Dataset, everything: bool) -> ProblemQuerySet:
@@ -105,7 +116,6 @@ def _movable_problems(dataset: Dataset, everything: bool) -> ProblemQuerySet:
 
 
 def _parse_size(size: str, total: int) -> int:
-    size = size.strip() or "0"
     try:
         number = Decimal(size.removesuffix("%")) / (100 if size.endswith("%") else 1)
         if 0 <= number <= 1 and not size.isdigit():

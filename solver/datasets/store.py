@@ -1,7 +1,7 @@
 """Looks up datasets by name, and adds problems. Every new problem goes through `add_problems`."""
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from struct import pack
@@ -11,16 +11,16 @@ from django.db import IntegrityError, transaction
 from django.db.models import Max
 
 from solver.bulk import chunks, insert_rows
+from solver.datasets.additions import next_numbers
 from solver.datasets.search import search_text
 from solver.engine.text import MAX_PROBLEM_LENGTH, clean, clean_name, digest
-from solver.errors import Conflict, InvalidInput, NotFound
+from solver.errors import InvalidInput, NotFound
 from solver.models.problems import Addition, Dataset, Problem, Split
 
 MAX_ANSWER_LENGTH = 2_000
 MAX_LABEL_LENGTH = 200
 MAX_LABELS = 1_000
 _SPLITS = frozenset(Split.values)
-_MAX_TRIES = 20
 _ROW_FIELDS = (
     "text",
     "answer",
@@ -56,7 +56,9 @@ class Added:
     addition: int | None
     """The number of the Addition row, or None if no problem was new."""
     already_there: int
-    """How many problems were skipped because the dataset already had them in the same split."""
+    """How many problems were skipped because the dataset already had them."""
+    differing: dict[int, str]
+    """Those of them that were offered with another answer: the stored problem's id, and that answer."""
 
 
 def find(name: str) -> Dataset:
@@ -108,7 +110,7 @@ def add_problems(
     Call it outside any transaction: the slow duplicate check runs first, to keep the write short.
     """
     # Imported here, so that callers that only need `find` do not wait for numpy to load.
-    from solver.datasets.duplicates import families, normalising
+    from solver.datasets.duplicates import boilerplate, families, normalising
 
     name, source, problems = clean_name(name, "dataset"), clean(source), list(problems)
     incoming = [_row(problem, checked_split(problem.split or split)) for problem in problems]
@@ -120,15 +122,18 @@ def add_problems(
         "level": list({clean(each.level) for each in problems} - {""})[:MAX_LABELS],
     }
     content = digest([(text, split) for text, _, split, *_ in incoming])
-    normalised = [normalising.normalise_problem(text, answer) for text, answer, *_ in incoming]
+    shared = boilerplate.shared_sentences([text for text, *_ in incoming])
+    ignored = shared | families.stored_boilerplate()
+    normalised = [normalising.normalise_problem(text, answer, ignored) for text, answer, *_ in incoming]
     fingerprints = families.fingerprints(normalised)
 
-    for _ in range(_MAX_TRIES):
-        number = (Addition.objects.aggregate(last=Max("number"))["last"] or 0) + 1
-        assignment = families.match(normalised, fingerprints)
-        new_indices = _new_row_indices(name, incoming, content, assignment.stored_families)
+    numbers = next_numbers()
+    while True:
+        number = next(numbers)
+        assignment = families.match(normalised, fingerprints, ignored)
+        new_indices, differing = _compare_with_stored(name, incoming, content, assignment.stored_families)
         if not new_indices:
-            return Added(find(name), [], None, len(incoming))
+            return Added(find(name), [], None, len(incoming), differing)
         addition = Addition(
             number,
             content=content,
@@ -137,6 +142,7 @@ def add_problems(
             column_names=column_names,
             labels=labels,
             skipped=list(skipped),
+            boilerplate=sorted(shared),
             created_by=actor,
         )
         rows = [(assignment.families[index], *incoming[index]) for index in new_indices]
@@ -146,8 +152,7 @@ def add_problems(
                 dataset, _ = Dataset.objects.get_or_create(
                     name=name, defaults={"source": source, "created_by": actor, **(settings or {})}
                 )
-                for old, new in assignment.merged.items():
-                    Problem.objects.filter(family=old).update(family=new)
+                assignment.merge()
                 ids = _insert(dataset, rows)
                 addition.dataset = dataset
                 addition.problem_ids = pack(f"<{len(ids)}q", *ids)
@@ -155,10 +160,7 @@ def add_problems(
                 addition.save()
         except IntegrityError:
             continue  # A concurrent import took this number. Check against its problems too.
-        return Added(dataset, ids, number, len(incoming) - len(new_indices))
-    raise Conflict(
-        "Nothing was added, because other imports kept interrupting the duplicate check. Try again."
-    )
+        return Added(dataset, ids, number, len(incoming) - len(new_indices), differing)
 
 
 def _row(problem: NewProblem, split: str) -> Row:
@@ -178,28 +180,45 @@ def _row(problem: NewProblem, split: str) -> Row:
     )
 
 
-def _new_row_indices(name: str, incoming: Sequence[Row], content: str, families: set[int]) -> list[int]:
-    """The indices of the rows that the dataset does not yet have in the same split."""
+def _compare_with_stored(
+    name: str, incoming: Sequence[Row], content: str, families: set[int]
+) -> tuple[list[int], dict[int, str]]:
+    """The indices of the rows that the dataset lacks, and the other answers offered for those that it has.
+
+    It has a row if a problem with that text is in the row's split, or was imported into it and then moved.
+    """
     dataset = Dataset.objects.filter(name=name).first()
-    present: Counter[tuple[str, str]] = Counter()
-    if dataset:
-        # Importing the same file again adds nothing, even if its problems have since changed split.
-        if dataset.additions.filter(content=content).exists():
-            return []
-        for some in chunks(list(families)):
-            stored = Problem.objects.filter(family__in=some).values_list("dataset", "text", "split")
-            present.update((text, split) for owner, text, split in stored if owner == dataset.pk)
-    new_indices = []
-    for index, (text, _, split, *_) in enumerate(incoming):
-        if present[text, split]:
-            present[text, split] -= 1
-        else:
-            new_indices.append(index)
-    return new_indices
+    if not dataset:
+        return list(range(len(incoming))), {}
+    same_file = dataset.additions.filter(content=content).exists()
+    stored: dict[str, list[tuple[int, str, tuple[str, str]]]] = defaultdict(list)
+    fields = ("dataset", "text", "pk", "answer", "split", "imported_split")
+    for some in chunks(list(families)):
+        for owner, text, pk, answer, split, first in Problem.objects.filter(family__in=some).values_list(
+            *fields
+        ):
+            if owner == dataset.pk:
+                stored[text].append((pk, answer, (split, first or Split.TRAIN)))
+    unmatched, differing = list(range(len(incoming))), {}
+    # Equal answers pair up first, since a file may hold one text twice.
+    for same_answer in (True, False):
+        indices, unmatched = unmatched, []
+        for index in indices:
+            text, answer, split, *_ = incoming[index]
+            for place, (pk, old, splits) in enumerate(stored.get(text, ())):
+                if (same_file or split in splits) and (old == answer or not same_answer):
+                    del stored[text][place]
+                    if old != answer:
+                        differing[pk] = answer
+                    break
+            else:
+                unmatched.append(index)
+    return unmatched, differing
 
 
 def _insert(dataset: Dataset, rows: Sequence[tuple[Any, ...]]) -> list[int]:
     """Inserts rows of a family followed by a `Row`, and returns the new ids in order."""
     last = Problem.objects.aggregate(last=Max("pk"))["last"] or 0
-    insert_rows(Problem, ("dataset_id", "family", *_ROW_FIELDS), [(dataset.pk, *row) for row in rows])
+    names, split = ("dataset_id", "imported_split", "family", *_ROW_FIELDS), _ROW_FIELDS.index("split") + 1
+    insert_rows(Problem, names, [(dataset.pk, row[split], *row) for row in rows])
     return list(dataset.problems.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True))

@@ -73,6 +73,13 @@ class ProblemQuerySet(models.QuerySet["Problem"]):
 class Problem(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="problems")
     split = models.CharField(max_length=10, choices=Split, default=Split.TRAIN)
+    imported_split = models.CharField(
+        max_length=10,
+        choices=Split,
+        blank=True,
+        default="",
+        help_text="Where it was added. Empty if unknown.",
+    )
     excluded = models.BooleanField(default=False)
     family = models.BigIntegerField(help_text="Shared by problems that are the same or nearly so.")
     subject = models.TextField(blank=True)
@@ -98,6 +105,7 @@ class Addition(models.Model):
 
     Numbers are consecutive, so two concurrent imports collide on the primary key, and the loser repeats
     its duplicate check. The row is kept when its dataset is deleted, so that no number is reused.
+    A correction takes a number too, in a row with no dataset, since it changes what is a duplicate.
     """
 
     number = models.PositiveIntegerField(primary_key=True)
@@ -108,6 +116,8 @@ class Addition(models.Model):
     column_names = models.JSONField(default=list)
     labels = models.JSONField(default=dict, help_text="The subjects and the levels that occur.")
     skipped = models.JSONField(default=list, help_text="File, number and fault of each row left out.")
+    corrections = models.JSONField(default=list, help_text="Problem, old and new answer of each update.")
+    boilerplate = models.JSONField(default=list, help_text="Sentences that many of its problems share.")
     created_by = models.CharField(max_length=150, blank=True)
     created = models.DateTimeField(auto_now_add=True)
     problem_ids = models.BinaryField()

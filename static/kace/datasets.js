@@ -26,7 +26,8 @@ for (const form of document.querySelectorAll("form[data-busy]")) {
 }
 
 // Refresh the preview when an option changes. Text fields refresh only on Enter, because their change
-// event also fires when the user clicks Import, and would replace that submission.
+// event also fires when the user clicks Import, and would replace that submission. A list of several
+// columns takes several clicks, so it waits for the Preview button.
 document.querySelector("[data-refreshes]")?.addEventListener("change", ({ target }) => {
-  if (target.type !== "text") target.form.requestSubmit();
+  if (!["text", "number", "select-multiple"].includes(target.type)) target.form.requestSubmit();
 });

@@ -8,11 +8,12 @@ from django.http import StreamingHttpResponse
 from rest_framework import serializers as s
 from rest_framework.request import Request
 
+from kace_web.api.framework.access import name_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Row, find, text, texts, whole
 from kace_web.api.trees.trees import NameFilter
 from kace_web.rendering.downloads import download
-from solver.datasets import browsing, editing, splitting
+from solver.datasets import browsing, splitting, undoing
 from solver.datasets.exporting import MEDIA_TYPES, export_lines
 from solver.models.problems import Addition, Dataset, Split
 
@@ -77,7 +78,7 @@ def get_dataset(request: Request, pk: int) -> Dataset:
 @routes.delete("datasets/<int:pk>/")
 def delete_dataset(request: Request, pk: int) -> None:
     """Delete a dataset that no run or card refers to."""
-    editing.delete_dataset(find(Dataset, pk))
+    undoing.delete_dataset(find(Dataset, pk))
 
 
 class AdditionSerializer(Row):
@@ -96,6 +97,12 @@ def list_sources(request: Request, pk: int) -> QuerySet[Addition]:
     return find(Dataset, pk).additions.order_by("-number")
 
 
+@routes.delete("datasets/<int:pk>/sources/<int:number>/")
+def undo_import(request: Request, pk: int, number: int) -> None:
+    """Undo an import: remove its problems, and put back the answers that it updated."""
+    undoing.undo_import(find(Dataset, pk), number, actor=name_of(request))
+
+
 class Splitting(Input):
     test = text(500, default="", help_text='A count ("200") or share ("20%"), or values ("2023-2024").')
     validation = text(500, default="")
@@ -104,7 +111,7 @@ class Splitting(Input):
     )
     seed = whole(0, default=0)
     everything = s.BooleanField(
-        default=False, help_text="Also redistribute the current validation and test problems."
+        default=False, help_text="Also redistribute the current problems of each split that is given."
     )
 
 

@@ -6,20 +6,27 @@ from contextlib import contextmanager
 from rest_framework import serializers as s
 from rest_framework.request import Request
 
+from kace_web.api.answer_kinds import AnswerKindSerializer
 from kace_web.api.datasets.datasets import DatasetDetail
 from kace_web.api.framework.access import name_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.serializers import Data, Input, text, texts
-from solver.datasets import browsing
+from kace_web.api.framework.serializers import Data, Input, Reference, text, texts, whole
 from solver.datasets.imports import hub, importing, uploads
-from solver.datasets.imports.options import DECIMAL_MARKS, MAX_FILES, NO_COLUMN, ROLES, Options
+from solver.datasets.imports.options import (
+    ANSWER_FORMS,
+    DECIMAL_MARKS,
+    GRADERS,
+    MAX_FILES,
+    NO_COLUMN,
+    ROLES,
+    Options,
+)
+from solver.datasets.imports.parsing import InputFile
 from solver.datasets.imports.presets import PRESETS, preset_named
 from solver.engine.text import MAX_NAME
-from solver.models import Split
+from solver.models import Endpoint, Split
 
 routes = Routes("Datasets")
-
-_ROWS_PREVIEWED = 10
 
 
 class ParseOptions(Input):
@@ -28,13 +35,20 @@ class ParseOptions(Input):
     split = s.ChoiceField(
         Split.values,
         required=False,
-        help_text="If omitted, the file's name or split column decides. The default is train.",
+        help_text="If omitted, the file's split column decides, then its name. The default is train.",
     )
     levels = text(200, help_text='Import only these levels, such as "4-5".')
     sheet = text(200, help_text="The sheet to read, if the file has several.")
     encoding = text(40, help_text="The file's text encoding, such as cp1251.")
     decimal = s.ChoiceField(DECIMAL_MARKS, required=False)
     no_header = s.BooleanField(required=False)
+    grader = s.ChoiceField(GRADERS, required=False, help_text="If omitted, the dataset's kind or a guess.")
+    tolerance = s.FloatField(min_value=0, required=False, help_text="For number: the largest difference.")
+    decimals = whole(0, 20, required=False, help_text="For number: compare to this many decimals.")
+    judge = Reference(Endpoint, required=False, help_text="The id of the endpoint that judges answers.")
+    answer_form = s.ChoiceField(
+        ANSWER_FORMS, required=False, help_text="How a multiple-choice answer names its option."
+    )
 
     def get_fields(self) -> dict[str, s.Field]:
         columns = {
@@ -54,10 +68,17 @@ class Target(Input):
     name = s.CharField(
         max_length=MAX_NAME, help_text="The dataset's name. If it exists, the problems are added to it."
     )
+    update_answers = s.BooleanField(
+        default=False, help_text="Problems that the dataset already has take the file's answers."
+    )
 
 
 class Upload(Target, Files):
     pass
+
+
+class PreviewedFiles(Files):
+    name = text(MAX_NAME, default="", help_text="The dataset to add to, whose kind of answer then applies.")
 
 
 class FromHub(Target, ParseOptions):
@@ -86,7 +107,13 @@ class ImportedProblems(s.Serializer):
     summary = s.CharField()
     added = s.IntegerField()
     already_there = s.IntegerField()
-    withheld = s.IntegerField(help_text="Training problems with a held-out duplicate. No teacher sees them.")
+    differing = s.IntegerField(help_text="Of those already there, how many have another answer in the file.")
+    updated = s.IntegerField(help_text="How many stored answers were replaced.")
+    answer_kind = AnswerKindSerializer()
+    withheld = s.IntegerField(
+        help_text="Training problems, here or elsewhere, that a duplicate keeps from the teacher."
+    )
+    notes = texts()
     skipped = SkippedRow(many=True)
 
 
@@ -99,21 +126,28 @@ class PreviewedProblem(s.Serializer):
 
 
 class Preview(s.Serializer):
-    file = s.CharField(source="source.name")
-    column_names = texts(source="names")
-    columns = s.DictField(child=s.CharField(), help_text="The column chosen for each role.")
-    problems = PreviewedProblem(many=True, help_text=f"The first {_ROWS_PREVIEWED} problems.")
-    skipped = SkippedRow(many=True, help_text=f"Unusable rows among the first {importing.SAMPLE_ROWS}.")
+    file = s.CharField()
+    column_names = texts()
+    columns = s.DictField(child=s.CharField(), help_text="The columns chosen for each role.")
+    unused_columns = texts(help_text="The solver sees none of these.")
+    answer_kind = AnswerKindSerializer(allow_null=True)
+    prompt = s.CharField(help_text="What a new tree sends to the solver for the first problem.")
+    usable = s.IntegerField()
+    unusable = s.IntegerField()
+    problems = PreviewedProblem(many=True, help_text=f"The first {importing.PROBLEMS_SHOWN} problems.")
+    skipped = SkippedRow(many=True, help_text=f"The first {importing.SKIPPED_SHOWN} unusable rows.")
+    notes = texts()
     error = s.CharField(help_text="The error that would stop an import, or an empty string.")
 
 
 def _options(body: Data) -> Options:
     chosen = {name: body[name] for name in body.keys() & Options.__dataclass_fields__}
+    chosen["judge"] = body["judge"].name if "judge" in body else ""
     return Options({role: body.get(f"{role}_column", "") for role in ROLES}, **chosen)
 
 
 @contextmanager
-def _sources(upload: uploads.Upload, body: Data) -> Iterator[list[importing.InputFile]]:
+def _sources(upload: uploads.Upload, body: Data) -> Iterator[list[InputFile]]:
     try:
         yield [source._replace(split=body.get("split", source.split)) for source in upload.sources]
     finally:
@@ -122,16 +156,15 @@ def _sources(upload: uploads.Upload, body: Data) -> Iterator[list[importing.Inpu
 
 def _import(request: Request, upload: uploads.Upload, body: Data) -> Data:
     with _sources(upload, body) as sources:
-        imported = importing.import_files(body["name"], sources, _options(body), actor=name_of(request))
-    added = imported.added
-    return {
-        "dataset": DatasetDetail.load([added.dataset.pk])[0],
-        "summary": imported.summary,
-        "added": len(added.problem_ids),
-        "already_there": added.already_there,
-        "withheld": browsing.withheld(added.dataset).count(),
-        "skipped": imported.skipped,
-    }
+        imported = importing.import_files(
+            body["name"],
+            sources,
+            _options(body),
+            update_answers=body["update_answers"],
+            actor=name_of(request),
+        )
+    dataset = imported.added.dataset
+    return imported.report() | {"dataset": DatasetDetail.load([dataset.pk])[0], "answer_kind": dataset.kind}
 
 
 @routes.post("datasets/import/", body=Upload, upload=True, gives=ImportedProblems, status=201)
@@ -140,12 +173,12 @@ def import_files(request: Request, body: Data) -> Data:
     return _import(request, uploads.stage_files(body["file"]), body)
 
 
-@routes.post("datasets/import/preview/", body=Files, upload=True, gives=Preview(many=True))
+@routes.post("datasets/import/preview/", body=PreviewedFiles, upload=True, gives=Preview(many=True))
 def preview_files(request: Request, body: Data) -> list[Data]:
     """See how files would be read. Nothing is stored."""
     with _sources(uploads.stage_files(body["file"]), body) as sources:
-        parsed_files = [importing.preview(source, _options(body)) for source in sources]
-    return [vars(each) | {"problems": each.problems[:_ROWS_PREVIEWED]} for each in parsed_files]
+        found = importing.preview(body["name"], sources, _options(body))
+    return [each | {"answer_kind": found.grading and found.grading.kind} for each in found.report()]
 
 
 @routes.post("datasets/import/hub/", body=FromHub, gives=ImportedProblems, status=201)

@@ -69,7 +69,9 @@ def list_problems(request: Request, pk: int, query: Data) -> QuerySet[Problem] |
 
 
 class DuplicateFilter(Paging):
-    withheld = s.BooleanField(default=False, help_text="Only training problems with a held-out duplicate.")
+    withheld = s.BooleanField(
+        default=False, help_text="Only training problems kept from the teacher, in any dataset."
+    )
 
 
 @routes.get("datasets/<int:pk>/duplicates/", query=DuplicateFilter, pages=ProblemSerializer)

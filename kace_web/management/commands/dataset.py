@@ -1,4 +1,4 @@
-"""The `kace dataset` commands: import, export, list, split, duplicates, presets and delete."""
+"""The `kace dataset` commands: import, sources, undo, export, list, split, duplicates, presets and delete."""
 
 import json
 import sys
@@ -12,13 +12,15 @@ from django_typer.management import command
 from typer import Argument, Option
 
 from kace_web.management.base import ACTOR, KaceCommand
-from solver.datasets import browsing, splitting
+from solver.datasets import browsing, splitting, undoing
 from solver.datasets.exporting import export_lines
 from solver.datasets.imports import hub
-from solver.datasets.imports.importing import InputFile, import_files, preview
-from solver.datasets.imports.options import GRADERS, Options
+from solver.datasets.imports.importing import Imported, Preview, checked, import_files, preview
+from solver.datasets.imports.options import ANSWER_FORMS, GRADERS, Options
+from solver.datasets.imports.parsing import InputFile, ParsedFile
 from solver.datasets.imports.presets import PRESETS, preset_named
 from solver.datasets.store import checked_split, find
+from solver.engine.text import clean
 from solver.errors import InvalidInput
 from solver.grading.settings import Grading
 from solver.models import Dataset, Problem
@@ -36,7 +38,9 @@ class Command(KaceCommand):
     def import_(
         self,
         files: Annotated[list[str], Argument(help="Files, hf:OWNER/NAME or preset:NAME.")],
-        name: Annotated[str, Option(help="The dataset's name. If it exists, the problems are added to it.")],
+        name: Annotated[
+            str, Option(help="The dataset's name. If it exists, the problems are added to it.")
+        ] = "",
         split: Annotated[str, Option(help="train (the default), validation or test.")] = "",
         level: Levels = "",
         grader: Annotated[str, Option(help=f"{', '.join(GRADERS)}. Default: guessed.")] = "",
@@ -45,9 +49,20 @@ class Command(KaceCommand):
         ] = None,
         decimals: Annotated[int | None, Option(help="For number: compare to this many decimals.")] = None,
         judge: Annotated[str, Option(metavar="ENDPOINT", help="The endpoint that judges answers.")] = "",
+        answer_form: Annotated[
+            str, Option(help=f"How an answer names its option: {', '.join(ANSWER_FORMS)}.")
+        ] = "",
+        update_answers: Annotated[
+            bool, Option("--update-answers", help="Problems that are already there take the file's answers.")
+        ] = False,
         problem_column: Column = "",
         context_column: Column = "",
+        table_column: Column = "",
+        options_column: Column = "",
+        picture_column: Column = "",
         answer_column: Column = "",
+        aliases_column: Column = "",
+        unit_column: Column = "",
         solution_column: Column = "",
         subject_column: Column = "",
         level_column: Column = "",
@@ -62,7 +77,7 @@ class Command(KaceCommand):
         hub_config: Annotated[str, Option(help="A configuration on the Hub, or * for all.")] = "",
         hub_split: Annotated[str, Option(help="Import only this split from the Hub.")] = "",
         dry_run: Annotated[
-            bool, Option("--preview", help="Show the first rows, and import nothing.")
+            bool, Option("--preview", help="Show how the files are read, and import nothing.")
         ] = False,
         as_json: AsJson = False,
     ) -> None:
@@ -70,7 +85,12 @@ class Command(KaceCommand):
         columns = {
             "problem": problem_column,
             "context": context_column,
+            "table": table_column,
+            "options": options_column,
+            "picture": picture_column,
             "answer": answer_column,
+            "aliases": aliases_column,
+            "unit": unit_column,
             "solution": solution_column,
             "subject": subject_column,
             "level": level_column,
@@ -78,8 +98,20 @@ class Command(KaceCommand):
             "split": split_column,
         }
         options = Options(
-            columns, level, sheet, encoding, decimal, no_header, grader, tolerance, decimals, judge
+            columns,
+            level,
+            sheet,
+            encoding,
+            decimal,
+            no_header,
+            grader,
+            tolerance,
+            decimals,
+            judge,
+            answer_form,
         )
+        if not (name or dry_run):
+            raise InvalidInput("Give the dataset a name with --name.")
         chosen = checked_split(split) if split else None
         with TemporaryDirectory(prefix="kace-") as downloads:
             sources = []
@@ -94,33 +126,29 @@ class Command(KaceCommand):
                 else:
                     sources.append(InputFile(Path(file), Path(file).name, chosen))
             if dry_run:
-                return _print_previews(sources, options)
-            imported = import_files(name, sources, options, actor=ACTOR)
-        dataset = imported.added.dataset
-        duplicates, withheld = browsing.duplicated(dataset).count(), browsing.withheld(dataset).count()
+                return _print_preview(preview(name, sources, options), as_json)
+            imported = import_files(name, sources, options, update_answers=update_answers, actor=ACTOR)
+        _print_import(imported, as_json)
+
+    @command()
+    def sources(self, name: str, as_json: AsJson = False) -> None:
+        """List a dataset's imports, newest first."""
+        rows = list(find(name).additions.order_by("-number").values("number", "source", "size", "created_by"))
         if as_json:
-            report = {
-                "dataset": dataset.name,
-                "added": len(imported.added.problem_ids),
-                "already_there": imported.added.already_there,
-                "columns": {parsed.source.name: parsed.columns for parsed in imported.parsed_files},
-                "skipped": [row._asdict() for row in imported.skipped],
-                "duplicates": duplicates,
-                "withheld": withheld,
-            }
-            return print(json.dumps(report))
-        for parsed in imported.parsed_files:
-            print(f"{parsed.source.name}: {_format_pairs(parsed.columns, '{} from “{}”')}")
-        for row in imported.skipped:
-            print(f"Skipped {row}")
-        print(imported.summary)
-        print(f"Kind of answer: {Grading.of(dataset)}.")
-        print(f"It now has: {_format_pairs(browsing.split_sizes(dataset))}.")
-        if duplicates:
-            print(
-                f"Problems with a duplicate here or in another dataset: {duplicates:,}. Training problems "
-                f"kept from the teacher because a duplicate is held out: {withheld:,}."
-            )
+            return print(json.dumps(rows))
+        for row in rows:
+            print("{number}: {source}, {size:,} added by {created_by}".format_map(row))
+
+    @command()
+    def undo(
+        self,
+        name: str,
+        source: Annotated[
+            int | None, Option(min=1, max=2**31 - 1, help="Its number in `sources`. Default: the last.")
+        ] = None,
+    ) -> None:
+        """Undo an import: remove its problems, and put back the answers that it updated."""
+        print(undoing.undo_import(find(name), source, actor=ACTOR))
 
     @command()
     def export(
@@ -170,7 +198,7 @@ class Command(KaceCommand):
         by: Annotated[str, Option(metavar="COLUMN", help="Split by this column, not at random.")] = "",
         seed: int = 0,
         everything: Annotated[
-            bool, Option("--all", help="Also redistribute problems that are held out already.")
+            bool, Option("--all", help="Also redistribute what the named splits hold already.")
         ] = False,
         as_json: AsJson = False,
     ) -> None:
@@ -208,20 +236,51 @@ class Command(KaceCommand):
     @command()
     def delete(self, name: str) -> None:
         """Delete a dataset that no run has used."""
-        from solver.datasets.editing import delete_dataset
-
-        delete_dataset(find(name))
+        undoing.delete_dataset(find(name))
         print(f"Deleted {name}.")
 
 
-def _print_previews(sources: list[InputFile], options: Options) -> None:
-    for source in sources:
-        parsed = preview(source, options)
-        if parsed.error:
-            raise InvalidInput(f"{source.name}: {parsed.error}")
-        print(f"{source.name}: {_format_pairs(parsed.columns, '{} from “{}”')}")
+def _print_preview(found: Preview, as_json: bool) -> None:
+    grading = checked(found)
+    if as_json:
+        return print(json.dumps(found.report()))
+    for parsed in found.files:
+        _print_columns(parsed)
         for problem in parsed.problems[:5]:
-            print(f"  {' '.join(problem.text.split())[:80]}  →  {problem.answer}")
+            print(f"  {' '.join(clean(problem.text).split())[:80]}  →  {clean(problem.answer)}")
+        print(f"Usable rows: {len(parsed.problems):,}. Rows that cannot be used: {len(parsed.skipped):,}.")
+        for row in parsed.skipped[:10]:
+            print(f"  Row {row.row}: {row.reason}")
+        print(f"The prompt for the first problem, with a new tree:\n\n{found.prompt(parsed)}\n")
+    print(f"Kind of answer: {grading}.", *found.notes, sep="\n")
+
+
+def _print_import(imported: Imported, as_json: bool) -> None:
+    dataset = imported.added.dataset
+    report = imported.report() | {"duplicates": browsing.duplicated(dataset).count()}
+    if as_json:
+        return print(json.dumps(report))
+    for parsed in imported.parsed_files:
+        _print_columns(parsed)
+    for row in imported.skipped:
+        print(f"Skipped {row}")
+    print(*imported.notes, imported.summary, sep="\n")
+    if report["differing"] > imported.updated:
+        print("To take the file's answers, import it again with --update-answers.")
+    print(f"Kind of answer: {Grading.of(dataset)}.")
+    print(f"It now has: {_format_pairs(browsing.split_sizes(dataset))}.")
+    if report["duplicates"]:
+        withheld = report["withheld"]
+        print(
+            f"Problems with a duplicate here or in another dataset: {report['duplicates']:,}. "
+            f"Training problems kept from the teacher because a duplicate is held out: {withheld:,}."
+        )
+
+
+def _print_columns(parsed: ParsedFile) -> None:
+    print(clean(f"{parsed.source.name}: {_format_pairs(parsed.columns, '{} from “{}”')}"))
+    if parsed.unused_columns:
+        print(clean(f"Unused columns, which the solver does not see: {', '.join(parsed.unused_columns)}"))
 
 
 def _format_pairs(pairs: Mapping[str, object], form: str = "{} {:,}") -> str:

@@ -11,10 +11,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from kace_web.accounts.roles import Role, requires
+from kace_web.accounts.roles import Role, requires, user_of
 from kace_web.rendering.downloads import download
 from kace_web.rendering.errors import form_errors
-from solver.datasets import browsing, editing, splitting, suspects
+from solver.datasets import browsing, splitting, suspects, undoing
 from solver.datasets.browsing import MAX_MATCHES
 from solver.datasets.exporting import MEDIA_TYPES, export_lines
 from solver.datasets.imports import uploads
@@ -38,7 +38,7 @@ class SplitForm(forms.Form):
     everything = forms.BooleanField(
         label="Also redistribute problems that are held out already",
         required=False,
-        help_text="A test problem that returns to train can reach the teacher.",
+        help_text="A test problem that returns to train can reach the teacher. A blank split is kept.",
     )
 
     def __init__(self, dataset: Dataset, data: Any) -> None:
@@ -134,9 +134,16 @@ def dataset_export(request: HttpRequest, pk: int) -> StreamingHttpResponse:
 @require_POST
 def dataset_delete(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
-    editing.delete_dataset(dataset)
+    undoing.delete_dataset(dataset)
     messages.success(request, f"Deleted {dataset.name}.")
     return redirect("dataset_list")
+
+
+@require_POST
+def dataset_undo(request: HttpRequest, pk: int, number: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=pk)
+    messages.success(request, undoing.undo_import(dataset, number, actor=user_of(request).username))
+    return redirect("dataset_additions", pk) if dataset.pk else redirect("dataset_list")
 
 
 def _filtered(request: HttpRequest, dataset: Dataset) -> ProblemQuerySet:
@@ -162,7 +169,8 @@ def _page(request: HttpRequest, rows: Any) -> "Page[Any]":
 
 def _problems(ids: Sequence[int]) -> list[Problem]:
     """Loads one page of problems. Paginating ids first lets the database skip earlier pages in an index."""
-    return list(Problem.objects.filter(pk__in=list(ids)).defer("solution", "columns").order_by("pk"))
+    problems = Problem.objects.filter(pk__in=list(ids)).select_related("dataset")
+    return list(problems.defer("solution", "columns").order_by("pk"))
 
 
 def render_tab(request: HttpRequest, dataset: Dataset, tab: str, **context: Any) -> HttpResponse:
@@ -176,6 +184,7 @@ urlpatterns = [
     path("datasets/<int:pk>/duplicates/", dataset_duplicates, name="dataset_duplicates"),
     path("datasets/<int:pk>/suspected/", dataset_suspects, name="dataset_suspects"),
     path("datasets/<int:pk>/sources/", dataset_additions, name="dataset_additions"),
+    path("datasets/<int:pk>/sources/<int:number>/undo/", dataset_undo, name="dataset_undo"),
     path("datasets/<int:pk>/split/", dataset_split, name="dataset_split"),
     path("datasets/<int:pk>/export/", dataset_export, name="dataset_export"),
     path("datasets/<int:pk>/delete/", dataset_delete, name="dataset_delete"),

@@ -15,12 +15,31 @@ from kace_web.accounts.roles import Role, requires, user_of
 from kace_web.rendering.errors import form_errors, leave_upload_form
 from solver.datasets import browsing
 from solver.datasets.imports import hub, importing, uploads
-from solver.datasets.imports.options import DECIMAL_MARKS, MAX_BYTES, MAX_ROWS, NO_COLUMN, ROLES, Options
+from solver.datasets.imports.options import (
+    ANSWER_FORMS,
+    DECIMAL_MARKS,
+    JUDGE,
+    MAX_BYTES,
+    MAX_ROWS,
+    NO_COLUMN,
+    ROLES,
+    Options,
+)
+from solver.datasets.imports.parsing import InputFile
 from solver.datasets.imports.presets import PRESETS, preset_named
+from solver.engine.answers.kinds import KIND_LABELS
 from solver.engine.text import MAX_NAME
-from solver.models import Dataset, Split
+from solver.models import Dataset, Endpoint, Problem, Split
 
-_LABELS = {"context": "Text before the problem", "id": "Source id", "split": "Split column"}
+_LABELS = {
+    "context": "Text before the problem",
+    "aliases": "Also accepted",
+    "id": "Source id",
+    "split": "Split column",
+}
+_RARE_ROLES = ("table", "options", "picture", "aliases", "unit")
+_PREVIEWED_ROWS = 2_000
+_DIFFERENCES_SHOWN = 50
 _PREVIEWED_FILES = 10
 _IMPORTS_REMEMBERED = 20
 
@@ -33,6 +52,11 @@ class HubForm(forms.Form):
         help_text="Needed if the dataset has several configurations. Use * for all.",
     )
     split = forms.CharField(label="Only this split", required=False)
+
+
+class _ColumnsField(forms.CharField):
+    def to_python(self, value: Any) -> str:
+        return super().to_python(",".join(filter(None, value or ()))) or ""
 
 
 class ImportForm(forms.Form):
@@ -55,6 +79,21 @@ class ImportForm(forms.Form):
         choices=[("", "Guess"), *((mark, mark) for mark in DECIMAL_MARKS)],
     )
     no_header = forms.BooleanField(label="The file has no header", required=False)
+    grader = forms.ChoiceField(
+        label="Kind of answer",
+        required=False,
+        choices=[("", "Guess"), *KIND_LABELS.items(), (JUDGE, "Judged by a model")],
+    )
+    tolerance = forms.FloatField(required=False, min_value=0)
+    decimals = forms.IntegerField(label="Or decimals", required=False, min_value=0)
+    judge = forms.ModelChoiceField(
+        Endpoint.objects.order_by("name"), required=False, empty_label="Choose one"
+    )
+    answer_form = forms.ChoiceField(
+        required=False,
+        choices=[("", "Guess"), *((form, form) for form in ANSWER_FORMS)],
+        help_text="How a multiple-choice answer names its option.",
+    )
 
     def __init__(self, data: Any, upload: uploads.Upload) -> None:
         super().__init__(data)
@@ -62,29 +101,43 @@ class ImportForm(forms.Form):
         for role in ROLES:
             label = _LABELS.get(role, role.capitalize())
             self.fields[role] = forms.CharField(label=label, required=False, widget=forms.Select)
+        self.fields["options"] = _ColumnsField(required=False, widget=forms.SelectMultiple({"size": 4}))
         for number in range(len(upload.sources)):
             self.fields[f"split_{number}"] = forms.ChoiceField(
                 label="Split",
                 required=False,
-                choices=[("", "Train, or as its split column says"), *Split.choices],
+                choices=[("", "As its split column or its name says"), *Split.choices],
             )
 
     def options(self) -> Options:
         values = self.cleaned_data
         settings = {
             name: values[name]
-            for name in ("levels", "sheet", "encoding", "decimal", "no_header")
+            for name in ("levels", "sheet", "encoding", "decimal", "no_header", "grader", "answer_form")
             if name in values
         }
+        # The fields of other kinds are hidden, and may hold what was typed earlier.
+        if values.get("grader") == "number":
+            settings |= {name: values.get(name) for name in ("tolerance", "decimals")}
+        if values.get("grader") == JUDGE and values.get("judge"):
+            settings["judge"] = values["judge"].name
         return Options({role: values.get(role, "") for role in ROLES}, **settings)
 
-    def sources(self) -> list[importing.InputFile]:
+    def sources(self) -> list[InputFile]:
         return [
             source._replace(split=self.cleaned_data.get(f"split_{number}") or None)
             for number, source in enumerate(self.upload.sources)
         ]
 
-    def set_column_choices(self, parsed_files: list[importing.ParsedFile]) -> None:
+    def show_guesses(self, found: importing.Preview) -> None:
+        parsed_files = found.files
+        if found.grading and not self.data.get("grader"):
+            kinds = self.fields["grader"].widget
+            kinds.choices = [("", f"{KIND_LABELS[found.grading.kind.name]} (guessed)"), *kinds.choices[1:]]
+        for number, parsed in enumerate(parsed_files):
+            named = f"{(parsed.source.split_in_name or 'train').capitalize()} (guessed)"
+            default = "As its split column says" if "split" in parsed.columns else named
+            self.fields[f"split_{number}"].widget.choices = [("", default), *Split.choices]
         names = dict.fromkeys(name for parsed in parsed_files for name in parsed.names)
         for role in ROLES:
             guesses = dict.fromkeys(each.columns[role] for each in parsed_files if role in each.columns)
@@ -121,28 +174,46 @@ def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
         return done
     upload = uploads.staged(token)
     form = ImportForm(request.POST if request.method == "POST" else request.GET, upload)
-    if form.is_valid() and request.POST.get("action") == "import":
+    action = request.POST.get("action")
+    if form.is_valid() and action in ("import", "update"):
         with form_errors(form):
             imported = importing.import_files(
-                form.cleaned_data["name"], form.sources(), form.options(), actor=user_of(request).username
+                form.cleaned_data["name"],
+                form.sources(),
+                form.options(),
+                update_answers=action == "update",
+                actor=user_of(request).username,
             )
+            address = _report(request, imported)
+            if imported.added.differing and action != "update":
+                return _offer_update(request, imported, address)
             upload.discard()
             recent = [*request.session.get("imported", []), (token, imported.added.dataset.pk)]
             request.session["imported"] = recent[-_IMPORTS_REMEMBERED:]
-            return _report(request, imported)
-    parsed_files = [importing.preview(source, form.options()) for source in form.sources()[:_PREVIEWED_FILES]]
-    form.set_column_choices(parsed_files)
+            return redirect(address)
+    name, sources = form.cleaned_data.get("name", ""), form.sources()[:_PREVIEWED_FILES]
+    found = importing.preview(name, sources, form.options(), _PREVIEWED_ROWS // len(sources))
+    parsed_files = found.files
+    form.show_guesses(found)
+    is_used = {role for parsed in parsed_files for role in parsed.columns}
+    rare = [role for role in _RARE_ROLES if role not in is_used and not form.cleaned_data.get(role)]
     files = [
-        {"name": source.name, "split": form[f"split_{number}"], "parsed": parsed}
+        {
+            "name": source.name,
+            "split": form[f"split_{number}"],
+            "parsed": parsed,
+            "prompt": parsed and found.prompt(parsed),
+        }
         for number, (source, parsed) in enumerate(zip_longest(upload.sources, parsed_files))
     ]
     context = {
         "form": form,
         "token": token,
         "files": files,
-        "columns": [form[role] for role in ROLES],
+        "columns": [form[role] for role in ROLES if role not in rare],
+        "rare_columns": [form[role] for role in rare],
+        "preview": found,
         "has_errors": any(parsed.error for parsed in parsed_files),
-        "sample": importing.SAMPLE_ROWS,
         "names": Dataset.objects.order_by("name").values_list("name", flat=True),
     }
     return render(request, "datasets/preview.html", context)
@@ -171,17 +242,38 @@ def _to_preview(upload: uploads.Upload, name: str, levels: str = "") -> HttpResp
     return redirect(f"{reverse('dataset_preview', args=[upload.token])}?{query}")
 
 
-def _report(request: HttpRequest, imported: importing.Imported) -> HttpResponse:
+def _report(request: HttpRequest, imported: importing.Imported) -> str:
+    """Queues the messages, and returns the address to go on to."""
     added = imported.added
-    messages.success(request, imported.summary)
+    messages.success(request, " ".join([imported.summary, *imported.notes]))
     if withheld := browsing.withheld(added.dataset).count():
         messages.warning(
             request,
             f"Training problems with a validation or test duplicate: {withheld:,}. No teacher will see them.",
         )
     if added.addition and imported.skipped:
-        return redirect("dataset_skipped", added.addition)
-    return redirect("dataset_detail", added.dataset.pk)
+        return reverse("dataset_skipped", args=[added.addition])
+    return reverse("dataset_detail", args=[added.dataset.pk])
+
+
+def _offer_update(request: HttpRequest, imported: importing.Imported, address: str) -> HttpResponse:
+    """The upload is kept, and imported once more with the same settings if the user agrees."""
+    differing = imported.added.differing
+    problems = Problem.objects.filter(pk__in=sorted(differing)[:_DIFFERENCES_SHOWN]).order_by("pk")
+    settings = [
+        (name, value)
+        for name, values in request.POST.lists()
+        if name not in ("action", "csrfmiddlewaretoken")
+        for value in values
+    ]
+    context = {
+        "dataset": imported.added.dataset,
+        "count": len(differing),
+        "rows": [(problem, differing[problem.pk]) for problem in problems],
+        "settings": settings,
+        "next": address,
+    }
+    return render(request, "datasets/differing.html", context)
 
 
 urlpatterns = [

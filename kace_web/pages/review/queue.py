@@ -30,6 +30,7 @@ from solver.engine.text import clean
 from solver.engine.tree import ANY_DOMAIN
 from solver.errors import Conflict, InvalidInput
 from solver.models import Attempt, Trace
+from solver.text_search import containing
 
 REPLACEABLE_SHOWN = 30
 
@@ -139,7 +140,7 @@ def proposal_replaceable(request: HttpRequest, pk: int) -> HttpResponse:
     )
     words = clean(request.GET.get("q", "")).strip()[:200]
     blocks = set(usage.showing(proposal.block))
-    rows = active.filter(title__icontains=words).values_list(
+    rows = active.filter(containing("title", words)).values_list(
         "pk", "card", "tier", "domain__name", "word_bits"
     )
     scores = {

@@ -5,15 +5,17 @@ Problems are sorted by keys made from their fingerprints (locality-sensitive has
 neighbours under some key are loaded and compared, so the work is about linear in the number of problems.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from hashlib import blake2b
 from zlib import crc32
 
 import numpy as np
+from django.db import IntegrityError, transaction
 from numpy.typing import NDArray
 
 from solver.bulk import chunks
+from solver.datasets.additions import next_numbers
 from solver.datasets.duplicates.normalising import (
     SHINGLE_SIZE,
     NormalisedProblem,
@@ -51,6 +53,10 @@ class FamilyAssignment:
     stored_families: set[int]
     """Stored families that a new problem may belong to."""
 
+    def merge(self) -> None:
+        for old, new in self.merged.items():
+            Problem.objects.filter(family=old).update(family=new)
+
 
 def fingerprints(problems: Sequence[NormalisedProblem]) -> NDArray[np.void]:
     prints = np.zeros(len(problems), FINGERPRINT)
@@ -65,7 +71,9 @@ def fingerprints(problems: Sequence[NormalisedProblem]) -> NDArray[np.void]:
     return prints
 
 
-def match(problems: Sequence[NormalisedProblem], new: NDArray[np.void]) -> FamilyAssignment:
+def match(
+    problems: Sequence[NormalisedProblem], new: NDArray[np.void], boilerplate: Set[str]
+) -> FamilyAssignment:
     """Assigns a family to each new problem, given their fingerprints. Does not write to the database."""
     stored_ids, stored = _stored_fingerprints()
     prints, count = np.concatenate([new, stored]), len(new)
@@ -87,7 +95,7 @@ def match(problems: Sequence[NormalisedProblem], new: NDArray[np.void]) -> Famil
             family[position[pk]] = known
             stored_families.add(known)
             if position[pk] in to_compare:
-                normalised[position[pk]] = normalise_problem(text, answer)
+                normalised[position[pk]] = normalise_problem(text, answer, boilerplate)
 
     groups = _UnionFind(stored_families)
     for copy, original in zip(copies.tolist(), first[copies].tolist(), strict=True):
@@ -104,10 +112,48 @@ def match(problems: Sequence[NormalisedProblem], new: NDArray[np.void]) -> Famil
     )
 
 
+def stored_boilerplate() -> set[str]:
+    lists = Addition.objects.exclude(dataset=None).values_list("boilerplate", flat=True)
+    return {sentence for each in lists for sentence in each}
+
+
+def match_again(problem_ids: Sequence[int]) -> None:
+    """After answers changed. Families only grow, since a false match costs less than a leak."""
+    for number in next_numbers():
+        boilerplate, problems = stored_boilerplate(), Problem.objects.order_by("pk")
+        rows = [
+            row
+            for ids in chunks(sorted(problem_ids))
+            for row in problems.filter(pk__in=ids).values_list("pk", "dataset", "text", "answer")
+        ]
+        if not rows:
+            return
+        normalised = [normalise_problem(text, answer, boilerplate) for *_, text, answer in rows]
+        prints = fingerprints(normalised)
+        assignment = match(normalised, prints, boilerplate)
+        try:
+            with transaction.atomic():
+                Addition.objects.create(number=number, size=0)
+                assignment.merge()
+                _replace_fingerprints({row[1] for row in rows}, np.array([row[0] for row in rows]), prints)
+        except IntegrityError:
+            continue
+        return
+
+
+def _replace_fingerprints(datasets: set[int], ids: NDArray[np.int64], prints: NDArray[np.void]) -> None:
+    """`ids` are sorted."""
+    for addition in Addition.objects.filter(dataset__in=datasets).only("problem_ids"):
+        stored_ids = np.frombuffer(addition.problem_ids, "<i8")
+        if (places := np.flatnonzero(np.isin(stored_ids, ids))).size:
+            stored = np.frombuffer(addition.fingerprints, FINGERPRINT).copy()
+            stored[places] = prints[np.searchsorted(ids, stored_ids[places])]
+            Addition.objects.filter(pk=addition.pk).update(fingerprints=stored.tobytes())
+
+
 def _exact_hash(problem: NormalisedProblem) -> int:
     """A 52-bit hash. It may become a family id in the API, so it must fit in a JavaScript number."""
-    whole = problem.text + problem.figure + problem.instructions
-    return int.from_bytes(blake2b(whole, digest_size=7).digest()) >> 4
+    return int.from_bytes(blake2b(problem.whole, digest_size=7).digest()) >> 4
 
 
 def _sketches(problems: Sequence[NormalisedProblem]) -> NDArray[np.uint16]:

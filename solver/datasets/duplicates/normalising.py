@@ -3,10 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Set
 from typing import NamedTuple
 
 from rapidfuzz.distance import LCSseq
 
+from solver.datasets.duplicates.boilerplate import without_shared
+from solver.engine.answers.lettered_options import LETTERS, options_in, with_options
 from solver.engine.mathtext import FIGURE
 
 _INSTRUCTION = re.compile(r"step[ -]by[ -]step|\\boxed\b(?!\{[^}. ])|final answer")
@@ -45,26 +48,48 @@ class NormalisedProblem(NamedTuple):
     instructions: bytes
     numbers: tuple[str, ...]
     answer: bytes
+    whole: bytes
+    """Everything in the text, whatever other problems share. Stored hashes depend on it."""
+    options: frozenset[bytes] = frozenset()
 
 
-def normalise_problem(text: str, answer: str) -> NormalisedProblem:
-    text = text.lower()
+def normalise_problem(text: str, answer: str, boilerplate: Set[str] = frozenset()) -> NormalisedProblem:
+    """Sets aside the sentences in `boilerplate`, and the order and letters of options."""
+    entire = _normalise(text.lower(), answer)
+    question, options = _question_and_options(text)
+    own, shared = without_shared(question.lower(), boilerplate)
+    if not (options or shared):
+        return entire
+    answer = dict(zip(LETTERS, options, strict=False)).get(answer, answer)
+    options = sorted(option.lower() for option in options)
+    part = _normalise("\n".join([own, *options]), answer)
+    return part._replace(
+        instructions=part.instructions + "".join(shared.split()).encode(),
+        whole=entire.whole,
+        options=frozenset(_normalise_text(option)[0] for option in options),
+    )
+
+
+def _question_and_options(text: str) -> tuple[str, list[str]]:
+    options = options_in(text) if "\n\nA. " in text else []
+    written = with_options("", options)
+    return (text.removesuffix(written), options) if options and text.endswith(written) else (text, [])
+
+
+def _normalise(text: str, answer: str) -> NormalisedProblem:
     figure = ""
     if "asy" in text or "tikz" in text:
         figure = "".join(found[0] for found in FIGURE.finditer(text))
         text = FIGURE.sub(" ", text)
     text, instructions = _split_instructions(text)
     plain, numbers = _normalise_text(text)
-    return NormalisedProblem(
-        plain,
-        "".join(figure.split()).encode(),
-        instructions.encode(),
-        tuple(sorted(numbers)),
-        _answer_key(answer),
-    )
+    parts = (plain, "".join(figure.split()).encode(), instructions.encode())
+    return NormalisedProblem(*parts, tuple(sorted(numbers)), _answer_key(answer), b"".join(parts))
 
 
 def same_problem(one: NormalisedProblem, other: NormalisedProblem) -> bool:
+    if len(one.options & other.options) < min(len(one.options), len(other.options)) / 2:
+        return False
     short, long = sorted((one, other), key=lambda each: len(each.text))
     size, same_numbers = len(short.text), one.numbers == other.numbers
     if one.answer != other.answer:

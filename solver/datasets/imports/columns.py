@@ -1,129 +1,162 @@
-"""Guesses which column of a file holds the problem, the answer and each other field (its role)."""
+"""Guesses which columns of a file hold the problem, the answer and each other field."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from solver.datasets.imports.cells import UnusableRow, answer_of, problem_of, text_of
+from solver.datasets.exporting import KEPT_PREFIX
+from solver.datasets.imports import choices, material
+from solver.datasets.imports.answers import answer_of
+from solver.datasets.imports.cells import UnusableRow, problem_of, text_of
+from solver.datasets.imports.column_names import RANKS, parent_name, plain_name, split_named
 from solver.datasets.imports.options import NO_COLUMN, ROLES, Options
 from solver.errors import InvalidInput
 
-# Column names for each role, most likely first. Names in the same string rank equally.
-_NAMES = {
-    "problem": [
-        "problem question problemtext questiontext problemstatement "
-        "问题 题目 aufgabe frage problema pregunta",
-        "prompt query statement exercise task q",
-        "input inputs messages conversations conversation instruction text",
-    ],
-    "context": ["body context passage"],
-    "answer": [
-        "finalanswer expectedanswer correctanswer goldanswer referenceanswer groundtruth groundtruthanswer "
-        "gold gt gtanswer trueanswer shortanswer",
-        "answer answers 答案 antwort respuesta réponse",
-        "ans target targets label result expected expectedoutput reference a",
-    ],
-    "solution": [
-        "solution solutions referencesolution workedsolution 解答 解析 lösung",
-        "rationale explanation reasoning cot response completion output assistant",
-    ],
-    "subject": ["subject", "subfield topic domain category 科目", "problemtype type field area"],
-    "level": ["level", "difficulty difficultylevel 难度"],
-    "id": ["sourceid", "uniqueid", "id", "problemid questionid uuid uid", "problemidx idx index"],
-    "split": ["split"],
-}
-_RANKS = {
-    role: {name: rank for rank, names in enumerate(ranks) for name in names.split()}
-    for role, ranks in _NAMES.items()
-}
-_GENERIC_FIELDS = {"problem": ("content",), "answer": ("value", "text", "final")}
-_BRACKETED_SUFFIX = re.compile(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]\s*$")
-_SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
-    ["validation", "valid", "val", "dev"], "validation"
-)
+SAMPLE_ROWS = 200
+_WITH_SEVERAL_COLUMNS = ("context", "table", "options", "picture")
+_GENERIC_FIELDS = {"problem": ("content", "stem"), "answer": ("value", "text", "final")}
+_PASSAGE_FIELDS = ("text", "sentences", "contexts", "paragraphs")
 
 Sample = Sequence[dict[str, Any]]
-
-
-def split_named(word: str) -> str | None:
-    return _SPLITS.get(word.strip().lower())
-
-
-def header_score(cells: Sequence[Any], options: Options) -> int:
-    """Scores a row as a header: one point for a problem column, one for an answer or solution column."""
-    names = {_normalise_name(cell) for cell in cells if isinstance(cell, str) and len(cell) < 200}
-
-    def named(*roles: str) -> bool:
-        chosen = {_normalise_name(options.columns[role]) for role in roles if options.columns.get(role)}
-        return any(name in chosen or name in _RANKS[role] for name in names - {""} for role in roles)
-
-    return named("problem") + named("answer", "solution")
+Columns = dict[str, list[str]]
+"""The names of the columns for each role that the file has."""
 
 
 def column_names(sample: Sample) -> list[str]:
     return list(dict.fromkeys(name for cells in sample for name in cells))
 
 
-def choose_columns(sample: Sample, options: Options) -> dict[str, str]:
-    """Maps each role found in the file to its column name."""
+def choose_columns(sample: Sample, options: Options) -> Columns:
     names = column_names(sample)
     asked = {role: name for role, name in options.columns.items() if name}
-    chosen = {role: _find_column(name, names) for role, name in asked.items() if name != NO_COLUMN}
-    for role in (role for role in ROLES if role not in asked):
-        free = [name for name in names if name not in chosen.values()]
-        if guess := _guess(role, free, sample):
+    chosen = {role: _find_columns(role, name, names) for role, name in asked.items() if name != NO_COLUMN}
+    # In an export, the columns that were only kept must not take the place of the corrected ones.
+    is_export = {"problem", "answer", "split"} <= set(names)
+    candidates = [name for name in names if not (is_export and name.startswith(KEPT_PREFIX))]
+    if all(map(str.isdigit, names)):
+        chosen = _by_position(names, sample, chosen, asked) | chosen
+    # Options come first, since "A" and "choices.text" are also names for an answer and a problem.
+    for role in dict.fromkeys(("options", "problem", "answer", *ROLES)):
+        if role in asked or role in chosen:
+            continue
+        free = [name for name in candidates if not any(name in taken for taken in chosen.values())]
+        if role == "problem" and "context" not in asked and (pair := _instruction_and_input(free, sample)):
+            chosen |= pair
+        elif guess := _guess(role, free, sample, chosen):
             chosen[role] = guess
-    if "problem" not in chosen and "problem" not in asked and "context" in chosen.keys() - asked.keys():
-        chosen = {"problem": chosen.pop("context"), **chosen}
+    if "problem" not in chosen.keys() | asked.keys() and "context" in chosen.keys() - asked.keys():
+        chosen["problem"] = [chosen["context"].pop()]
     for role, present in (("problem", {"problem"}), ("answer", {"answer", "solution"})):
         if not present & chosen.keys():
-            named = [name for name in names if _normalise_name(name) in _RANKS[role] and role not in asked]
+            named = [name for name in names if plain_name(name) in RANKS[role] and role not in asked]
             if empty := [name for name in named if not any(text_of(cells.get(name)) for cells in sample)]:
                 raise InvalidInput(f"The column “{empty[0]}” is empty. Fill it, or choose the {role} column.")
             raise InvalidInput(
                 f"No column looks like the {role}. The columns are: {_quoted_names(names)}. "
                 f"Choose the {role} column, or say that the file has no header."
             )
-    return chosen
+    return {role: chosen[role] for role in ROLES if chosen.get(role)}
 
 
-def column_in_row(column: str, role: str, cells: dict[str, Any]) -> str:
-    """The name that this row uses for the column. Rows of concatenated files may name it differently."""
-    if column in cells:
-        return column
-    likely = (
+def unused_columns(sample: Sample, columns: Columns) -> list[str]:
+    """The columns that hold something and have no role."""
+    used = [name for names in columns.values() for name in names]
+    return [
         name
-        for name in cells
-        if _RANKS[role].get(_normalise_name(name), 2) < 2 or _normalise_name(name) == _normalise_name(column)
-    )
-    return next(likely, column)
+        for name in column_names(sample)
+        if not any(each == name or each.startswith(f"{name}.") for each in used)
+        and any(cells.get(name) not in (None, "", []) for cells in sample)
+    ]
 
 
-def _normalise_name(name: str) -> str:
-    """Normalises a column name, so that `Final Answer (cm)`, `final_answer` and `meta.finalAnswer` match."""
-    last = _BRACKETED_SUFFIX.sub("", name).rstrip(". ").rpartition(".")[2]
-    return "".join(filter(str.isalnum, last)).casefold()
+def _find_columns(role: str, wanted: str, names: list[str]) -> list[str]:
+    if role in _WITH_SEVERAL_COLUMNS and wanted not in names:
+        if fields := [name for name in names if name.startswith(f"{wanted}.")]:
+            return fields
+        return [_find_column(each.strip(), names) for each in wanted.split(",")]
+    return [_find_column(wanted, names)]
 
 
 def _find_column(wanted: str, names: list[str]) -> str:
     matches = [name for name in names if name == wanted] or [
-        n for n in names if _normalise_name(n) == _normalise_name(wanted)
+        n for n in names if plain_name(n) == plain_name(wanted)
     ]
     if len(matches) != 1:
         raise InvalidInput(f"There is no column “{wanted}”. The columns are: {_quoted_names(names)}.")
     return matches[0]
 
 
-def _guess(role: str, names: list[str], sample: Sample) -> str | None:
+def _by_position(names: list[str], sample: Sample, chosen: Columns, asked: dict[str, str]) -> Columns:
+    """With no header, the longest column is the problem. The answer follows it, or follows its options."""
+    texts = {name: [text_of(cells.get(name)) for cells in sample] for name in names}
+    filled = [name for name in names if sum(map(bool, texts[name])) > len(sample) / 2]
+    if not filled:
+        return {}
+    (problem,) = chosen.get("problem") or [max(filled, key=lambda name: sum(map(len, texts[name])))]
+    others = [name for name in filled if name != problem]
+    after = [name for name in others if int(name) > int(problem)]
+    found = {"problem": [problem]} if _values_fit_role("problem", problem, sample) else {}
+    if len(after) > 2 and choices.are_letters(texts[after[-1]]):
+        found |= {"options": after[:-1], "answer": after[-1:]}
+    elif len(after or others) == 1:
+        found["answer"] = after or others
+    taken = {name for each in chosen.values() for name in each}
+    return {role: each for role, each in found.items() if role not in asked and taken.isdisjoint(each)}
+
+
+def _instruction_and_input(names: list[str], sample: Sample) -> Columns:
+    """An instruction with its input, as in Alpaca's format, is one problem."""
+    likely = {
+        plain_name(name): name
+        for name in names
+        if plain_name(name) in RANKS["problem"] and _values_fit_role("problem", name, sample)
+    }
+    if likely.keys() - {"text"} != {"instruction", "input"}:
+        return {}
+    return {"context": [likely["instruction"]], "problem": [likely["input"]]}
+
+
+def _guess(role: str, names: list[str], sample: Sample, chosen: Columns) -> list[str]:
+    match role:
+        case "options":
+            return choices.option_columns(names, sample)
+        case "picture":
+            return material.picture_columns(names, sample)
+        case "table":
+            return material.table_columns(names, sample)
+        case "context":
+            return [name for name in names if _is_passage(name, sample, chosen)]
+        # Only there is the answer a bare number that means nothing without its unit.
+        case "unit" if list(map(plain_name, chosen.get("answer", []))) != ["answernumber"]:
+            return []
+    return _best_named(role, names, sample[:SAMPLE_ROWS]) or _best_named(role, names, sample)
+
+
+def _is_passage(name: str, sample: Sample, chosen: Columns) -> bool:
+    rank = RANKS["context"].get(plain_name(name))
+    if "." in name and rank != 0:
+        rank = RANKS["context"].get(parent_name(name)) if plain_name(name) in _PASSAGE_FIELDS else None
+    if rank is None or not any(material.passage_of(cells.get(name)) for cells in sample):
+        return False
+    # A column that repeats the problem is a finished training text, which gives the answer away.
+    problem = chosen.get("problem", [""])[0]
+    pairs = [(problem_of(cells.get(problem)), material.passage_of(cells.get(name))) for cells in sample]
+    return rank == 0 or sum(bool(text) and text in passage for text, passage in pairs) <= len(pairs) / 2
+
+
+def _best_named(role: str, names: list[str], sample: Sample) -> list[str]:
     ranked = {}
     for name in names:
-        key, parent = _normalise_name(name), _normalise_name(name.rpartition(".")[0])
-        rank = _RANKS[role].get(key)
+        rank = RANKS[role].get(plain_name(name))
         # A generic nested field, such as `answer.value`, is ranked by its parent's name.
-        if rank is None and key in _GENERIC_FIELDS.get(role, ()):
-            rank = _RANKS[role].get(parent)
+        if plain_name(name) in _GENERIC_FIELDS.get(role, ()):
+            rank = RANKS[role].get(parent_name(name), rank)
         if rank is not None and _values_fit_role(role, name, sample):
             ranked[name] = (rank, name.count("."))
+    # A cell of JSON gives way to the field inside it.
+    ranked = {
+        name: rank for name, rank in ranked.items() if not any(n.startswith(f"{name}.") for n in ranked)
+    }
     best = sorted((name for name in ranked if ranked[name] == min(ranked.values())), key=_order(role))
     if role in ("problem", "answer"):
         for other in best[1:]:
@@ -132,12 +165,12 @@ def _guess(role: str, names: list[str], sample: Sample) -> str | None:
                     f"Both “{best[0]}” and “{other}” look like the {role}, and they differ. "
                     f"Choose the {role} column."
                 )
-    return best[0] if best else None
+    return best[:1]
 
 
 def _order(role: str) -> Callable[[str], int]:
-    order = list(_RANKS[role])
-    return lambda name: order.index(_normalise_name(name)) if _normalise_name(name) in order else len(order)
+    order = list(RANKS[role])
+    return lambda name: order.index(plain_name(name)) if plain_name(name) in order else len(order)
 
 
 def _values_fit_role(role: str, name: str, sample: Sample) -> bool:
@@ -147,9 +180,17 @@ def _values_fit_role(role: str, name: str, sample: Sample) -> bool:
         # A column called "Problem" often holds the problem's number.
         return any(not re.fullmatch(r"(problem |[a-z]{0,4}[-_#]?)[\d._-]+", each, re.I) for each in values)
     if role == "split":
-        return bool(values) and "." not in name and all(map(split_named, values))
+        return (
+            bool(values)
+            and "." not in name
+            and sum(bool(split_named(each)) for each in values) > len(values) / 2
+        )
     if role in ("subject", "level"):
-        return bool(values) and all(len(each) <= 200 for each in values)
+        in_a_table = "." in name and any(isinstance(cells.get(name), list) for cells in sample)
+        return bool(values) and not in_a_table and all(len(each) <= 200 for each in values)
+    if plain_name(name) == "correct":
+        # It may say whether some model was right.
+        return not {each.lower() for each in values} <= {"true", "false", "0", "1", "yes", "no"}
     return bool(values)
 
 

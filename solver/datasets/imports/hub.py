@@ -7,9 +7,9 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from solver.datasets.imports.columns import split_named
-from solver.datasets.imports.importing import InputFile
+from solver.datasets.imports.column_names import split_named
 from solver.datasets.imports.options import MAX_FILES, check_size
+from solver.datasets.imports.parsing import InputFile
 from solver.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:

@@ -3,21 +3,25 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from solver import endpoints
 from solver.datasets.imports.options import GRADERS, JUDGE, Options
+from solver.datasets.imports.rows import Draft
 from solver.engine.answers.kinds import MAX_LABELS, AnswerKind
 from solver.errors import InvalidInput
 from solver.grading.settings import Grading
 from solver.models import Dataset
 
-_WORD = re.compile(r"[^\W\d_]{3}|^(?:no|ja|si)$|[\u3040-\u9fff]", re.I)
+_WORD = re.compile(r"[^\W\d_]{3}|^no$|[\u3040-\u9fff]", re.I)
 _FORMULA = re.compile(
-    r"^[-−(\[]?[\d.]|[\\^=+*<>$√]|\w/\w\b|\b(?:sqrt|sin|cos|tan|log|ln|exp|inf|infinity)\b|^[a-z]{1,3}$"
+    r"^[-−(\[]?[\d.]|[\\^=*<>$√]|\+ ?\w|\b\w/|/\w\b|\b(?:sqrt|sin|cos|tan|log|ln|exp|inf|infinity)\b"
+    r"|^(?:abc|xyz|[b-df-hj-np-tv-xz]+)$"
 )
-_SHORT_WORDS = re.compile(r"yes|no|[a-z]*[aeiou][a-z]*(?<!abc)", re.I)
 _QUERY = re.compile(r"(?:select|with)\s.*\bfrom\b", re.I | re.S)
 _MIN_SHARE_OF_WORDS = 0.8
+_MIN_SHARE_OF_CHOICES = 0.8
+_ROWS_SAMPLED = 5_000
 
 
 def chosen_kind(options: Options, dataset: Dataset | None) -> str:
@@ -31,8 +35,14 @@ def chosen_kind(options: Options, dataset: Dataset | None) -> str:
     return dataset.kind.name if dataset else ""
 
 
-def guess_kind(answers: Sequence[str]) -> str:
+def guess_kind(drafts: Sequence[Draft]) -> str:
     """Words that repeat are labels, and other words are text. Numbers and formulas stay mathematics."""
+    if drafts and drafts[0].exported_kind:
+        return str(drafts[0].exported_kind["name"])
+    sample = drafts[:: len(drafts) // _ROWS_SAMPLED + 1]
+    if sample and sum(draft.is_multiple_choice for draft in sample) >= _MIN_SHARE_OF_CHOICES * len(sample):
+        return "choice"
+    answers = list(filter(None, (draft.likely_answer for draft in sample)))
     counts = Counter(answer.casefold() for answer in answers)
     in_words = sum(count for answer, count in counts.items() if _is_words(answer))
     if not counts or in_words < _MIN_SHARE_OF_WORDS * len(answers):
@@ -45,13 +55,17 @@ def guess_kind(answers: Sequence[str]) -> str:
     )
 
 
-def grading_for(kind: str, answers: Iterable[str], options: Options, dataset: Dataset | None) -> Grading:
-    """What is not chosen stays as the dataset has it. New labels join its list."""
+def grading_for(
+    kind: str, answers: Iterable[str], options: Options, dataset: Dataset | None, exported: dict[str, Any]
+) -> Grading:
+    """What is not chosen stays as the dataset has it, or as it was exported. New labels join the list."""
     before = Grading.of(dataset) if dataset else Grading(AnswerKind())
+    known = before.kind.as_json() if dataset else exported
+    known = known if known.get("name") == kind else {}
     precision = {"tolerance": options.tolerance, "decimals": options.decimals}
-    if kind == before.kind.name and precision == dict.fromkeys(precision):
-        precision = {"tolerance": before.kind.tolerance, "decimals": before.kind.decimals}
-    labels = _labels(answers, dataset) if kind == "label" else []
+    if precision == dict.fromkeys(precision):
+        precision = {name: known.get(name) for name in precision}
+    labels = _labels(known.get("labels", []), answers, dataset) if kind == "label" else []
     answer_kind = AnswerKind.checked(kind, labels=labels, **precision)
     if options.judge:
         return Grading(answer_kind, endpoints.find(options.judge))
@@ -60,9 +74,8 @@ def grading_for(kind: str, answers: Iterable[str], options: Options, dataset: Da
     return Grading(answer_kind, before.judge, before.webhook_url)
 
 
-def _labels(answers: Iterable[str], dataset: Dataset | None) -> list[str]:
+def _labels(listed: list[str], answers: Iterable[str], dataset: Dataset | None) -> list[str]:
     """Sorted, so that the list shown to the solver says nothing about the file's order or frequencies."""
-    listed = list(dataset.kind.labels) if dataset else []
     stored = dataset.problems.in_use().values_list("answer", flat=True) if dataset and not listed else []
     spellings = {label.casefold(): label for label in listed}
     for answer, _ in Counter([*stored, *answers]).most_common():
@@ -71,6 +84,4 @@ def _labels(answers: Iterable[str], dataset: Dataset | None) -> list[str]:
 
 
 def _is_words(answer: str) -> bool:
-    if _QUERY.match(answer) or (len(answer) <= 3 and _WORD.search(answer) and _SHORT_WORDS.fullmatch(answer)):
-        return True
-    return bool(_WORD.search(answer)) and not _FORMULA.search(answer)
+    return bool(_QUERY.match(answer) or (_WORD.search(answer) and not _FORMULA.search(answer)))

@@ -10,9 +10,13 @@ MAX_ROWS = 1_000_000
 MAX_FILES = 100
 MAX_COLUMNS = 1_000
 
-ROLES = ("problem", "context", "answer", "solution", "subject", "level", "id", "split")
+ROLES = (
+    *("problem", "context", "table", "options", "picture", "answer", "aliases", "unit"),
+    *("solution", "subject", "level", "id", "split"),
+)
 NO_COLUMN = "-"
 DECIMAL_MARKS = ("point", "comma")
+ANSWER_FORMS = ("letter", "text", "index-from-0", "index-from-1")
 JUDGE = "judge"
 GRADERS = (*KIND_NAMES, JUDGE)
 
@@ -22,7 +26,7 @@ class Options:
     """How to parse a file. Options left empty are detected from its content."""
 
     columns: dict[str, str] = field(default_factory=dict)
-    """Maps a role to its column name, or to NO_COLUMN."""
+    """Maps a role to its column name, or to NO_COLUMN. Some roles take several, separated by commas."""
     levels: str = ""
     """Import only these levels, such as "4-5"."""
     sheet: str = ""
@@ -36,6 +40,8 @@ class Options:
     decimals: int | None = None
     judge: str = ""
     """The name of an endpoint."""
+    answer_form: str = ""
+    """One of ANSWER_FORMS: how a multiple-choice answer names its option."""
 
 
 def check_size(size: int, qualifier: str = "") -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from solver.datasets.imports.hub import HubDataset, fetch
-from solver.datasets.imports.importing import InputFile
 from solver.datasets.imports.options import Options
+from solver.datasets.imports.parsing import InputFile
 from solver.errors import NotFound
 
 

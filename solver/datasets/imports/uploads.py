@@ -13,9 +13,9 @@ from pathlib import Path
 from django.conf import settings
 from django.core.files.base import File
 
-from solver.datasets.imports.columns import split_named
-from solver.datasets.imports.importing import InputFile
+from solver.datasets.imports.column_names import split_named
 from solver.datasets.imports.options import check_file_count, check_size
+from solver.datasets.imports.parsing import InputFile
 from solver.engine.text import clean
 from solver.errors import NotFound
 
@@ -40,7 +40,7 @@ def stage(fill: Callable[[Path], Iterable[InputFile]]) -> Upload:
     folder.mkdir(parents=True)
     try:
         upload.sources.extend(fill(folder))
-        listing = [(str(path), name, split) for path, name, split in upload.sources]
+        listing = [(str(path), *rest) for path, *rest in upload.sources]
         (folder / _MANIFEST).write_text(json.dumps(listing))
     except BaseException:
         upload.discard()
@@ -58,7 +58,7 @@ def stage_files(files: Sequence["File[bytes]"]) -> Upload:
             with path.open("wb") as copy:
                 copy.writelines(file.chunks())
             words = re.findall("[a-z]+", name.lower())
-            yield InputFile(path, name, next(filter(None, map(split_named, words)), None))
+            yield InputFile(path, name, split_in_name=next(filter(None, map(split_named, words)), None))
 
     return stage(fill)
 
@@ -70,7 +70,7 @@ def staged(token: str) -> Upload:
             f"This upload was imported, discarded or left for {KEEP_HOURS} hours. Upload it again."
         )
     listing = json.loads(manifest.read_text())
-    return Upload(token, [InputFile(Path(path), name, split) for path, name, split in listing])
+    return Upload(token, [InputFile(Path(path), *rest) for path, *rest in listing])
 
 
 def remove_abandoned() -> None:

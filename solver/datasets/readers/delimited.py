@@ -5,9 +5,16 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from solver.datasets.exporting import CSV_START
 from solver.datasets.imports import options as limits
 from solver.datasets.imports.options import Options, check_rows
-from solver.datasets.readers.tables import HEADER_SEARCH_ROWS, Table, find_header, grid_rows, non_blank_rows
+from solver.datasets.readers.tables import (
+    HEADER_SEARCH_ROWS,
+    Table,
+    best_header_score,
+    grid_rows,
+    non_blank_rows,
+)
 from solver.errors import InvalidInput
 from solver.spreadsheets import unescape_formula
 
@@ -27,7 +34,7 @@ def delimited_table(text: str, options: Options) -> Table:
         reader = csv.reader(lines(text[:1_000_000]), delimiter=separator, skipinitialspace=True)
         top = list(islice(non_blank_rows(reader), HEADER_SEARCH_ROWS))
         widths = [len(cells) for _, cells in top if len(cells) > 1]
-        return find_header(top, options)[0][0], max(map(widths.count, widths), default=0)
+        return best_header_score(top, options), max(map(widths.count, widths), default=0)
 
     separator = max(_SEPARATORS, key=separator_score)
     if max(text.count("\n"), text.count("\r")) > limits.MAX_ROWS:
@@ -40,11 +47,12 @@ def _records(text: str, separator: str) -> Iterator[list[str]]:
     if separator == "\t" and _one_record_a_line(text):
         yield from map(_tab_cells, lines(text))
         return
-    number = 0
+    # An export's line breaks are exact. Elsewhere, CRLF in a cell is the work of Windows.
+    number, line_break = 0, "\r\n" if text.startswith(CSV_START) else "\n"
     try:
         for cells in csv.reader(lines(text), delimiter=separator, skipinitialspace=True, strict=True):
             number += 1
-            yield [unescape_formula(cell).replace("\r\n", "\n") for cell in cells]
+            yield [unescape_formula(cell).replace("\r\n", line_break) for cell in cells]
     except csv.Error as error:
         raise InvalidInput(
             f"Row {number + 1} has a quotation mark that is not closed or not doubled, "

@@ -8,14 +8,15 @@ from itertools import islice
 from typing import Any
 
 from solver.datasets.imports import options as limits
-from solver.datasets.imports.columns import header_score
+from solver.datasets.imports.cells import JsonInteger
+from solver.datasets.imports.column_names import header_score
 from solver.datasets.imports.options import Options, check_rows
 from solver.datasets.readers.delimited import lines
 from solver.datasets.readers.tables import Row, grid_rows
 from solver.errors import InvalidInput
 
 # Numbers keep every digit, and raw line breaks inside strings are allowed.
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=str, strict=False)
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=JsonInteger, strict=False)
 _START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _BLANK = re.compile(r"\s*")
 _UNREADABLE = (ValueError, ArithmeticError, RecursionError)

@@ -10,7 +10,13 @@ from itertools import islice
 from python_calamine import CalamineError, CalamineWorkbook
 
 from solver.datasets.imports.options import Options, check_rows, check_size
-from solver.datasets.readers.tables import HEADER_SEARCH_ROWS, Row, find_header, grid_rows, non_blank_rows
+from solver.datasets.readers.tables import (
+    HEADER_SEARCH_ROWS,
+    Row,
+    best_header_score,
+    grid_rows,
+    non_blank_rows,
+)
 from solver.errors import InvalidInput
 
 MAX_CELLS = 50_000_000
@@ -34,7 +40,7 @@ def workbook_rows(data: bytes, options: Options) -> Iterator[Row]:
             f"It is not a workbook that can be read ({error}). Unpack a ZIP archive, and remove any password."
         ) from error
     scores = {
-        name: find_header(list(islice(non_blank_rows(grid), HEADER_SEARCH_ROWS)), options)[0][0]
+        name: best_header_score(list(islice(non_blank_rows(grid), HEADER_SEARCH_ROWS)), options)
         for name, grid in sheets.items()
         if grid
     }

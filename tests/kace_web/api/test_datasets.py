@@ -57,3 +57,25 @@ def test_problems_come_from_the_hub(api):
         "4",
         "5",
     ]
+
+
+def test_a_split_column_wins_over_the_name_of_the_file(api):
+    content = b"problem,answer,split\nOne?,1,test\nTwo?,2,\n"
+    sizes = api.upload("datasets/import/", "aime-val.csv", content, name="a")["dataset"]["sizes"]
+    assert (sizes["test"], sizes["validation"]) == (1, 1)
+
+
+def test_answers_are_updated_and_that_is_undone(api, dataset):
+    changed = CSV.replace(b"?,2,", b"?,5,")
+    assert api.upload("datasets/import/", "b.csv", changed, name="sums")["differing"] == 1
+    assert (
+        api.upload("datasets/import/", "b.csv", changed, name="sums", update_answers="true")["updated"] == 1
+    )
+    api.delete(f"{dataset}sources/{api.all(f'{dataset}sources/')[0]['number']}/")
+    assert [each["answer"] for each in api.all(f"{dataset}problems/")] == ["2", "3"]
+
+
+def test_a_preview_shows_the_chosen_kind_in_the_prompt(api):
+    (preview,) = api.upload("datasets/import/preview/", "sums.csv", CSV, grader="number", decimals=2)
+    assert (preview["unused_columns"], preview["unusable"]) == (["year"], 1)
+    assert "2 decimals" in preview["prompt"] and preview["prompt"].endswith("Problem:\nWhat is 1+1?")

@@ -8,6 +8,8 @@ def test_import_split_and_export(kace, saved):
     assert "Error: set.csv: No column looks like the problem" in refused.stderr
 
     flags = ["--problem-column", "task text", "--answer-column", "Key"]
+    (preview,) = json.loads(kace("dataset", "import", file, *flags, "--preview", "--json").stdout)
+    assert (preview["usable"], preview["unusable"], preview["unused_columns"]) == (2, 1, ["Year"])
     report = kace("dataset", "import", file, "--name", "set", *flags).stdout
     assert "Skipped set.csv, row 3: the answer is empty" in report
     assert "Added 2 problems to set." in report

@@ -36,6 +36,38 @@ def test_upload_change_a_column_and_import(page_for, saved):
     page.get_by_text("That upload is already imported into Sums.").wait_for()
 
 
+def test_an_index_is_asked_about_and_other_answers_are_offered(client_for):
+    client = client_for("reviewer")
+
+    def preview():
+        file = SimpleUploadedFile("a.csv", b"question,w,x,y,answer\nWhich is <b>?,one,two,three,1\n")
+        address = client.post(reverse("dataset_import"), {"source": "files", "files": file}).url
+        return lambda **fields: client.post(
+            address, {"name": "a", "options": list("wxy"), **fields}, follow=True
+        )
+
+    post = preview()
+    assert "does not settle which" in post().text
+    assert "Which is &lt;b&gt;?\n\nA. one\nB. two\nC. three</pre>" in post(answer_form="index-from-0").text
+    post(answer_form="index-from-0", action="import")
+    post = preview()
+    offer = post(answer_form="index-from-1", action="import")
+    assert "1 answer differs from a" in offer.text and Problem.objects.get().answer == "B"
+    post(answer_form="index-from-1", action="update")
+    assert Problem.objects.get().answer == "A"
+    dataset = Dataset.objects.get()
+    client.post(reverse("dataset_undo", args=[dataset.pk, dataset.additions.latest("number").pk]))
+    assert Problem.objects.get().answer == "B"
+
+
+def test_the_playground_offers_to_replace_an_answer(client_for):
+    client, form = client_for("reviewer"), {"problem": "One?", "dataset": "kept", "split": "train"}
+    client.post(reverse("playground_keep"), {**form, "answer": "1"})
+    assert "Replace it with 2" in client.post(reverse("playground_keep"), {**form, "answer": "2"}).text
+    client.post(reverse("playground_keep"), {**form, "answer": "2", "update": "1"})
+    assert Problem.objects.get().answer == "2"
+
+
 def test_abandoned_uploads_are_removed(client_for):
     old, new = (uploads.stage_files([SimpleUploadedFile("a.csv", b"problem,answer")]) for _ in range(2))
     os.utime(old.sources[0].path.parent, (0, 0))
@@ -108,7 +140,11 @@ def test_viewers_change_nothing(client_for, sums):
     pages += [
         reverse(name, args=[dataset.problems.get().pk]) for name in ("problem_detail", "problem_exclude")
     ]
-    pages += [reverse("dataset_import"), reverse("problem_new")]
+    pages += [
+        reverse("dataset_undo", args=[dataset.pk, 1]),
+        reverse("dataset_import"),
+        reverse("problem_new"),
+    ]
     assert {client.post(page).status_code for page in pages} == {403}
 
 

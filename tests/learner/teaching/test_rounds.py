@@ -4,7 +4,7 @@ from cards import domains, proposals, versions
 from kace_web.demo.simulator.server import completion
 from learner.measuring import curves
 from learner.teaching import rounds
-from solver.datasets.editing import delete_dataset
+from solver.datasets.undoing import delete_dataset
 from solver.errors import Conflict, InvalidInput
 from solver.jobs import lifecycle
 from solver.models import Job

@@ -2,8 +2,9 @@ import pytest
 
 from solver.datasets.browsing import split_sizes
 from solver.datasets.duplicates import families
-from solver.datasets.imports.importing import InputFile, import_files
+from solver.datasets.imports.importing import import_files
 from solver.datasets.imports.options import Options
+from solver.datasets.imports.parsing import InputFile
 from solver.datasets.splitting import split_at_random
 from solver.datasets.store import NewProblem, add_problems, find
 from solver.errors import InvalidInput, NotFound
@@ -59,3 +60,17 @@ def test_a_concurrent_import_is_checked_for_duplicates_too(db, monkeypatch):
     add_problems("train", [NewProblem(text.replace("Find", "Compute"), "70")], actor="ada")
     assert Problem.objects.count() == 2
     assert not Problem.objects.teachable().exists()
+
+
+def test_repaired_rows_are_added_once_after_a_split(imported):
+    split_at_random(imported(RECORDS[:4]).added.dataset, test="2")
+    assert split_sizes(imported(RECORDS).added.dataset) == {"train": 4, "validation": 0, "test": 2}
+
+
+def test_other_answers_are_counted_and_taken_on_request(imported):
+    imported(RECORDS)
+    corrected = [{**RECORDS[0], "answer": 9}, *RECORDS[1:]]
+    assert "with another answer that was not taken: 1." in imported(corrected).summary
+    assert not Problem.objects.filter(answer="9").exists()
+    assert imported(corrected, update_answers=True).summary.endswith("again: 6. Answers updated: 1.")
+    assert Problem.objects.get(answer="9").changes.get().old_answer == "1"

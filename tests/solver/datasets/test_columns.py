@@ -22,6 +22,12 @@ CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": 
         {"problem": Q, "solution": "First \\boxed{3}, no: $\\boxed{7}$."},
         {"problem": Q, "solution": "7"},
         {"problem": Q, "answer": "8", "ground_truth": "7"},
+        {"problem": Q, "answer": "7", "split": "test", "columns": {"ground_truth": "8"}},
+        {"problem": Q, "solution": "7", "correct": True},
+        {"context": Q, "target": "7.0"},
+        {"content": Q, "answer": 7},
+        {"iIndex": 0, "sQuestion": Q, "lSolutions": [7.0]},
+        {"input": f'{{"question": "{Q}"}}', "expectedOutput": '{"answer": "7"}'},
     ],
 )
 def test_columns_are_guessed(pairs, record):
@@ -46,7 +52,9 @@ ANSWERS = [
     ("1\xa0234", "1234"),
     (["$\\frac{1}{2}$"], "\\frac{1}{2}"),
     (["$69$,$84$"], "69,84"),
-    ([1, 2.0], "1, 2"),
+    ([1, 2.0], "[1, 2]"),
+    ("1E+12", "1000000000000"),
+    ("2.5E-03", "0.0025"),
     ([[1, 2], [3, 4]], "(1, 2), (3, 4)"),
     ("['3', '5']", "3, 5"),
     ("[1, 2]", "[1, 2]"),
@@ -107,3 +115,20 @@ def test_a_solution_that_marks_no_answer_is_not_guessed_at(imported):
 def test_levels_can_be_chosen(pairs):
     records = [{"problem": f"Case {n}?", "answer": n, "difficulty": float(n)} for n in range(1, 7)]
     assert [answer for _, answer in pairs(records, levels="4–5")] == ["4", "5"]
+
+
+def test_several_answers_stay_unordered(pairs):
+    assert pairs([{"problem": Q, "answers": [5, 4]}]) == [(Q, "5, 4")]
+
+
+def test_answers_that_a_spreadsheet_changed_are_listed(imported):
+    damaged = ["03/04/25", "3.4.25", "#SPILL!", "#WERT!", "Err:502", "1.2346E+15"]
+    result = imported([{"problem": f"Case {n}?", "answer": each} for n, each in enumerate([*damaged, "1"])])
+    assert [row.row for row in result.skipped] == [1, 2, 3, 4, 5, 6]
+
+
+def test_columns_that_are_empty_at_first_are_not_lost(imported):
+    rows = "".join(f"Case {n}?,{n},,,\n" for n in range(250))
+    result = imported(f"problem,answer,subject,year,split\n{rows}Last?,1,Algebra,1999,test\n")
+    last = result.added.dataset.problems.order_by("pk").last()
+    assert (last.subject, last.columns, last.split) == ("Algebra", {"year": "1999"}, "test")

@@ -1,8 +1,11 @@
 import pytest
 
+from solver.datasets.browsing import withheld
 from solver.datasets.duplicates import families
-from solver.datasets.editing import delete_dataset, set_excluded
+from solver.datasets.editing import correct_answer, set_excluded
 from solver.datasets.store import NewProblem, add_problems
+from solver.datasets.undoing import delete_dataset
+from solver.engine.answers.lettered_options import with_options
 from solver.models import Problem
 
 TEXT = (
@@ -91,3 +94,35 @@ def test_a_test_problem_withholds_its_duplicates_until_its_dataset_is_deleted(db
     delete_dataset(test)
     add("more", TEXT)
     assert Problem.objects.teachable().count() == 2
+
+
+@pytest.mark.parametrize("corrected_first", [True, False])
+def test_a_corrected_answer_is_matched_again(db, corrected_first):
+    problem = add("train", TEXT.replace("Find the largest", "What is the greatest"), "24").problems.get()
+    if corrected_first:
+        correct_answer(problem, "42", actor="ada")
+    test = add("test", TEXT, split="test")
+    if not corrected_first:
+        assert Problem.objects.teachable().exists()
+        correct_answer(problem, "42", actor="ada")
+    assert list(withheld(test)) == list(withheld(problem.dataset)) == [problem]
+
+
+def test_a_shared_instruction_makes_no_duplicates(db):
+    def instructed(*questions):
+        before = "Work through the problem below with care. Your last line must have this form: Answer X.\n"
+        after = "\nDo not forget to give the result alone on the last line."
+        return [NewProblem(before + question + after, "6") for question in questions]
+
+    asked = ["How many sides has a hexagon?", "How many faces has a cube?", "How many legs has an ant?"]
+    add_problems("test", instructed(*asked), split="test", actor="ada")
+    train = instructed("How many eggs are in half a dozen?", "How many sides has the hexagon?")
+    dataset = add_problems("train", train, actor="ada").dataset
+    assert [problem.text for problem in withheld(dataset)] == [train[1].text]
+
+
+def test_options_count_but_their_order_does_not(db):
+    add("test", with_options(TEXT, ["red", "green", "blue"]), "A", split="test")
+    add("other options", with_options(TEXT, ["oak", "elm", "ash"]), "A")
+    add("shuffled", with_options(TEXT, ["blue", "red", "green"]), "B")
+    assert [problem.dataset.name for problem in Problem.objects.teachable()] == ["other options"]

@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from solver.datasets.imports import options
+from solver.datasets.imports.importing import preview
+from solver.datasets.imports.parsing import InputFile
 from solver.errors import InvalidInput
 from solver.models import Dataset
 
@@ -57,6 +59,8 @@ FORMS = {
     "fenced": f"```json\n{json.dumps(RECORDS)}\n```\n",
     "CSV": CSV,
     "title and blank rows": "My problems, 2024\n,\n" + CSV + ",\n\n",
+    "no header": CSV.partition("\n")[2],
+    "pandas' numbered columns": CSV.replace("problem,answer", "0,1"),
     "CRLF": CSV.replace("\n", "\r\n"),
     "semicolons": "sep=;\n" + separated(";"),
     "Windows-1252": CSV.encode("cp1252"),
@@ -101,7 +105,7 @@ def test_other_ways_to_save_a_table(pairs, content, choice, expected):
 
 REFUSED = {
     "no rows of problems": b"",
-    "has no header": "Two twos?,4\nTwo threes?,6\n",
+    "No column looks like the answer": "Two twos?,4,1999\nTwo threes?,6,2000\n",
     "“problem” is empty": "problem,answer\n,4\n",
     "Row 2 has the answer “2,5”": "problem;answer\nHalf of five?;2,5\n",
     "Row 2 has a quotation mark": 'problem,answer\n"Two twos?,4\nTwo threes?,6\n',
@@ -167,3 +171,15 @@ def test_a_distant_cell_is_refused_before_the_sheet_is_loaded(imported):
     book.save(file)
     with pytest.raises(InvalidInput, match="stray cells"):
         imported(file.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("header", "line"), [("Wording,Key,", "Case {n}?,{n},{note}"), (",Wording,Key", "{n},Case {n}?,{n}")]
+)
+@pytest.mark.parametrize("columns", [{"problem": "Wording", "answer": "Key"}, {"answer": "Key"}, {}])
+def test_a_wider_row_is_not_taken_for_the_header(db, saved, header, line, columns):
+    lines = [line.format(n=n, note="check" if n == 4 else "") for n in range(8)]
+    source = InputFile(saved("\n".join([header, *lines])), "a.csv")
+    (parsed,) = preview("", [source], options.Options(columns)).files
+    assert {"Wording", "Key"} < set(parsed.names)
+    assert (parsed.rows, len(parsed.problems)) == (8, 8 if "problem" in columns else 0)

@@ -1,5 +1,6 @@
 from solver.datasets.browsing import problems_of
 from solver.datasets.store import NewProblem, add_problems
+from solver.text_search import containing
 
 
 def test_search_finds_the_problems_that_contain_every_word(sums):
@@ -23,3 +24,9 @@ def test_search_ignores_case_beyond_ascii(db):
 def test_filters_combine(sums):
     found = problems_of(sums(20), level="4–5", subject="Geometry", split="train")
     assert [problem.source_id for problem in found] == ["sum-4", "sum-8"]
+
+
+def test_other_searches_ignore_case_in_every_script(db):
+    problems = add_problems("mixed", [NewProblem("Найдите (ΟΔΟΣ) É", "1")], actor="ada").dataset.problems
+    for words, found in [("нАЙД", True), ("(οδος) é", True), ("н.йд", False)]:
+        assert problems.filter(containing("text", words)).exists() == found

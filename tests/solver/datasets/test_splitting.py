@@ -46,8 +46,8 @@ def test_a_split_by_column(sums):
 @pytest.mark.parametrize(
     ("column", "test", "cause"),
     [
-        ("", "11", "11 of the 10"),
-        ("", "", "0 of the 10"),
+        ("", "11", "11 test problems, but sums has only 10"),
+        ("", "", "Give a test or validation size"),
         ("", "nan", "A size is"),
         ("", "150%", "A size is"),
         ("month", "1", "It has: Year"),
@@ -59,3 +59,14 @@ def test_a_split_that_cannot_be_made_changes_nothing(sums, column, test, cause):
     with pytest.raises(InvalidInput, match=cause):
         split_by_column(dataset, column, test=test) if column else split_at_random(dataset, test=test)
     assert not held_out(dataset)
+
+
+def test_redistributing_leaves_a_split_that_is_not_named(sums):
+    dataset = sums(20)
+    split_at_random(dataset, test="5")
+    test = held_out(dataset)
+    assert split_at_random(dataset, test="", validation="10", everything=True)["validation"] == 10
+    assert held_out(dataset) == test
+    with pytest.raises(InvalidInput, match="500 test problems, but sums has only 10"):
+        split_at_random(dataset, test="500")
+    assert split_at_random(dataset, test="0", everything=True) == {"train": 10, "validation": 10, "test": 0}
