@@ -28,7 +28,7 @@ def undo_import(dataset: Dataset, number: int | None = None, *, actor: str) -> s
                 "Exclude those problems, or import the right file under a new name.",
             )
         dataset.additions.filter(number=addition.number).update(dataset=None, **_EMPTIED)
-    restored = {}
+    restored: dict[int, str] = {}
     for some in chunks(addition.corrections):
         now = dict(Problem.objects.filter(pk__in=[pk for pk, *_ in some]).values_list("pk", "answer"))
         restored |= {pk: old for pk, old, new in some if now.get(pk) == new}

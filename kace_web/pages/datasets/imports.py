@@ -111,7 +111,7 @@ class ImportForm(forms.Form):
 
     def options(self) -> Options:
         values = self.cleaned_data
-        settings = {
+        settings: dict[str, Any] = {
             name: values[name]
             for name in ("levels", "sheet", "encoding", "decimal", "no_header", "grader", "answer_form")
             if name in values
