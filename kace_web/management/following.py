@@ -20,7 +20,7 @@ from learner.job_kinds import JOB_KINDS
 from solver.grading import regrading
 from solver.jobs import caps, lifecycle
 from solver.jobs.progress import progress
-from solver.models import Dataset, Job
+from solver.models import Job
 
 WAITING_FOR_REVIEW = 3
 INTERRUPTED = 130
@@ -99,9 +99,9 @@ def follow(job: Job) -> int:
     return 0
 
 
-def follow_regrading(dataset: Dataset) -> None:
+def follow_regrading(dataset_id: int) -> None:
     """For a command that may have changed answers or the grading. Exits unless each regrading ends well."""
-    for job in regrading.jobs_of(dataset).filter(state=Job.State.RUNNING, created_by=ACTOR):
+    for job in regrading.jobs_of(dataset_id).filter(state=Job.State.RUNNING, created_by=ACTOR):
         status = follow(job)
         say(f"{job.title}, job {job.pk}. {regrading.result(job)}")
         if status:

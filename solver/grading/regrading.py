@@ -70,13 +70,13 @@ def launch(
     return lifecycle.launch(KIND, f"Regrading {dataset}", arguments, endpoints=roles, actor=actor, caps=caps)
 
 
-def jobs_of(dataset: Dataset) -> QuerySet[Job]:
-    return Job.objects.filter(kind=KIND, arguments__dataset=dataset.pk).order_by("pk")
+def jobs_of(dataset_id: int) -> QuerySet[Job]:
+    return Job.objects.filter(kind=KIND, arguments__dataset=dataset_id).order_by("pk")
 
 
 def incomplete(dataset: Dataset) -> Job | None:
     """A regrading that has not reached its end, so that some traces may still have their old marks."""
-    for job in jobs_of(dataset).reverse():
+    for job in jobs_of(dataset.pk).reverse():
         if job.state != Job.State.DONE:
             return job
         if not job.arguments["problems"]:

@@ -140,5 +140,5 @@ def _stop_earlier_work(dataset: Dataset, actor: str) -> None:
 
 
 def _cancel_regrading(dataset: Dataset, actor: str) -> None:
-    for job in regrading.jobs_of(dataset).filter(state__in=Job.UNFINISHED):
+    for job in regrading.jobs_of(dataset.pk).filter(state__in=Job.UNFINISHED):
         lifecycle.cancel(job, actor)

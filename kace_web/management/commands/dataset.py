@@ -12,6 +12,7 @@ from django_typer.management import command
 from typer import Argument, Option
 
 from kace_web.management.base import ACTOR, KaceCommand
+from kace_web.management.following import follow_regrading
 from solver.datasets import browsing, splitting, undoing
 from solver.datasets.exporting import export_lines
 from solver.datasets.imports import hub
@@ -129,6 +130,7 @@ class Command(KaceCommand):
                 return _print_preview(preview(name, sources, options), as_json)
             imported = import_files(name, sources, options, update_answers=update_answers, actor=ACTOR)
         _print_import(imported, as_json)
+        follow_regrading(imported.added.dataset.pk)
 
     @command()
     def sources(self, name: str, as_json: AsJson = False) -> None:
@@ -148,7 +150,10 @@ class Command(KaceCommand):
         ] = None,
     ) -> None:
         """Undo an import: remove its problems, and put back the answers that it updated."""
-        print(undoing.undo_import(find(name), source, actor=ACTOR))
+        dataset = find(name)
+        dataset_id = dataset.pk  # undoing its only import may delete it
+        print(undoing.undo_import(dataset, source, actor=ACTOR))
+        follow_regrading(dataset_id)
 
     @command()
     def export(

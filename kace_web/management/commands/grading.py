@@ -64,7 +64,7 @@ class Command(KaceCommand):
             job = settings.regrade_all(dataset, actor=ACTOR, caps=caps)
         if not job and (grader or judge or webhook_url):
             # The same command again goes on with a regrading that was capped or interrupted.
-            job = regrading.jobs_of(dataset).filter(state__in=Job.UNFINISHED).last()
+            job = regrading.jobs_of(dataset.pk).filter(state__in=Job.UNFINISHED).last()
             if job:
                 lifecycle.resume(job, caps.over(caps_of(job)))
         if job:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from solver.models import Dataset, Job, Run
@@ -89,3 +91,13 @@ def test_the_command_follows_its_job_and_goes_on_under_a_higher_cap(kace, evalua
     assert Job.objects.get(kind="regrading").state == "done"
     assert ended.returncode == 1 and "The judge gave no verdict" in ended.stdout
     assert set(marks()) == {True, None}
+
+
+def test_an_import_and_its_undo_follow_their_regrading(api, kace, evaluated, webhook, worker, saved):
+    worker.wait(grade_by(api, evaluated, webhook_url=webhook.url)["job"])
+    worker.stop()
+    file = saved([{"problem": "Sum 2: what is 2 + 1?", "answer": "1"}], "corrected.jsonl")
+    done = kace("dataset", "import", file, "--name", "sums", "--split", "test", "--update-answers", "--json")
+    assert done.returncode == 0 and json.loads(done.stdout) and "verdict changed: 1" in done.stderr
+    assert marks() == [True, False, True]
+    assert (kace("dataset", "undo", "sums").returncode, marks()) == (0, [True, False, False])
