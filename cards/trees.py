@@ -18,7 +18,7 @@ from cards.settings import clean_budget, clean_card_types, clean_instructions, c
 from solver.bulk import insert_rows
 from solver.engine import tree as engine
 from solver.engine.answers.kinds import MATH, AnswerKind
-from solver.engine.policy import method_named
+from solver.engine.policy import AUTO, method_named
 from solver.engine.text import clean, clean_name
 from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Dataset, Snapshot
@@ -32,7 +32,7 @@ def create(
     domains: Sequence[str] | None = None,
     description: str = "",
     budget: int | None = engine.DEFAULT_BUDGET,
-    method: str = "kace",
+    method: str = AUTO,
     trust_labels: bool = False,
     instructions: str | None = None,
     task: str | None = None,
@@ -47,7 +47,7 @@ def create(
     content = engine.Tree(
         domains=tuple(clean_domains(domains)),
         prompts=_with_instructions(engine.Prompts.default_for(kind, task), instructions),
-        policy=engine.Policy(method=method, budget=clean_budget(budget), trust_labels=trust_labels),
+        policy=engine.Policy(method=method or AUTO, budget=clean_budget(budget), trust_labels=trust_labels),
         task=task,
         answer_kind=kind,
         card_types=tuple(clean_card_types(card_types or defaults.card_types)),
@@ -127,9 +127,10 @@ def configure(
     task: str | None = None,
     answer_kind: AnswerKind | None = None,
     card_types: Sequence[str] | None = None,
+    method: str | None = None,
     revision: int | None = None,
 ) -> Tree:
-    """The task, kind and types stay as they are if None. `revision` is that of the settings that were read.
+    """The task, kind, types and method stay as they are if None. `revision` is that of the settings read.
 
     A budget may be set below what a block shows. That block can then only shrink.
     """
@@ -147,6 +148,7 @@ def configure(
             "description": clean_note(description, "description"),
             "budget": clean_budget(budget),
             "trust_labels": trust_labels,
+            "method": method_named(method or tree.method).name,
             "prompts": engine.Prompts.default_for(kind, task).model_dump() | written,
             "task": task,
             "answer_kind": kind.as_json(),
@@ -154,6 +156,11 @@ def configure(
         }
         _change_settings(tree, actor, wanted)
         return tree
+
+
+def set_method(tree: Tree, method: str, actor: Actor, reason: str = "") -> None:
+    with locked(tree.pk) as tree:
+        _change_settings(tree, actor, {"method": method_named(method).name}, reason)
 
 
 def revert_settings(to: SettingsRevision, actor: Actor, *, revision: int | None = None) -> Tree:

@@ -11,7 +11,8 @@ from learner.measuring.effect_jobs import EffectPlan
 from learner.models import Learning
 from learner.paper.reproduction import ARMS
 from learner.plans import LearningPlan, RoleEndpoints, Selection
-from learner.teaching.teacher import CARD_SIZE, FAILURES_IN_A_PROMPT
+from learner.teaching.teacher import CARD_SIZE
+from learner.teaching.writing import DIAGNOSES_IN_A_PROMPT
 from solver import endpoints
 from solver.engine import tree as engine
 from solver.engine.policy import method_named
@@ -130,9 +131,9 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, d
     total += dry_run.with_judging(_trial_attempts(plan.trial_calls, models)).times(0, 2 * plan.rounds)
 
     teacher = History.of(endpoints.launch_settings(models.teacher or models.solver), plan.dataset)
-    lessons = failures.times(1 / FAILURES_IN_A_PROMPT, 1 / 3).plus(Range(0, 2 * blocks))
+    lessons = failures.times(1 / DIAGNOSES_IN_A_PROMPT, 1 / 3).plus(Range(0, 2 * blocks))
     # Each failure shows a few attempts, at some three characters a token.
-    prompts = history.reply_size().times(3, 12 * FAILURES_IN_A_PROMPT).plus(Range(2500, 2500 + block_size))
+    prompts = history.reply_size().times(3, 12 * DIAGNOSES_IN_A_PROMPT).plus(Range(2500, 2500 + block_size))
     teaching = teacher.of_calls(lessons, Range(*(min(size, plan.prompt_limit) for size in prompts)))
     if plan.opinions:
         teaching += teacher.of_calls(failures.times(0, 1), Range(1500, 13_000))

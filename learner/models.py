@@ -3,7 +3,7 @@ from typing import Any
 from django.db import models, transaction
 
 from cards.models import Batch, Card, Proposal, Tree
-from solver.models import Dataset, Job, Run, Snapshot
+from solver.models import Dataset, Job, Run, Snapshot, Trace
 
 
 class Round(models.Model):
@@ -11,9 +11,11 @@ class Round(models.Model):
         FIRST_PASS = "first_pass", "First pass"
         ADD = "add", "ADD"
         REVIEW_ADD = "review_add", "Review of ADD"
+        METHODS = "methods", "Ways of reading"
         SECOND_PASS = "second_pass", "Second pass"
         REFINE = "refine", "REFINE"
         REVIEW_REFINE = "review_refine", "Review of REFINE"
+        CHECK = "check", "Check for harm"
         VALIDATION = "validation", "Validation"
         DONE = "done", "Done"
 
@@ -31,7 +33,7 @@ class Round(models.Model):
     snapshot = models.ForeignKey(
         Snapshot, models.PROTECT, null=True, related_name="+", help_text="The tree when the round ended."
     )
-    notes = models.JSONField(default=dict, help_text="For ADD and REFINE, what was shown and what was not.")
+    notes = models.JSONField(default=dict, help_text="What each phase saw, skipped and measured.")
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -69,11 +71,54 @@ class Consultation(models.Model):
     reply = models.TextField()
     fault = models.TextField(blank=True, help_text="What in the reply could not be used.")
     proposed = models.PositiveIntegerField(default=0)
+    drafts = models.JSONField(default=list, help_text="The block's cards so far, until they are proposed.")
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["round", "role", "block", "part"], name="one_consultation_each")
         ]
+
+
+class Diagnosis(models.Model):
+    """The teacher's account of one failure."""
+
+    class Cause(models.TextChoices):
+        KNOWLEDGE = "knowledge", "Missing knowledge"
+        SLIP = "slip", "A slip"
+        PROBLEM = "problem", "The problem is at fault"
+        ANSWER = "answer", "The given answer is wrong"
+        GRADING = "grading", "The grading is wrong"
+
+    DOUBTS = (Cause.PROBLEM, Cause.ANSWER, Cause.GRADING)
+
+    round = models.ForeignKey(Round, models.CASCADE, related_name="diagnoses")
+    trace = models.OneToOneField(Trace, models.CASCADE, related_name="diagnosis")
+    attempt_number = models.PositiveSmallIntegerField()
+    answer = models.TextField(help_text="That attempt's.")
+    step = models.TextField(blank=True, help_text="The faulty step, as the teacher quoted it.")
+    mistake = models.TextField()
+    cause = models.CharField(max_length=10, choices=Cause)
+    topic = models.TextField(blank=True)
+    card_number = models.PositiveIntegerField(null=True, help_text="A card that teaches the idea already.")
+
+
+class MethodProposal(models.Model):
+    """A round's proposal to read a tree in another way."""
+
+    round = models.OneToOneField(Round, models.CASCADE, related_name="method_proposal")
+    old_method = models.CharField(max_length=40)
+    method = models.CharField(max_length=40)
+    old_run = models.ForeignKey(Run, models.PROTECT, related_name="+")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="+")
+    split = models.CharField(max_length=10, help_text="Where the runs' problems came from.")
+    state = models.CharField(max_length=10, choices=Proposal.State, default=Proposal.State.PENDING)
+    decided_by = models.CharField(max_length=200, blank=True)
+    decided = models.DateTimeField(null=True)
+    rejection = models.TextField(blank=True)
+
+    @property
+    def pending(self) -> bool:
+        return self.state == Proposal.State.PENDING
 
 
 class Evaluation(models.Model):

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
+from cards.checks.flagging import LONG_CARD
 from cards.models import Tree
 from learner.options import Option
 from learner.teaching.prompting import PROMPT_LIMIT, SMALLEST_PROMPT_LIMIT
+from solver.engine.policy import Method
 from solver.errors import InvalidInput
 from solver.grading.compatibility import check_fits
 from solver.jobs.runs import MAX_REPEATS, check_size
@@ -22,7 +24,6 @@ class Teaching(NamedTuple):
     """Where cards come from. The paper's ablations vary only this and the reading."""
 
     label: str
-    template: str = "teacher"
     role: str = "teacher"
     imagine: bool = False
     raw: bool = False  # the whole reply is the card, and no curator polishes it
@@ -30,7 +31,7 @@ class Teaching(NamedTuple):
 
 TEACHINGS = {
     "distilled": Teaching("Cards distilled from the failures"),
-    "reflections": Teaching("The solver's raw reflections", "reflection", "solver", raw=True),
+    "reflections": Teaching("The solver's raw reflections", "solver", raw=True),
     "imagined": Teaching("Also cards imagined beyond the failures (tends to overfit)", imagine=True),
 }
 
@@ -64,9 +65,24 @@ ROUND_OPTIONS = {
     ),
     "learn_from_es": Option(
         "Learn from confidently wrong ES exits",
-        "They are filed under MS, since ES reads no cards.",
+        "They are filed under MS. A tree with the auto method, or whose ES reads cards, does so anyway.",
         bool,
         False,
+    ),
+    "other_methods": Option(
+        "Try other ways of reading the cards",
+        "For a tree with the auto method. One that does better is proposed.",
+        bool,
+        True,
+    ),
+    "card_size": Option(
+        "Card size",
+        "Characters that the teacher may spend on a card. Left out: 300 to 700, by the solver's replies.",
+        int,
+        None,
+        low=100,
+        high=LONG_CARD,
+        empty="To suit the solver",
     ),
     "opinions": Option(
         "Have a model check each proposal", "It looks for a counterexample and for a duplicate.", bool, True
@@ -165,6 +181,12 @@ class LearningPlan:
     validation: int | None = None  # the dataset whose validation split ends each round
     teaching: str = ROUND_OPTIONS["teaching"].default
     prompt_limit: int = ROUND_OPTIONS["prompt_limit"].default
+    other_methods: bool = ROUND_OPTIONS["other_methods"].default
+    card_size: int | None = ROUND_OPTIONS["card_size"].default
+    as_in_paper: bool = False  # no wider filing, no change of method, and no undo of a harmful round
+
+    def may_change(self, method: Method) -> bool:
+        return method.is_auto and self.other_methods and not self.as_in_paper
 
     def problems(self) -> QuerySet[Problem]:
         return Problem.objects.teachable().filter(dataset_id=self.dataset)

@@ -10,6 +10,7 @@ from kace_web.demo.simulator.server import SimulatedEndpoint, completion
 
 # How the prompts of each role start. A test that sends other solver instructions adds them here.
 OPENINGS = {
+    "diagnosis": "You diagnose",
     "teacher": "You are the teacher",
     "curator": "You are the curator",
     "opinion": "You check a knowledge card",

@@ -43,8 +43,8 @@ def learn(tree, dataset, endpoint, **plan):
     return rounds.launch(LearningPlan(tree.pk, dataset.pk, **plan), RoleEndpoints(endpoint), "ada")
 
 
-def new_tree(name="tree", **settings):
-    return trees.create(name, ADA, **settings)
+def new_tree(name="tree", method="kace", **settings):
+    return trees.create(name, ADA, method=method, **settings)
 
 
 def add_card(tree, title, tier, domain, body=None):

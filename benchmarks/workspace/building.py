@@ -22,7 +22,7 @@ from learner.measuring import (
     trials,
 )
 from learner.measuring.arms import arm_of, working_arm
-from learner.models import Consultation, Round
+from learner.models import Consultation, MethodProposal, Round
 from learner.plans import LearningPlan, RoleEndpoints, Selection
 from learner.teaching import rounds
 from solver import endpoints
@@ -107,6 +107,11 @@ class Builder:
         Consultation.objects.bulk_create(
             Consultation(round=round_, role="teacher", block=f"MS · {DOMAINS[0]}", part=part, **said)
             for part in range(self.size.cards // 40 + 1)
+        )
+        compared = {"old_run": round_.first_pass, "run": round_.second_pass, "split": "train"}
+        state = "pending" if round_.number == self.size.rounds else "rejected"
+        MethodProposal.objects.create(
+            round=round_, old_method=self.tree.method, method="auto-lean", state=state, **compared
         )
         return round_
 

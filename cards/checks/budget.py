@@ -10,7 +10,8 @@ from django.db.models import Sum
 
 from cards.models import Revision, Tree
 from solver.engine import tree as engine
-from solver.engine.reading import Block
+from solver.engine.policy import reading_of
+from solver.engine.reading import Block, Reading
 from solver.errors import InvalidInput
 
 READING_TIERS = ("MS", "HS")
@@ -47,8 +48,11 @@ class SizeChange:
 class BudgetUsage:
     """The characters that each block shows."""
 
-    def __init__(self, domains: Iterable[str], budget: int | None, placed: SizeDeltas) -> None:
+    def __init__(self, domains: Iterable[str], budget: int | None, placed: SizeDeltas, method: str) -> None:
         self.budget = budget
+        reading = reading_of(method)
+        # A picker shows a few cards from anywhere, so only their places limit how many there are.
+        self._reading = Reading() if reading.picker else reading
         self.blocks = [Block(tier, domain) for domain in domains for tier in READING_TIERS]
         self._showing: dict[Block, list[Block]] = {}
         self.shown = self._by_block(placed)
@@ -62,12 +66,13 @@ class BudgetUsage:
         )
         domains = tree.domains.filter(retired=False).values_list("name", flat=True)
         placed = [(Block(tier, domain or engine.ANY_DOMAIN), size) for tier, domain, size in sums]
-        return cls(domains, tree.budget, placed)
+        return cls(domains, tree.budget, placed, tree.method)
 
     def showing(self, place: Block) -> list[Block]:
         """The blocks that show a card at this place."""
         if place not in self._showing:
-            self._showing[place] = [block for block in self.blocks if block.shows(*place)]
+            read_at = self._reading.place(*place)
+            self._showing[place] = [block for block in self.blocks if block.shows(*read_at)]
         return self._showing[place]
 
     def size_changes(self, deltas: SizeDeltas) -> list[SizeChange]:
@@ -105,11 +110,18 @@ class BudgetUsage:
         return max((self.shown[block] for block in self.showing(place)), default=0)
 
 
+def _usage(content: engine.Tree, method: str) -> BudgetUsage:
+    placed = [(Block(card.tier, card.domain), len(card.text)) for card in content.cards]
+    return BudgetUsage(content.domains, content.policy.budget, placed, method)
+
+
 def room(content: engine.Tree, block: Block) -> int | None:
     """The characters left for one more card in this block. None if the tree has no budget."""
     if content.policy.budget is None:
         return None
-    placed = [(Block(card.tier, card.domain), len(card.text)) for card in content.cards]
-    return max(
-        content.policy.budget - BudgetUsage(content.domains, content.policy.budget, placed).fullest(block), 0
-    )
+    return max(content.policy.budget - _usage(content, content.policy.method).fullest(block), 0)
+
+
+def fits(content: engine.Tree, method: str) -> bool:
+    """Whether every block would keep to the budget if the tree were read by this method."""
+    return max(_usage(content, method).shown.values(), default=0) <= (content.policy.budget or math.inf)

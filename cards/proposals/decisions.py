@@ -1,6 +1,6 @@
 """Accepting, rejecting and moving proposals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -132,7 +132,7 @@ def refile_many(
     return bulk
 
 
-def autopilot(batch: Batch) -> int:
+def autopilot(batch: Batch, only: Collection[int] | None = None) -> int:
     """Accepts the proposals that pass every check, except for cards that a person wrote or changed."""
     by_hand = Q(proposal__author_kind=AuthorKind.PERSON) | Q(amended=True)
     touched = Revision.objects.filter(by_hand, card=OuterRef("card"))
@@ -141,6 +141,8 @@ def autopilot(batch: Batch) -> int:
     # An acceptance that a person undid must not come back as its twin.
     withdrawn = Revision.objects.filter(current_of__tree=batch.tree_id, withdrawn=True)
     allowed = allowed.filter(~Exists(withdrawn.filter(similarity_group=OuterRef("similarity_group"))))
+    if only is not None:
+        allowed = allowed.filter(pk__in=only)
     accepted = 0
     with locked(batch.tree_id) as tree:
         # A later proposal may make room for an earlier one. Repeating until none passes

@@ -23,6 +23,7 @@ class ProposalInput:
 
     A relocation uses only the draft's tier and domain. Deprecating and restoring need no draft.
     `base` defaults to the card's current revision. A repeated `origin_key` returns the earlier proposal.
+    `also_seen` are traces that are no evidence, but whose problems the author saw and must not copy.
     """
 
     action: str = Action.ADD
@@ -32,6 +33,7 @@ class ProposalInput:
     card: Card | None = None
     base: Revision | None = None
     origin_key: str | None = None
+    also_seen: Sequence[int] = ()
 
 
 def propose(
@@ -87,7 +89,8 @@ def _fill(proposal: Proposal, item: ProposalInput, writer: RowWriter, learned_on
     writer.fill(proposal, _proposed_draft(item.action, item.draft, proposal.base), proposal.base)
     evidence = _evidence_problems(item.trace_ids)
     if item.action in (Action.ADD, Action.EDIT):
-        proposal.faults = flagging.text_faults(proposal, ProblemIndex(evidence), learned_on)
+        seen = ProblemIndex(_evidence_problems(item.also_seen)) if item.also_seen else learned_on
+        proposal.faults = flagging.text_faults(proposal, ProblemIndex(evidence), seen)
 
 
 def _evidence_problems(trace_ids: Sequence[int]) -> Iterable[Problem]:

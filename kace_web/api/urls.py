@@ -5,13 +5,13 @@ from kace_web.api.cards import cards, proposals
 from kace_web.api.datasets import datasets, grading, importing, problems
 from kace_web.api.framework import errors, schema
 from kace_web.api.framework.routing import urlpatterns_of
-from kace_web.api.jobs import comparisons, effects, jobs, launches, rounds, runs, traces, trials
+from kace_web.api.jobs import comparisons, effects, jobs, launches, methods, rounds, runs, traces, trials
 from kace_web.api.trees import imports, trees, versions
 
 # In the order in which a new user needs them. The docs page lists them in this order.
 SUBJECTS = (
     *(endpoints, importing, datasets, grading, problems, trees, cards, imports, launches, jobs, rounds),
-    *(proposals, versions, runs, traces, comparisons, trials, effects, users),
+    *(methods, proposals, versions, runs, traces, comparisons, trials, effects, users),
 )
 
 urlpatterns = [

@@ -8,7 +8,8 @@ from cards.models import Proposal
 from kace_web.management.printing import print_json, print_table
 from learner.job_kinds import ComparedArms, EvaluatedRun, LearnedRounds, MeasuredCards, result_of
 from learner.measuring import comparisons, curves, effects, reports, tables
-from learner.models import CardEffect, Round
+from learner.models import CardEffect, MethodProposal, Round
+from learner.teaching import findings
 from solver.grading import judge
 from solver.grading.regrading import Regraded
 from solver.jobs.progress import calls_used
@@ -146,6 +147,10 @@ def _summary(round_: Round) -> dict[str, Any]:
         "set_aside": round_.notes.get("add", {}).get("set_aside", {}),
         "unusable_replies": round_.consultations.exclude(fault="").filter(proposed=0).count(),
         "changed_on_a_new_draw": flips and asdict(flips),
+        "methods": findings.methods_tried(round_),
+        "method_proposal": MethodProposal.objects.filter(round=round_).values("method", "state").first(),
+        "routing": findings.routing_summary(round_),
+        "check": findings.check_summary(round_),
     }
 
 
@@ -175,8 +180,15 @@ def _show_learning(job: Job, summaries: list[dict[str, Any]], as_json: bool) -> 
                 "{now_wrong} of {right_before} right became wrong"
             )
             print(f"  Changed on a new draw: {changes.format(**flips)}")
+        for tried in summary["methods"]:
+            accuracy = f"{tried['accuracy']:.1%} right" if tried["accuracy"] is not None else "no result"
+            print(f"  Read as {tried['method']}: {accuracy}, {tried['calls']:.1f} calls for each problem")
+        if change := summary["method_proposal"]:
+            print(f"  Proposed method: {change['method']} ({change['state']})")
+        for finding in filter(None, (summary["routing"], summary["check"])):
+            print(f"  {finding}")
         for reason, count in summary["set_aside"].items():
-            print(f"  Not shown to the teacher: {count} ({reason})")
+            print(f"  Made no card: {count} ({reason})")
         if summary["unusable_replies"]:
             print(f"  Teacher and curator replies that could not be used: {summary['unusable_replies']}")
         for warning in summary["first_pass"]["warnings"] if summary["first_pass"] else ():

@@ -10,12 +10,12 @@ from kace_web.pages.jobs import comparisons, progress, rounds, runs, traces
 from kace_web.pages.launch import effects as measuring
 from kace_web.pages.launch import trials
 from kace_web.pages.launch import views as launch
-from kace_web.pages.review import bulk, queue, undo
+from kace_web.pages.review import bulk, method, queue, undo
 from kace_web.pages.trees import blocks, effects, exports, imports, settings, versions
 
 _MODULES = (
     *(dashboard, endpoints, health, playground, login, users),
-    *(blocks, effects, exports, imports, settings, versions, editor, cards, queue, bulk, undo),
+    *(blocks, effects, exports, imports, settings, versions, editor, cards, queue, bulk, method, undo),
     *(dataset_imports, datasets, grading, problems),
     *(launch, trials, measuring, jobs, progress, comparisons, rounds, runs, traces),
 )

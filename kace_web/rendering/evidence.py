@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
+from learner.models import Diagnosis
 from solver.engine.answers import split_thinking
 from solver.engine.mathtext import segments
 from solver.models import Attempt, Trace
 
 MAX_UNCUT_LENGTH = 2_400
 OPENING_LENGTH, ENDING_LENGTH = 600, 1_000
+AROUND_A_STEP = 160
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,19 @@ class Evidence:
 def evidence_of(trace: Trace) -> Evidence:
     attempts = trace.attempts.select_related("reply").defer("reply__thinking")
     return Evidence([ShownAttempt(attempt) for attempt in attempts])
+
+
+def marked_step(diagnosis: Diagnosis) -> tuple[str, str, str] | None:
+    """The faulty step, between a little of its attempt on each side. None if the attempt does not hold it."""
+    attempts = Attempt.objects.filter(trace=diagnosis.trace_id, number=diagnosis.attempt_number)
+    text = attempts.values_list("reply__text", flat=True).first() or ""
+    words = map(re.escape, diagnosis.step.split())
+    if not (diagnosis.step.strip() and (found := re.search(r"\s+".join(words), text))):
+        return None
+    start, end = found.span()
+    before, after = text[max(start - AROUND_A_STEP, 0) : start], text[end : end + AROUND_A_STEP]
+    before = before if start <= AROUND_A_STEP else f"…{before}"
+    return before, found[0], after if end + AROUND_A_STEP >= len(text) else f"{after}…"
 
 
 def _votes(attempts: list[ShownAttempt]) -> list[Vote]:

@@ -9,9 +9,13 @@ from django.utils.safestring import mark_safe
 from cards.models import Proposal, Tree
 from kace_web.rendering import diffs, evidence
 from kace_web.rendering.markup import to_inline_html
+from learner.teaching import method_proposals
 
 register = template.Library()
 register.filter("evidence", evidence.evidence_of)
+register.filter("marked_step", evidence.marked_step)
+register.filter("method_evidence", method_proposals.evidence)
+register.filter("pending_methods", method_proposals.pending)
 
 
 @register.simple_tag
@@ -32,4 +36,6 @@ def as_answer(answer: str) -> str:
 
 @register.filter
 def pending_count(tree: Tree) -> int:
-    return tree.proposals.filter(state=Proposal.State.PENDING).count()
+    return (
+        tree.proposals.filter(state=Proposal.State.PENDING).count() + method_proposals.pending(tree).count()
+    )

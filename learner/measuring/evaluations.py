@@ -8,6 +8,7 @@ from learner.measuring import reports
 from learner.measuring.arms import Arm, working_arm
 from learner.models import Evaluation
 from learner.plans import PILOT_SIZE, LearningPlan, RoleEndpoints, Selection
+from solver.engine.policy import reading_of
 from solver.errors import InvalidInput
 from solver.jobs import lifecycle, runs
 from solver.jobs.caps import NO_CAPS, Caps
@@ -51,7 +52,7 @@ def launch_learning_pilot(plan: LearningPlan, models: RoleEndpoints, actor: str,
 
 
 def check_models(arms: Iterable[Arm], models: RoleEndpoints) -> None:
-    if any(arm.method == "embedding" for arm in arms):
+    if any(reading_of(arm.method).picker == "embedding" for arm in arms):
         require_embedder(models)
 
 

@@ -4,7 +4,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db.models import Count, Q, QuerySet
 from django.db.models.fields.json import KT
@@ -18,6 +18,9 @@ from solver.engine.policy import EXITS
 from solver.jobs import lifecycle
 from solver.jobs.tallies import Sums, Tally
 from solver.models import Problem, Run, Snapshot, Trace
+
+if TYPE_CHECKING:
+    from learner.measuring.statistics import Difference
 
 SUBJECTS_SHOWN = 30
 Outcomes = dict[tuple[int, int], bool]
@@ -60,6 +63,14 @@ def paired(one: Outcomes, other: Outcomes) -> dict[int, tuple[list[bool], list[b
         first.append(one[draw])
         second.append(other[draw])
     return pairs
+
+
+def difference(base: Run, other: Run) -> "Difference":
+    """`other` less `base`, on the problems and repeats that both graded."""
+    from learner.measuring import statistics  # numpy and mpmath are slow to import
+
+    pairs = paired(outcomes(base), outcomes(other)).values()
+    return statistics.compare(*([sum(pair[side]) / len(pair[side]) for pair in pairs] for side in (0, 1)))
 
 
 def statistics_of(run: Run) -> dict[str, Any]:

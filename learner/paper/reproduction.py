@@ -76,7 +76,9 @@ def chosen_arms(names: Sequence[str], models: RoleEndpoints) -> list[str]:
 
 def prepare(train: Dataset, test: Dataset, options: Mapping[str, Any]) -> tuple[LearningPlan, Selection]:
     """What is learned from and what is measured, given a value for each of the OPTIONS."""
-    plan = LearningPlan(0, train.pk, options["rounds"], autopilot=True, limit=options["train_limit"])
+    plan = LearningPlan(
+        0, train.pk, options["rounds"], autopilot=True, limit=options["train_limit"], as_in_paper=True
+    )
     selection = Selection.of(test, options["split"], options["limit"], options["repeats"])
     check(plan, selection)
     return plan, selection
@@ -124,7 +126,7 @@ async def _learned(script: Script, name: str, plan: LearningPlan) -> Version:
     tree = await script.write(_tree, script.job, name, plan)
     if version := await script.read(tree.versions.order_by("number").first):
         return version
-    plan, instructions = replace(plan, tree=tree.pk, teaching=ARMS[name].teaching), None
+    plan, instructions = replace(plan, tree=tree.pk, teaching=ARMS[name].teaching, as_in_paper=True), None
     if name == "gepa":
         await script.set_phase("gepa: searching for instructions")
         search = await script.read(import_module, "learner.paper.gepa_search")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from cards import proposals
 from cards.actors import Actor
@@ -30,36 +29,45 @@ def open_batch(round_: Round, kind: Batch.Kind, model: str) -> Batch:
     return Batch.objects.get_or_create(**where, defaults={"source": model})[0]
 
 
-def recorded(round_: Round, batch: Batch, block: Block) -> list[Consultation]:
-    role = ROLES[Batch.Kind(batch.kind)]
-    return list(round_.consultations.filter(role=role, block=str(block)).defer("prompt", "reply"))
+def recorded(round_: Round, role: str, block: Block) -> list[Consultation]:
+    asked = round_.consultations.filter(role=role, block=str(block))
+    return list(asked.defer("prompt", "reply").order_by("part"))
+
+
+def append(
+    round_: Round, role: str, block: Block, covered: Sequence[int], prompt: str, reply: str, fault: str
+) -> Consultation:
+    """Call it in the transaction that stores what the reply gave. A repeated prompt is kept once."""
+    earlier = round_.consultations.filter(role=role, block=str(block))
+    asked = {"role": role, "block": str(block), "covered": list(covered), "prompt": prompt}
+    values = {"part": earlier.count(), "reply": reply, "fault": fault}
+    return round_.consultations.get_or_create(**asked, defaults=values)[0]
+
+
+def propose(asked: Consultation, batch: Batch, inputs: Sequence[ProposalInput]) -> None:
+    """Stores the proposals that a reply led to. One that is invalid is noted as the reply's fault."""
+    actor, faults = Actor(batch.source, ROLES[Batch.Kind(batch.kind)]), [asked.fault]
+    for index, item in enumerate(inputs):
+        try:
+            keyed = replace(item, origin_key=digest(["consultation", asked.pk, index]))
+            proposals.propose_many(asked.round.tree, [keyed], actor, batch=batch)
+            asked.proposed += 1
+        except InvalidInput as error:
+            faults.append(str(error))
+    asked.fault = " ".join(filter(None, faults))
+    asked.save(update_fields=["proposed", "fault"])
 
 
 def record(
     round_: Round,
     batch: Batch,
     block: Block,
-    *,
-    part: int,
     covered: Sequence[int],
     prompt: str,
     reply: ParsedReply[ParsedProposals],
 ) -> None:
     """In one transaction, so that a crash leaves both the question and its proposals, or neither."""
-    role = ROLES[Batch.Kind(batch.kind)]
-    where: dict[str, Any] = {"role": role, "block": str(block), "part": part}
-    if round_.consultations.filter(**where).exists():
-        return
     parsed = reply.value or ParsedProposals()
-    faults, proposed = [reply.fault, *parsed.faults], 0
-    for index, item in enumerate(parsed.proposals):
-        try:
-            keyed = replace(item, origin_key=digest([round_.pk, where, index]))
-            proposals.propose_many(round_.tree, [keyed], Actor(batch.source, role), batch=batch)
-            proposed += 1
-        except InvalidInput as error:
-            faults.append(str(error))
-    fault = " ".join(filter(None, faults))
-    round_.consultations.create(
-        **where, covered=list(covered), prompt=prompt, reply=reply.text, fault=fault, proposed=proposed
-    )
+    fault = " ".join(filter(None, [reply.fault, *parsed.faults]))
+    asked = append(round_, ROLES[Batch.Kind(batch.kind)], block, covered, prompt, reply.text, fault)
+    propose(asked, batch, parsed.proposals)

@@ -1,10 +1,11 @@
 """Puts failures into teacher and curator prompts. No held-out problem gets past this module."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from learner.teaching.prompting import listing, one_line, render, truncate_to_fit
 from solver.engine.text import shorten
@@ -14,8 +15,10 @@ from solver.models import Attempt, Problem, Run, Trace
 WRONG_ATTEMPTS_SHOWN = 3
 _SAMPLED = 40
 _MARKUP_ROOM = 1000
-# An attempt cut to fewer characters than this is too short to find a mistake in.
-_SHORTEST_USEFUL = 1200
+_DRAWING = re.compile(
+    r"\[asy\].*?\[/asy\]|\\begin\{(asy|tikzpicture)\}.*?\\end\{\1\}|<svg\b.*?</svg>",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 def teachable_traces(run: Run) -> QuerySet[Trace]:
@@ -34,9 +37,15 @@ def sample_of_problems(dataset: int, room: int) -> str:
     return listing(shown, room)
 
 
-def failures(run: Run) -> tuple[list[Trace], Counter[str]]:
-    """The wrong traces that show missing knowledge, and how many were set aside for which reason."""
-    wrong = teachable_traces(run).filter(correct=False)
+def failures(run: Run, *, recovered: bool = False) -> tuple[list[Trace], Counter[str]]:
+    """The wrong traces that show missing knowledge, and how many were set aside for which reason.
+
+    `recovered` adds those that were wrong at first and right in the end, which give the best contrast.
+    """
+    wanted = Q(correct=False)
+    if recovered:
+        wanted |= Q(Exists(Attempt.objects.filter(trace=OuterRef("pk"), correct=False)))
+    wrong = teachable_traces(run).filter(wanted)
     answers = Attempt.objects.filter(trace__in=wrong).exclude(answer="")
     answered = dict(answers.order_by().values_list("trace").annotate(count=Count("pk")))
     useful, set_aside = [], Counter[str]()
@@ -54,55 +63,123 @@ def failures(run: Run) -> tuple[list[Trace], Counter[str]]:
     return useful, set_aside
 
 
+def problems_of(trace_ids: Collection[int]) -> dict[int, Problem]:
+    """By trace. A problem that has been held out since is missing."""
+    traces = Trace.objects.filter(pk__in=trace_ids, problem__in=Problem.objects.teachable())
+    return {trace.pk: trace.problem for trace in traces.select_related("problem").only("problem")}
+
+
+def same_answer(run: Run, answer: str, most: int) -> list[tuple[int, str]]:
+    """The run's problems that have this answer, each as its trace's id and its text."""
+    return list(
+        teachable_traces(run).filter(problem__answer=answer).values_list("pk", "problem__text")[:most]
+    )
+
+
 @dataclass(frozen=True)
-class _WrongAttempt:
+class WrongAttempt:
+    number: int
     answer: str
     count: int
     reason: str
+    cards: tuple[int, ...]
     text: str
 
 
-def shown_failures(traces: Iterable[Trace], size: int) -> Iterator[tuple[Trace, str]]:
-    """Each failure as a prompt shows it, numbered from 1, in at most `size` characters."""
-    number = 0
-    for trace in traces:
-        if problem := Problem.objects.teachable().filter(pk=trace.problem_id).first():
-            number += 1
-            yield trace, render("_failure", number=number, failure=_failure(trace, problem, size))
+@dataclass(frozen=True)
+class Failure:
+    """A problem with one attempt for each of its commonest wrong answers, and a right one to contrast."""
+
+    trace: Trace
+    statement: str
+    gold: str
+    wrong: tuple[WrongAttempt, ...]
+    other_answers: str
+    contrast: str
+    contrast_is_attempt: bool
+    part: str = ""  # such as "2 of 3", where the wrong attempt is shown in parts
+
+    def shown(self, number: int = 1) -> str:
+        return render("_failure", number=number, failure=self)
+
+    def whole_within(self, size: int) -> "Failure | None":
+        """With as many wrong attempts as fit uncut. None if even one does not."""
+        fewer = (replace(self, wrong=self.wrong[:count]) for count in range(len(self.wrong), 0, -1))
+        return next((each for each in fewer if len(each.shown(10)) <= size), None)
+
+    def in_parts(self, size: int) -> list["Failure"]:
+        """The first wrong attempt is never cut: it is split. The statement and the contrast may be."""
+        room, attempt = size - _MARKUP_ROOM - len(self.gold), self.wrong[0]
+        around = truncate_to_fit([self.statement, self.contrast], max(room // 2, room - len(attempt.text)))
+        pieces = _pieces(attempt.text, max(room - sum(map(len, around)), _MARKUP_ROOM))
+        return [
+            replace(
+                self,
+                statement=around[0],
+                contrast=around[1],
+                wrong=(replace(attempt, text=piece),),
+                part=f"{number} of {len(pieces)}" if pieces[1:] else "",
+            )
+            for number, piece in enumerate(pieces, 1)
+        ]
+
+    def cut_to(self, size: int) -> "Failure":
+        if whole := self.whole_within(size):
+            return whole
+        room, attempt = size - _MARKUP_ROOM - len(self.gold), self.wrong[0]
+        statement, contrast, text = truncate_to_fit([self.statement, self.contrast, attempt.text], room)
+        return replace(self, statement=statement, contrast=contrast, wrong=(replace(attempt, text=text),))
 
 
-def _failure(trace: Trace, problem: Problem, size: int) -> dict[str, object]:
+def _pieces(text: str, size: int) -> list[str]:
+    """Split between lines where that leaves a piece at least half full."""
+    pieces = []
+    while len(text) > size:
+        end = text.rfind("\n", size // 2, size) + 1 or size
+        pieces.append(text[:end])
+        text = text[end:]
+    return [*pieces, text]
+
+
+def failure_of(trace: Trace, reading: Collection[int] | None = None) -> Failure | None:
+    """With `reading`, only attempts that read one of those cards count. None if no wrong attempt is left."""
+    if not (problem := Problem.objects.teachable().filter(pk=trace.problem_id).first()):
+        return None
     # Prefer attempts that marked their answer: a guessed one often ends unfinished working.
-    answered = trace.attempts.exclude(answer="").order_by("guessed", "number")
-    groups: dict[int | None, list[tuple[str, str, bool | None, str]]] = {}
-    for row in answered.values_list("group", "answer", "reply__text", "correct", "reason"):
-        groups.setdefault(row[0], []).append(row[1:])
-    right, wrong = "", []
-    for alike in groups.values():
-        # The attempt whose length is closest to its share of the prompt loses least to truncation.
-        answer, text, correct, reason = min(alike, key=lambda each: abs(len(each[1]) - size // 4))
-        if correct:
-            right = text
-        else:
-            wrong.append(_WrongAttempt(one_line(answer, 80), len(alike), one_line(reason, 300), text))
-    wrong.sort(key=lambda each: -each.count)
-    correct_solution = right or problem.solution
-    gold = one_line(problem.answer, max(200, size // 10))
-    room = size - _MARKUP_ROOM - max(len(gold) - 200, 0)
-    statement = truncate_to_fit([problem.text], room // 2)[0]
-    room -= len(statement) + sum(len(each.reason) for each in wrong[:WRONG_ATTEMPTS_SHOWN])
-    shown = wrong[:WRONG_ATTEMPTS_SHOWN]
-    while len(shown) > 1 and len(correct_solution) + sum(len(each.text) for each in shown) > room:
-        if room // (len(shown) + bool(correct_solution)) >= _SHORTEST_USEFUL:
-            break
-        shown.pop()
-    correct_solution, *texts = truncate_to_fit([correct_solution, *(each.text for each in shown)], room)
-    return {
-        "problem": statement,
-        "gold": gold,
-        "attempts": trace.attempt_count,
-        "wrong": [replace(each, text=text) for each, text in zip(shown, texts, strict=True)],
-        "other_answers": one_line("; ".join(each.answer for each in wrong[len(shown) :]), 100),
-        "right": right and correct_solution,
-        "solution": correct_solution,
-    }
+    answered = trace.attempts.exclude(answer="").select_related("reply").defer("reply__thinking")
+    groups: dict[int | None, list[Attempt]] = {}
+    for attempt in sorted(answered, key=lambda attempt: (attempt.guessed, len(attempt.reply.text))):
+        if attempt.correct or reading is None or set(trace.cards.get(attempt.tier, ())) & set(reading):
+            groups.setdefault(attempt.group, []).append(attempt)
+    right = next((alike[0].reply.text for alike in groups.values() if alike[0].correct), "")
+    wrong = sorted(
+        (_wrong_attempt(trace, alike) for alike in groups.values() if not alike[0].correct),
+        key=lambda attempt: -attempt.count,
+    )
+    if not wrong:
+        return None
+    return Failure(
+        trace,
+        problem.text,
+        one_line(problem.answer, 2000),
+        tuple(wrong[:WRONG_ATTEMPTS_SHOWN]),
+        one_line("; ".join(attempt.answer for attempt in wrong[WRONG_ATTEMPTS_SHOWN:]), 100),
+        contrast=right or _DRAWING.sub("[a drawing]", problem.solution),
+        contrast_is_attempt=bool(right),
+    )
+
+
+def _wrong_attempt(trace: Trace, alike: Sequence[Attempt]) -> WrongAttempt:
+    first = alike[0]
+    answer, reason = one_line(first.answer, 80), one_line(first.reason, 300)
+    cards = tuple(trace.cards.get(first.tier, ()))
+    return WrongAttempt(first.number, answer, len(alike), reason, cards, first.reply.text)
+
+
+def shown_failures(
+    traces: Iterable[Trace], size: int, reading: Collection[int] | None = None
+) -> Iterator[tuple[Trace, str]]:
+    """Each failure as a prompt shows it, numbered from 1, and cut to `size` characters if it is longer."""
+    found = filter(None, (failure_of(trace, reading) for trace in traces))
+    for number, failure in enumerate(found, 1):
+        yield failure.trace, failure.cut_to(size).shown(number)

@@ -16,8 +16,10 @@ from solver.worker.script import Script
 
 COMPARED_WITH = 30
 _INSTRUCTIONS = 1200
-_NOTHING = re.compile(
-    r"\W*(no|n/?a|nothing|null)?\W*$|\W*none\b(?! of)|.{0,30}\bno (such )?(counter-?example|card)",
+NOTHING = re.compile(
+    r"\W*(no|n/?a|nothing|null)?\W*$|\W*none\b(?! of)"
+    r"|.{0,30}\bno (\w+ ){0,2}(counter-?example|failing case|card)"
+    r"|.{0,30}(\bnot|n't) (find|see|identify) (an?|any) (\w+ )?(counter-?example|failing case|card)",
     re.IGNORECASE,
 )
 
@@ -82,11 +84,9 @@ def _parse(question: _Question, reply: str) -> _Opinion:
         raise tagged.Unreadable("It held no <counterexample> of its own.")
     same = said.get("same_as", "")
     named = (
-        []
-        if _NOTHING.match(same)
-        else [others[number] for number in tagged.numbers(same) if number in others]
+        [] if NOTHING.match(same) else [others[number] for number in tagged.numbers(same) if number in others]
     )
-    return _Opinion("" if _NOTHING.match(counterexample) else counterexample, named[0] if named else None)
+    return _Opinion("" if NOTHING.match(counterexample) else counterexample, named[0] if named else None)
 
 
 async def _ask(

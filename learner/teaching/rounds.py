@@ -1,20 +1,23 @@
-"""A round: solve the training problems, ADD, solve them again, REFINE."""
+"""A round: solve the training problems, ADD, solve them again, REFINE, and check the result."""
 
+from contextlib import suppress
 from dataclasses import asdict
 
 from django.db import transaction
 from django.db.models import Max
+from django.template.defaultfilters import pluralize
 
 from cards import proposals, trees
-from cards.actors import Actor
+from cards.actors import AUTOPILOT, Actor
 from cards.history import locked, log
 from cards.models import Batch, Proposal, Tree, TreeRun
-from learner.measuring import curves, evaluations, trials
+from learner.measuring import curves, effects, evaluations, trials
 from learner.measuring.arms import Arm
 from learner.models import Learning, Round
 from learner.plans import TEACHINGS, LearningPlan, RoleEndpoints
-from learner.teaching import curator, opinions, teacher
+from learner.teaching import curator, harm_check, method_proposals, method_search, opinions, routing, teacher
 from solver.engine.llm.calls import Halted
+from solver.engine.policy import reading_of
 from solver.errors import Conflict, InvalidInput
 from solver.jobs import lifecycle, runs
 from solver.jobs.caps import NO_CAPS, Caps
@@ -87,10 +90,18 @@ async def _run_phase(script: Script, round_: Round, plan: LearningPlan) -> None:
             run = await script.write(_start_pass, round_, plan)
             await script.runs_finished()
             await script.read(_require_outcomes, run)
+            if round_.phase == Phase.SECOND_PASS:
+                await script.write(round_.note, "routing", await script.read(routing.count, round_.tree, run))
         case Phase.ADD if first:
             batch = await teacher.add(script, round_, first, plan)
+        case Phase.METHODS:
+            await method_search.search(script, round_, plan)
+            if plan.autopilot:
+                await script.write(_accept_method, round_)
         case Phase.REFINE if first and second and not TEACHINGS[plan.teaching].raw:
-            batch = await curator.refine(script, round_, first, second, plan.prompt_limit)
+            batch = await curator.refine(script, round_, first, second, plan)
+        case Phase.CHECK if plan.autopilot and not plan.as_in_paper:
+            await harm_check.check(script, round_, plan)
         case Phase.REVIEW_ADD | Phase.REVIEW_REFINE:
             if await script.write(_review, round_, plan):
                 raise Halted
@@ -128,11 +139,11 @@ def _start_pass(round_: Round, plan: LearningPlan) -> Run:
             plan.problems(), plan.limit, batch=round_.number - 1 if plan.new_batches else 0
         )
     content = trees.working_tree(round_.tree)
-    reading = teacher.reading_of(content)
+    reading = reading_of(content.policy.method)
     classify = []
     if reading.by_domain:
         classify.append("escalated")
-        if name == "first_pass" and (plan.learn_from_es or not reading.by_tier):
+        if name == "first_pass" and teacher.learns_from_es(content, plan):
             classify.append("ES failures")
     options = {"training": True, "classify": classify}
     title = f"{round_.tree}, round {round_.number}, {round_.get_phase_display().lower()}"
@@ -152,17 +163,28 @@ def _require_outcomes(run: Run) -> None:
         )
 
 
+def _accept_method(round_: Round) -> None:
+    if proposal := method_proposals.pending(round_.tree).filter(round=round_).first():
+        # If a person changed the method meanwhile, the proposal is left for them.
+        with suppress(Conflict):
+            method_proposals.accept(proposal, AUTOPILOT)
+
+
 def _review(round_: Round, plan: LearningPlan) -> bool:
     """Whether the round now waits for a person."""
     kind = _REVIEWED[Phase(round_.phase)]
     batch = Batch.objects.filter(tree=round_.tree, round_number=round_.number, kind=kind).first()
-    if batch and plan.autopilot:
-        proposals.autopilot(batch)
-    elif batch and (pending := batch.proposals.filter(state=Proposal.State.PENDING).count()):
-        made = "1 proposal" if pending == 1 else f"{pending:,} proposals"
-        notice = f"{kind.label} made {made}. Review, then continue the round."
-        return lifecycle.wait_for_review(round_.job, notice)
-    return False
+    if plan.autopilot:
+        if batch:
+            proposals.autopilot(batch, effects.measured(batch) if plan.trial_calls else None)
+        return False
+    notices = []
+    if batch and (pending := batch.proposals.filter(state=Proposal.State.PENDING).count()):
+        notices.append(f"{kind.label} made {pending:,} proposal{pluralize(pending)}.")
+    if method_proposals.pending(round_.tree).filter(round=round_).exists():
+        notices.append("Another way of reading the cards is proposed.")
+    notice = " ".join([*notices, "Review, then continue the round."])
+    return bool(notices) and lifecycle.wait_for_review(round_.job, notice)
 
 
 def _snapshot_and_validate(round_: Round, plan: LearningPlan) -> None:

@@ -65,6 +65,10 @@ def choice(text: str, options: Sequence[str]) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
+def own_fields(record: dict[str, str], prompt: str) -> dict[str, str]:
+    return {name: text for name, text in record.items() if not is_copied(text, prompt, name)}
+
+
 def is_copied(value: str, prompt: str, name: str) -> bool:
     """Weak models hand back the format's own description of a field, more or less word for word."""
     described = re.findall(rf"<{name}>([^<]*)</{name}>", prompt)

@@ -1,229 +1,122 @@
-"""ADD: each block's teacher sees that block's failures, and proposes cards for it."""
+"""ADD: each block's failures are diagnosed, and cards are written from the diagnoses."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+import statistics
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import groupby
 
-from django.db.models import Q, QuerySet
+from django.db.models.functions import Length
 
-from cards.checks import budget
-from cards.checks.flagging import LONG_CARD
-from cards.models import Batch, Proposal
-from cards.proposals import ProposalInput
-from cards.proposals.drafts import Draft, RowWriter
-from learner.models import Round
-from learner.plans import TEACHINGS, LearningPlan, Teaching
-from learner.teaching import consultations, evidence, tagged
-from learner.teaching.consultations import ParsedProposals
-from learner.teaching.prompting import RETRY_ROOM, Consultant, first_that_fit, listing, one_line, render
+from cards.models import Batch
+from learner.models import Diagnosis, Round
+from learner.plans import TEACHINGS, LearningPlan
+from learner.teaching import consultations, diagnosis, evidence, reflections
+from learner.teaching.writing import BlockWriter
 from solver.engine.llm.calls import gather_all
-from solver.engine.policy import method_named
-from solver.engine.reading import Block, Reading
-from solver.engine.text import shorten
-from solver.engine.tree import ANY_DOMAIN, Tree
-from solver.models import Run, Snapshot, Trace
+from solver.engine.policy import method_named, reading_of
+from solver.engine.reading import Block
+from solver.engine.tree import Tree
+from solver.models import Attempt, Run, Snapshot, Trace
 from solver.worker.script import Script
 
-FAILURES_IN_A_PROMPT = 6
-CARD_SIZE = 700
-MOST_CARDS_READ = 20
-_FIELDS = ("title", "use_when", "body", "type", "problems", "reason")
-_REJECTIONS_SHOWN = 12
+SHORTEST_CARD, CARD_SIZE = 300, 700
+# Cards are written after this many diagnoses, so that a block that fills up wastes no more than these.
+_DIAGNOSED_AT_ONCE = 200
+_NO_CARD: dict[str, str] = {
+    Diagnosis.Cause.SLIP: "the teacher found only a slip",
+    **dict.fromkeys(
+        Diagnosis.DOUBTS, "the teacher doubts the problem or its answer: see Suspected bad labels"
+    ),
+}
 
 
-def reading_of(content: Tree) -> Reading:
-    return method_named(content.policy.method).reading or Reading()
+@dataclass
+class _Failures:
+    by_block: dict[Block, list[Trace]] = field(default_factory=lambda: defaultdict(list))
+    set_aside: Counter[str] = field(default_factory=Counter)
+
+
+def learns_from_es(content: Tree, plan: LearningPlan) -> bool:
+    """A confident mistake teaches if the first attempts read cards, or if the round may have them do so."""
+    method = content.policy.method
+    return plan.learn_from_es or not reading_of(method).by_tier or plan.may_change(method_named(method))
+
+
+def card_size(run: Run, plan: LearningPlan) -> int:
+    """A model that writes little is taken to read little well."""
+    if plan.card_size:
+        return plan.card_size
+    attempts = Attempt.objects.filter(trace__run=run).order_by("trace", "number")[:200]
+    sizes = attempts.annotate(size=Length("reply__text") + Length("reply__thinking")).values_list(
+        "size", flat=True
+    )
+    typical = statistics.median(sizes or [CARD_SIZE])
+    return int(min(max(round(typical, -2), SHORTEST_CARD), CARD_SIZE))
 
 
 async def add(script: Script, round_: Round, run: Run, plan: LearningPlan) -> Batch:
     teaching = TEACHINGS[plan.teaching]
     batch = await script.write(consultations.open_batch, round_, Batch.Kind.ADD, script.model(teaching.role))
     content = await script.read(Snapshot.load, run.snapshot_id)
-    by_block, set_aside = await script.read(_failures_by_block, run, content, plan)
-    lessons = (_BlockLesson(round_, batch, content, block, teaching) for block in by_block)
-    left = await gather_all(
-        _teach(script, lesson, by_block[lesson.block], plan.prompt_limit) for lesson in lessons
-    )
-    if sum(left):
-        set_aside["their block had more proposals than it could hold"] = sum(left)
-    shown = sum(map(len, by_block.values())) - sum(left)
-    await script.write(round_.note, "add", {"shown": shown, "set_aside": set_aside})
+    failures, size = await script.read(_failures, run, content, plan), await script.read(card_size, run, plan)
+    writers = [
+        BlockWriter(
+            round_, batch, run, content, block, size, teaching.imagine, may_widen=not plan.as_in_paper
+        )
+        for block in sorted(failures.by_block, key=lambda block: (block.domain, block.tier != "MS"))
+    ]
+
+    async def teach_domain(writers: list[BlockWriter]) -> None:
+        # One tier after the other, so that HS knows of the universal cards that MS has proposed.
+        for writer in writers:
+            traces = failures.by_block[writer.block]
+            await (reflections.reflect if teaching.raw else _teach)(script, writer, traces, plan.prompt_limit)
+
+    by_domain = groupby(writers, lambda writer: writer.block.domain)
+    await gather_all([teach_domain(list(alike)) for _, alike in by_domain])
+    await script.write(_note, round_, writers, failures)
     return batch
 
 
-def _failures_by_block(
-    run: Run, content: Tree, plan: LearningPlan
-) -> tuple[dict[Block, list[Trace]], dict[str, int]]:
-    reading = reading_of(content)
-    failures, set_aside = evidence.failures(run)
-    by_block = defaultdict(list)
-    for trace in failures:
-        if trace.tier == "ES" and reading.by_tier and not plan.learn_from_es:
+def _failures(run: Run, content: Tree, plan: LearningPlan) -> _Failures:
+    reading, from_es = reading_of(content.policy.method), learns_from_es(content, plan)
+    traces, set_aside = evidence.failures(run, recovered=not TEACHINGS[plan.teaching].raw)
+    failures = _Failures(set_aside=set_aside)
+    for trace in traces:
+        if trace.tier == "ES" and not from_es:
             set_aside["confidently wrong at ES, which reads no cards"] += 1
         else:
-            by_block[reading.owner(trace.tier, trace.domain or content.domains[-1])].append(trace)
-    return dict(sorted(by_block.items())), dict(set_aside)
+            failures.by_block[reading.owner(trace.tier, trace.domain or content.domains[-1])].append(trace)
+    return failures
 
 
-@dataclass(frozen=True)
-class _Question:
-    part: int
-    prompt: str
-    trace_ids: list[int]
+async def _teach(script: Script, writer: BlockWriter, failures: list[Trace], limit: int) -> None:
+    for start in range(0, len(failures), _DIAGNOSED_AT_ONCE):
+        if await script.read(writer.is_full):
+            break
+        traces = failures[start : start + _DIAGNOSED_AT_ONCE]
+        await diagnosis.diagnose(script, writer.round, writer.content, writer.block, traces, limit)
+        await writer.write(script, [trace.pk for trace in traces], limit)
+    await script.write(writer.propose)
 
 
-@dataclass(frozen=True)
-class _BlockLesson:
-    round: Round
-    batch: Batch
-    content: Tree
-    block: Block
-    teaching: Teaching
-
-    def unseen(self, failures: list[Trace]) -> list[Trace]:
-        earlier = consultations.recorded(self.round, self.batch, self.block)
-        seen = {pk for consultation in earlier for pk in consultation.covered}
-        return [trace for trace in failures if trace.pk not in seen]
-
-    def overflow(self, failures: list[Trace]) -> int:
-        return len(self.unseen(failures)) if self._is_full(self._room(self._waiting())) else 0
-
-    def _waiting(self) -> list[Proposal]:
-        """Pending proposals, and cards accepted since the pass began, which its snapshot lacks."""
-        read = [card.number for card in self.content.cards]
-        accepted = Q(state=Proposal.State.ACCEPTED, card__current__active=True) & ~Q(card__number__in=read)
-        return list(self._proposals().filter(Q(state=Proposal.State.PENDING) | accepted).order_by("-pk"))
-
-    def _room(self, waiting: list[Proposal]) -> int | None:
-        room = budget.room(self.content, self.block)
-        if room is None:
-            return None
-        return room - sum(card.size for card in waiting if card.batch_id == self.batch.pk or not card.pending)
-
-    def _is_full(self, room: int | None) -> bool:
-        """Once the proposals pass the room by a whole budget, more would only cost money and review."""
-        return room is not None and -room > (self.content.policy.budget or 0)
-
-    def next_question(self, failures: list[Trace], limit: int) -> _Question | None:
-        unseen, waiting = self.unseen(failures), self._waiting()
-        if self._is_full(room := self._room(waiting)):
-            return None
-        proposed = [card.text for card in waiting]
-        most_failures = 1 if self.teaching.raw else FAILURES_IN_A_PROMPT
-        prompt = partial(self._prompt, proposed, room, limit)
-        space = limit - RETRY_ROOM - len(prompt("", most_failures))
-        # Few failures get more room each; a small model gets one at a time.
-        size = min(space - 2, max(space // min(3, len(unseen) or 1) - 2, 8000))
-        shown = list(islice(evidence.shown_failures(unseen, size), most_failures))
-        texts = first_that_fit((text for _, text in shown), space, "\n\n") or [text for _, text in shown[:1]]
-        if not texts:
-            return None
-        most_cards = (len(texts) + 1) * (2 if self.teaching.imagine else 1)
-        trace_ids = [trace.pk for trace, _ in shown[: len(texts)]]
-        part = len(consultations.recorded(self.round, self.batch, self.block))
-        return _Question(part, prompt("\n\n".join(texts), most_cards), trace_ids)
-
-    def _proposals(self) -> QuerySet[Proposal]:
-        tree = self.round.tree
-        domain = RowWriter(tree).domain(self.block.domain)
-        return tree.proposals.filter(tier=self.block.tier, domain=domain, action=Proposal.Action.ADD)
-
-    def _prompt(
-        self, proposed: list[str], room: int | None, limit: int, failures: str, most_cards: int
-    ) -> str:
-        cards = reading_of(self.content).cards(self.content, *self.block)
-        rejected = self._proposals().filter(state=Proposal.State.REJECTED).order_by("-decided", "-pk")
-        reasons = (
-            f"- {one_line(f'{card.title}: {card.body}', 200)}\n"
-            f"  Reason: {one_line(card.rejection, 300) or 'none given'}"
-            for card in rejected[:_REJECTIONS_SHOWN]
-        )
-        return render(
-            self.teaching.template,
-            subject="problems"
-            if self.block.domain in (ANY_DOMAIN, "other")
-            else f"problems in {self.block.domain}",
-            task=self.content.task,
-            types=self.content.card_types,
-            card_size=CARD_SIZE,
-            imagine=self.teaching.imagine,
-            cards=_cards([card.text for card in cards], limit // 4 if limit > 20_000 else limit // 12),
-            proposed=_cards(proposed, limit // 16),
-            rejected=listing(reasons, limit // 16),
-            failures=failures,
-            most_cards=most_cards,
-            room=room and max(room, 0),
-        )
-
-    def parse(self, question: _Question, reply: str) -> ParsedProposals:
-        if self.teaching.raw:
-            return self._reflection(question, reply)
-        parsed, texts = ParsedProposals(), set()
-        cards = tagged.records(reply, "card", _FIELDS)
-        cards = cards or tagged.records(tagged.from_labels(reply, "card", _FIELDS), "card", _FIELDS)
-        for number, card in enumerate(cards, 1):
-            own = {
-                name: text for name, text in card.items() if not tagged.is_copied(text, question.prompt, name)
-            }
-            if missing := [name for name in ("title", "body") if not own.get(name)]:
-                parsed.faults.append(f"Card {number} has no <{missing[0]}> of its own.")
-                continue
-            kind, reason = self._type_and_reason(own)
-            draft = Draft(own["title"], own.get("use_when", ""), own["body"], kind, *self.block)
-            cited = tagged.numbers(own.get("problems", ""))
-            traces = [pk for place, pk in enumerate(question.trace_ids, 1) if place in cited]
-            if draft.text not in texts:
-                texts.add(draft.text)
-                parsed.proposals.append(ProposalInput("add", draft, reason, traces or question.trace_ids))
-        if not parsed.proposals and not tagged.has(reply, "no_cards"):
-            raise tagged.Unreadable(" ".join(parsed.faults) or "It earlier neither a <card> nor <no_cards/>.")
-        if parsed.proposals[MOST_CARDS_READ:]:
-            parsed.faults.append(f"Only its first {MOST_CARDS_READ} cards were kept.")
-            del parsed.proposals[MOST_CARDS_READ:]
-        return parsed
-
-    def _type_and_reason(self, card: dict[str, str]) -> tuple[str, str]:
-        """A type that the tree lacks becomes its first, and the reviewer is told."""
-        types, named, reason = self.content.card_types, card.get("type", ""), card.get("reason", "")
-        known = named.lower() if named.lower() in types else tagged.choice(named, types)
-        if named and not known:
-            reason += f" (The teacher gave the type “{one_line(named, 40)}”, which this tree lacks.)"
-        return known or types[0], reason.strip()
-
-    def _reflection(self, question: _Question, reply: str) -> ParsedProposals:
-        if not reply.strip():
-            raise tagged.Unreadable("It was empty.")
-        body = shorten(reply.strip(), LONG_CARD - 100)
-        draft = Draft("Note on an earlier mistake", "", body, self.content.card_types[-1], *self.block)
-        return ParsedProposals(
-            [ProposalInput("add", draft, "The solver's own reflection.", question.trace_ids)]
-        )
-
-
-def _cards(texts: list[str], room: int) -> str:
-    """Whole if they all fit, and else only their first lines."""
-    if sum(map(len, texts)) + 2 * len(texts) <= room:
-        return "\n\n".join(texts)
-    return listing((one_line(text, max(80, room // len(texts) - 1)) for text in texts), room)
-
-
-async def _teach(script: Script, lesson: _BlockLesson, failures: list[Trace], limit: int) -> int:
-    """Asks one prompt after another, so that each sees the cards proposed so far.
-
-    Returns how many failures were not shown because the block was full.
-    """
-    teacher = Consultant(script, lesson.teaching.role, "teach", limit, seed=lesson.round.pk)
-    while asked := await teacher.ask(partial(lesson.next_question, failures), lesson.parse):
-        question, reply = asked
-        await script.write(
-            consultations.record,
-            lesson.round,
-            lesson.batch,
-            lesson.block,
-            part=question.part,
-            covered=question.trace_ids,
-            prompt=question.prompt,
-            reply=reply,
-        )
-    return await script.read(lesson.overflow, failures)
+def _note(round_: Round, writers: list[BlockWriter], failures: _Failures) -> None:
+    """Accounts for every failure: it was shown to the teacher of cards, or set aside for a reason."""
+    causes = dict(round_.diagnoses.values_list("trace", "cause"))
+    shown, set_aside = [], Counter(failures.set_aside)
+    for writer in writers:
+        covered, full = writer.covered(), writer.is_full()
+        for trace in failures.by_block[writer.block]:
+            if trace.pk in covered:
+                shown.append(trace)
+            elif reason := _NO_CARD.get(causes.get(trace.pk, "")):
+                set_aside[reason] += 1
+            elif full:
+                set_aside["their block had more proposals than it could hold"] += 1
+            else:
+                set_aside["the teacher gave no diagnosis that could be read"] += 1
+    asked = round_.consultations.filter(
+        role=diagnosis.ROLE, prompt__contains="(It is long. This is part 1 of"
+    )
+    note = {"shown": len(shown), "recovered": sum(bool(trace.correct) for trace in shown)}
+    round_.note("add", note | {"in_parts": asked.count(), "set_aside": dict(set_aside)})

@@ -1,6 +1,7 @@
 """The file that a version is exported as: its format, its bytes, and reading it back."""
 
 import json
+import re
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,6 +16,9 @@ from solver.errors import InvalidInput
 
 FORMAT = "kace-tree"
 FORMAT_VERSION = 2
+_FORMAT_1_METHOD = re.compile(
+    r"kace|no-domain|no-difficulty|playbook|router|embedding|tiered|single|best-of-\d+|lean(-\d+)?"
+)
 _MAX_DEPTH = 20
 _FAULTS_SHOWN = 3
 
@@ -35,7 +39,7 @@ class Export(Hashed):
     )
 
     format: Literal["kace-tree"]
-    format_version: Literal[1, 2] = Field(description="2 if the tree sets a field that format 1 lacks.")
+    format_version: Literal[1, 2] = Field(description="2 if the tree has a field or method that 1 lacks.")
     hash: str = Field(
         pattern="^[0-9a-f]{64}$",
         description="SHA-256 of the object {cards, domains, policy, prompts}, with answer_kind, card_types "
@@ -67,7 +71,9 @@ class Export(Hashed):
     def of(cls, tree: Tree, name: str, version: int, note: str, provenance: dict[str, Any]) -> "Export":
         return cls(
             format="kace-tree",
-            format_version=1 if tree.fits_format_1() else 2,
+            format_version=1
+            if tree.fits_format_1() and _FORMAT_1_METHOD.fullmatch(tree.policy.method)
+            else 2,
             hash=tree.hash,
             name=name,
             version=version,

@@ -1,12 +1,14 @@
-"""The paper's two retrieval baselines, which pick from all cards in place of reading a block."""
+"""Picks from all cards, in place of reading a block: by words, or as the paper's retrieval baselines do."""
 
 import asyncio
 import json
 import re
+from functools import cached_property
 from string import Template
 from typing import Any
 
 from solver.engine.llm.calls import Ask, Request, gather_all, user_message
+from solver.engine.nearest import NearestCards
 from solver.engine.tree import Card, Tree
 
 PICKED = 5
@@ -19,8 +21,14 @@ class Picker:
         self._card_vectors: Any = None
         self._embedding_cards = asyncio.Lock()
 
+    @cached_property
+    def _words(self) -> NearestCards:
+        return NearestCards(self._tree.cards)
+
     async def pick(self, problem: str, ask: Ask, ask_once: Ask) -> tuple[Card, ...]:
         """`ask_once` is for the cards' embeddings, which no single problem is charged with."""
+        if self._kind == "words":
+            return self._words.nearest(problem)
         if self._kind == "router":
             numbers = await self._routed(problem, ask)
         else:

@@ -7,6 +7,12 @@ from typing import Literal, NamedTuple
 from solver.engine.llm.calls import Messages, user_message
 from solver.engine.tree import ANY_DOMAIN, UNIVERSAL, Card, Tree
 
+_PICKED_CARDS = {
+    "router": "the cards that a model picks",
+    "embedding": "the cards whose embeddings are nearest to the problem's",
+    "words": "the few cards whose words are nearest to the problem's",
+}
+
 
 class Block(NamedTuple):
     tier: str
@@ -25,7 +31,21 @@ class Reading:
 
     by_tier: bool = True
     by_domain: bool = True
-    picker: Literal["router", "embedding"] | None = None
+    picker: Literal["router", "embedding", "words"] | None = None
+
+    @property
+    def description(self) -> str:
+        if self.picker:
+            cards = _PICKED_CARDS[self.picker]
+        elif self.by_domain:
+            cards = "the cards of the domain that a classifier names"
+        else:
+            cards = "all the cards of their tier" if self.by_tier else "all the cards"
+        return f"Attempts after the first two read {cards}." if self.by_tier else f"Each reads {cards}."
+
+    def place(self, tier: str, domain: str) -> Block:
+        """A card's place, as far as it decides which problems read the card."""
+        return Block(tier if self.by_tier else UNIVERSAL, domain if self.by_domain else ANY_DOMAIN)
 
     def cards(self, tree: Tree, tier: str, domain: str) -> tuple[Card, ...]:
         if self.by_tier and tier == "ES":
@@ -33,18 +53,11 @@ class Reading:
         if self.picker:
             return tree.cards
         block = Block(tier, domain)
-        return tuple(
-            card
-            for card in tree.cards
-            if block.shows(
-                card.tier if self.by_tier else UNIVERSAL, card.domain if self.by_domain else ANY_DOMAIN
-            )
-        )
+        return tuple(card for card in tree.cards if block.shows(*self.place(card.tier, card.domain)))
 
     def owner(self, exit_tier: str, domain: str) -> Block:
         """The block that learns from a failure. HS owns the fallback, since its cards were read last."""
-        tier = {"ES": "MS", "fallback": "HS"}.get(exit_tier, exit_tier)
-        return Block(tier if self.by_tier else UNIVERSAL, domain if self.by_domain else ANY_DOMAIN)
+        return self.place({"ES": "MS", "fallback": "HS"}.get(exit_tier, exit_tier), domain)
 
 
 def block_cards(tree: Tree, tier: str, domain: str) -> tuple[Card, ...]:

@@ -84,6 +84,10 @@ class Tally:
         found = self._by(lambda place: place[0])
         return {tier: found.get(tier, Sums()) for tier in EXITS}
 
+    def without_tier(self) -> Sums:
+        """The traces of a method that has no tiers."""
+        return self._by(lambda place: place[0]).get("", Sums())
+
     def by_domain(self) -> dict[str, Sums]:
         return dict(sorted(self._by(lambda place: place[1]).items()))
 

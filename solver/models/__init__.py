@@ -1,13 +1,14 @@
 from solver.models.endpoints import Endpoint, Reply
 from solver.models.jobs import Job, Lease, Reservation, Worker
 from solver.models.problems import Addition, Dataset, Problem, ProblemChange, Split, WebhookVerdict
-from solver.models.runs import Attempt, Claim, Run, Snapshot, Trace
+from solver.models.runs import Attempt, Claim, Doubt, Run, Snapshot, Trace
 
 __all__ = [
     "Addition",
     "Attempt",
     "Claim",
     "Dataset",
+    "Doubt",
     "Endpoint",
     "Job",
     "Lease",

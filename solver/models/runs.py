@@ -117,6 +117,15 @@ class Trace(models.Model):
         return [held[number] for number in numbers]
 
 
+class Doubt(models.Model):
+    """A teacher's report that a trace's problem, given answer or grading is at fault."""
+
+    trace = models.OneToOneField(Trace, models.CASCADE, primary_key=True, related_name="doubt")
+    gold = models.TextField(help_text="The given answer then. A correction ends the doubt.")
+    model = models.TextField()
+    reason = models.TextField()
+
+
 class Claim(models.Model):
     """A worker's hold on a pending trace. It ends with the result, or with the worker's heartbeat."""
 

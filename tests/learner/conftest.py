@@ -14,6 +14,11 @@ def card_reply(title, body="A fact that holds in general.", problems="1"):
     return f"<card>{text}<problems>{problems}</problems></card>"
 
 
+def diagnosis_reply(mistake, problem=1, cause="knowledge", **more):
+    fields = {"problem": problem, "mistake": mistake, "cause": cause, **more}
+    return f"<diagnosis>{''.join(f'<{name}>{text}</{name}>' for name, text in fields.items())}</diagnosis>"
+
+
 def puzzle(number, domain, tier, split="train"):
     """The `staged` model gets it wrong at that tier, and files it under that domain."""
     story = " ".join(f"{WORDS[(number + step * step) % 12]}{number}" for step in range(12))
@@ -37,6 +42,7 @@ def staged(model):
     """Fails each puzzle where its label says. `replies[role]` scripts the other roles."""
     counter, draws = itertools.count(1000), {}
     model.replies = {
+        "diagnosis": None,
         "teacher": "<no_cards/>",
         "curator": "<no_changes/>",
         "opinion": "<counterexample>none</counterexample>",

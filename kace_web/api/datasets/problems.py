@@ -89,14 +89,15 @@ class Suspect(s.Serializer):
     votes = s.IntegerField()
     attempts = s.IntegerField()
     trace = s.IntegerField(source="trace_id")
+    doubt = s.CharField(source="doubt.reason", allow_null=True, help_text="Why a teacher doubts the problem.")
 
     load = staticmethod(suspects.describe)
 
 
 @routes.get("datasets/<int:pk>/suspects/", pages=Suspect)
 def list_suspects(request: Request, pk: int) -> list[int]:
-    """List problems whose answer may be wrong, since most attempts agree on another."""
-    return list(suspects.suspected(find(Dataset, pk)))
+    """List problems whose answer may be wrong, since a teacher says so or most attempts agree on another."""
+    return suspects.suspected(find(Dataset, pk))
 
 
 class NewProblem(Input):

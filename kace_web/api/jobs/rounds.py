@@ -7,16 +7,14 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from rest_framework import serializers as s
 from rest_framework.request import Request
 
-from cards import proposals
 from cards.models import Batch, Tree, Version
-from cards.proposals.undoing import RoundUndone
 from kace_web.api.framework.access import actor_of, name_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, whole
 from kace_web.api.trees.versions import VersionSerializer
 from learner.measuring import curves
-from learner.models import Consultation, Round
-from learner.teaching import rounds
+from learner.models import Consultation, Diagnosis, Round
+from learner.teaching import rounds, undoing
 from solver.models import Job
 
 routes = Routes("Rounds")
@@ -104,13 +102,14 @@ def continue_round(request: Request, pk: int, body: Data) -> Round:
 class Undone(s.Serializer):
     undone = numbers(help_text="The numbers of the cards that were reverted.")
     kept = numbers(help_text="The numbers of the cards not reverted, because they hold other changes too.")
+    method = s.CharField(allow_null=True, help_text="The tree's method, if the round had changed it.")
 
 
 @routes.post("rounds/<int:pk>/undo/", gives=Undone)
-def undo_round(request: Request, pk: int) -> RoundUndone:
-    """Undo a round's changes to the cards. A repeat takes back only what has been accepted since."""
+def undo_round(request: Request, pk: int) -> undoing.RoundUndone:
+    """Undo what a round changed in the cards and the method. A second call takes only what is new."""
     found = find(Round, pk)
-    return proposals.undo_round(found.tree, found.number, actor_of(request))
+    return undoing.undo_round(found.tree, found.number, actor_of(request))
 
 
 class ConsultationSerializer(Row):
@@ -123,6 +122,18 @@ class ConsultationSerializer(Row):
 def list_consultations(request: Request, pk: int) -> QuerySet[Consultation]:
     """List what the teacher and the curator were asked, with their raw replies."""
     return find(Round, pk).consultations.order_by("pk")
+
+
+class DiagnosisSerializer(Row):
+    class Meta:
+        model = Diagnosis
+        fields = ["id", "trace", "attempt_number", "step", "mistake", "cause", "topic", "card_number"]
+
+
+@routes.get("rounds/<int:pk>/diagnoses/", pages=DiagnosisSerializer)
+def list_diagnoses(request: Request, pk: int) -> QuerySet[Diagnosis]:
+    """List where and why the teacher found that each failure went wrong."""
+    return find(Round, pk).diagnoses.order_by("pk")
 
 
 class Point(s.Serializer):

@@ -16,7 +16,7 @@ from kace_web.api.answer_kinds import AnswerKindInput, AnswerKindSerializer
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
-from solver.engine.policy import READINGS
+from solver.engine.policy import reading_of
 from solver.engine.reading import Reading, solver_messages
 from solver.engine.text import MAX_NAME
 from solver.engine.tree import CARD_TIERS, DEFAULT_BUDGET
@@ -87,6 +87,7 @@ class TreeSettings(Input):
         allow_null=True,
         help_text=f"Characters that a block may show: {DEFAULT_BUDGET:,} by default. Null: no limit.",
     )
+    method = s.CharField(max_length=40, required=False, help_text="How it is read. A new tree's is auto.")
     trust_labels = s.BooleanField(required=False, help_text="Use a problem's subject as its domain.")
     instructions = text(MAX_NOTE, help_text="Put before each problem. If empty, the default is used.")
     task = text(MAX_TASK, help_text="What the solver is asked to do, in one sentence. Every prompt uses it.")
@@ -259,7 +260,7 @@ def get_block(request: Request, pk: int, query: Data) -> Data:
     content = trees.working_tree(tree)
     if query["domain"] not in content.domains:
         raise NotFound(f"{tree} has no such domain. It has: {', '.join(content.domains)}.")
-    reading = READINGS.get(tree.method, Reading())
+    reading = reading_of(tree.method)
     # What a router or an embedding picks depends on the problem, so show the block's own cards.
     cards = (Reading() if reading.picker else reading).cards(content, **query)
     return query | {

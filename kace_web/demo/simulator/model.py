@@ -22,6 +22,7 @@ class SimulatedModel:
         self._draws[hash(prompt)] += 1
         rng = random.Random(f"{self._seed} {self._draws[hash(prompt)]} {prompt}")
         roles = {
+            "You diagnose": _diagnose,
             "You are the teacher": _teach,
             "You are the curator": _curate,
             "You check a knowledge card": _check,
@@ -81,6 +82,33 @@ def _classify(prompt: str, _: random.Random) -> str:
     return found[0].domain if found and found[0].domain in domains else domains[-1]
 
 
+def _statements(prompt: str) -> list[tuple[str, str]]:
+    return re.findall(r'<problem number="(\d+)">\s*<statement>(.*?)</statement>', prompt, re.DOTALL)
+
+
+def _diagnose(prompt: str, _: random.Random) -> str:
+    diagnoses, attempts = [], prompt.split("<problem number=")[1:]
+    cards = re.findall(r"^(\d+)\. (.*)$", _tag_text(prompt, "existing_cards"), re.MULTILINE)
+    for (number, statement), shown in zip(_statements(prompt), attempts, strict=False):
+        topic, mistake = "Unknown", "It gave another answer than the right one."
+        if found := recognise(statement):
+            topic, mistake = found[0].title, f"It acts as if this were true: “{found[0].false_rule}”"
+        elif rule := tickets.recognise(statement):
+            topic, mistake = rule.title, f"It was sent to {rule.tempting}."
+        paragraphs = shown.partition("</wrong_attempt>")[0].partition("<wrong_attempt>")[2].split("\n\n")
+        fields = {
+            "problem": number,
+            "step": paragraphs[len(paragraphs) // 2].strip().rpartition("\n")[2][:300],
+            "mistake": mistake,
+            "cause": "knowledge",
+            "topic": topic,
+            "card": next((card for card, text in cards if topic in text), "none"),
+        }
+        tags = "".join(f"<{name}>{text}</{name}>\n" for name, text in fields.items())
+        diagnoses.append(f"<diagnosis>\n{tags}</diagnosis>")
+    return "\n\n".join(diagnoses)
+
+
 def _card(title: str, use_when: str, body: str, kind: str, problems: list[str], reason: str) -> str:
     fields = {"title": title, "use_when": use_when, "body": body, "type": kind}
     fields |= {"problems": ", ".join(problems), "reason": reason}
@@ -89,11 +117,10 @@ def _card(title: str, use_when: str, body: str, kind: str, problems: list[str], 
 
 def _teach(prompt: str, rng: random.Random) -> str:
     known = "".join(_tag_text(prompt, tag) for tag in ("existing_cards", "proposed_cards", "rejected_cards"))
+    drafted = _tag_text(prompt, "draft_cards")
     misrouted: dict[tickets.Rule, list[str]] = {}
     failed: dict[Topic, list[tuple[str, int, int]]] = {}
-    for number, statement in re.findall(
-        r'<problem number="(\d+)">\s*<statement>(.*?)</statement>', prompt, re.DOTALL
-    ):
+    for number, statement in _statements(prompt):
         if found := recognise(statement):
             failed.setdefault(found[0], []).append((number, *found[1:]))
         elif (rule := tickets.recognise(statement)) and rule.title not in known:
@@ -114,7 +141,7 @@ def _teach(prompt: str, rng: random.Random) -> str:
             ("A result to remember", "This question comes up.", leak, "lemma"),
             ("Be careful", "Any problem.", _VAGUE, "verification"),
         )
-        if rng.random() < 0.45:
+        if topic.title not in drafted and rng.random() < 0.45:
             cards.append(_card(*rng.choice(bad_cards), numbers[:1], "It would have given the answer sooner."))
     if "go beyond these failures" in prompt:
         unseen = [topic for topic in TOPICS if topic not in failed and topic.title not in known]

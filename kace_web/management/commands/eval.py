@@ -27,7 +27,7 @@ class Command(KaceCommand):
         dataset: Annotated[str, Argument()],
         solver: options.Solver,
         method: Annotated[
-            str | None, Option(help=f"{', '.join(METHOD_NAMES)}. Default: kace with a tree, else tiered.")
+            str | None, Option(help=f"{', '.join(METHOD_NAMES)}. Default: the tree's own, or tiered.")
         ] = None,
         tree: Annotated[str | None, Option(help="NAME@VERSION or NAME@LABEL.")] = None,
         classifier: options.Classifier = None,

@@ -18,7 +18,7 @@ from learner.teaching import task_suggestion
 from solver import endpoints
 from solver.datasets import store
 from solver.engine.files import read_file
-from solver.engine.policy import READINGS
+from solver.engine.policy import AUTO, TREE_METHODS
 from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
 from solver.errors import InvalidInput
 
@@ -61,8 +61,10 @@ class Command(KaceCommand):
         ] = None,
         method: Annotated[
             str,
-            typer.Option(help=f"How the solver reads the tree, and how it learns: {', '.join(READINGS)}."),
-        ] = "kace",
+            typer.Option(
+                help=f"How the solver reads the tree, and how it learns: {', '.join(TREE_METHODS)}."
+            ),
+        ] = AUTO,
     ) -> None:
         """Create an empty tree."""
         names = None

@@ -90,7 +90,7 @@ def dataset_duplicates(request: HttpRequest, pk: int) -> HttpResponse:
 
 def dataset_suspects(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
-    page = _page(request, list(suspects.suspected(dataset)))
+    page = _page(request, suspects.suspected(dataset))
     return render_tab(request, dataset, "suspects", page=page, suspects=suspects.describe(list(page)))
 
 

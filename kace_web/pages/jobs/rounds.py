@@ -16,7 +16,9 @@ from cards.proposals.undoing import standing_in_rounds
 from kace_web.pages.cards.forms import actor_of, number_in
 from kace_web.pages.jobs.progress import panel
 from learner.measuring import curves, reports
-from learner.models import Consultation, Learning, Round
+from learner.models import Consultation, Learning, MethodProposal, Round
+from learner.teaching import findings
+from solver.engine.policy import method_named
 from solver.models import Job
 
 PAGE_SIZE = 25
@@ -96,16 +98,27 @@ def round_freeze(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def round_detail(request: HttpRequest, pk: int) -> HttpResponse:
     round_ = get_object_or_404(_with_runs(Round.objects.all()), pk=pk)
-    asked = round_.consultations.defer("prompt", "reply").order_by("-role", "block", "part")
-    job, phases = round_.job, [phase for phase in Round.Phase if phase != Round.Phase.DONE]
-    reached = Round.Phase.values.index(round_.phase)
-    if round_.phase == Round.Phase.DONE and not round_.validation:
-        phases.remove(Round.Phase.VALIDATION)
+    asked = round_.consultations.defer("prompt", "reply", "drafts").order_by("pk")
+    job, order = round_.job, Round.Phase.values
+    reached = order.index(round_.phase)
+    # These phases have nothing to do in many rounds, and are listed only where they did or may yet.
+    did = {
+        "methods": round_.notes.get("methods"),
+        "check": round_.notes.get("check"),
+        "validation": round_.validation,
+    }
+    may = {"methods": method_named(round_.tree.method).is_auto, "check": job.arguments.get("autopilot")}
+    passed = {phase: order.index(phase) < reached for phase in Round.Phase if phase != Round.Phase.DONE}
+    phases = [(phase, done) for phase, done in passed.items() if (did if done else may).get(phase, True)]
     context = {
         "round": round_,
         "tree": round_.tree,
         "tab": "rounds",
-        "phases": [(phase, index < reached) for index, phase in enumerate(phases)],
+        "phases": phases,
+        "methods": findings.methods_tried(round_),
+        "change": MethodProposal.objects.filter(round=round_).first(),
+        "routing": findings.routing_summary(round_),
+        "check": findings.check_summary(round_),
         "reports": {name: (run := getattr(round_, name)) and reports.report(run) for name in _RUNS},
         "undone": round_.tree.batches.filter(round_number=round_.number, undone__isnull=False).first(),
         "can_undo": standing_in_rounds(round_.tree).filter(batch__round_number=round_.number).exists(),

@@ -45,6 +45,9 @@ METHODS = [
             ("playbook", "playbook: every card, always"),
             ("router", "router: a model picks the cards"),
             ("embedding", "embedding: the nearest cards"),
+            ("nearest", "nearest: the cards with the nearest words, always"),
+            ("playbook-single", "playbook-single: one attempt with every card"),
+            ("nearest-single", "nearest-single: one attempt with the nearest cards"),
         ],
     ),
 ]

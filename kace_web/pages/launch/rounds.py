@@ -32,7 +32,7 @@ class RoundForm(LaunchForm):
     shown = ("tree", "dataset", "solver", "teacher", "limit", "rounds", "autopilot")
     folded = (
         *("curator", "classifier", "validation", "teaching", "trial_calls", "prompt_limit"),
-        *("opinions", "new_batches", "learn_from_es", "fresh"),
+        *("card_size", "opinions", "other_methods", "new_batches", "learn_from_es", "fresh"),
     )
 
     tree = forms.ModelChoiceField(

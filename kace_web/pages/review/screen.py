@@ -21,7 +21,7 @@ from kace_web.pages.cards.forms import CardForm, actor_of, domain_names
 from kace_web.pages.review.filters import QueueFilter
 from learner.measuring import effects, trial_results
 from learner.models import Round
-from learner.teaching import rounds
+from learner.teaching import method_proposals, rounds
 from solver.engine.reading import Block
 from solver.engine.tree import CARD_TIERS
 from solver.models import Trace
@@ -93,6 +93,7 @@ def reason_in(data: QueryDict) -> str:
 def waiting_context(tree: Tree) -> dict[str, Any]:
     waiting = rounds.waiting_round(tree)
     undecided = waiting and tree.proposals.filter(state="pending", batch__round_number=waiting.number).count()
+    undecided = waiting and (undecided or 0) + method_proposals.pending(tree).filter(round=waiting).count()
     return {"waiting": waiting, "undecided": undecided}
 
 

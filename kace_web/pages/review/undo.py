@@ -14,6 +14,7 @@ from kace_web.pages.cards.forms import actor_of, number_in
 from kace_web.pages.review.queue import render_screen
 from kace_web.pages.review.screen import Queue
 from kace_web.rendering.errors import is_htmx, previous_page
+from learner.teaching import undoing
 from solver.errors import Conflict, NotFound
 
 MOST_NAMED = 30
@@ -72,7 +73,9 @@ def _first(names: list[str]) -> list[str]:
 @require_POST
 def tree_undo_round(request: HttpRequest, pk: int) -> HttpResponse:
     tree, number = get_object_or_404(Tree, pk=pk), number_in(request.POST, "round") or 0
-    result = proposals.undo_round(tree, number, actor_of(request))
+    result = undoing.undo_round(tree, number, actor_of(request))
+    if result.method:
+        messages.success(request, f"The tree's method is {result.method} again.")
     if result.undone:
         messages.success(request, f"Round {number} is undone. Cards changed back: {len(result.undone):,}.")
     if result.kept:
@@ -82,7 +85,7 @@ def tree_undo_round(request: HttpRequest, pk: int) -> HttpResponse:
             request,
             f"These stay, because they hold changes that are not the round's: {'; '.join(_first(kept))}.",
         )
-    if not (result.undone or result.kept):
+    if not (result.undone or result.kept or result.method):
         messages.info(request, f"Round {number} has nothing left to undo, so nothing was changed.")
     return redirect(previous_page(request) or reverse("tree_activity", args=[pk]))
 

@@ -18,7 +18,7 @@ from cards.models import Proposal, Revision, Tree
 from kace_web.pages.cards.forms import domain_names, number_in
 from kace_web.pages.review.screen import place_grid, waiting_context
 from learner.measuring import effects
-from solver.engine.policy import FALLBACK, READINGS
+from solver.engine.policy import FALLBACK, method_named, reading_of
 from solver.engine.reading import Block, Reading, solver_messages
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
 from solver.errors import NotFound
@@ -104,7 +104,9 @@ def tree_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "card_count": sum(cell.count for cell in cells.values()),
         "run": run,
         "runs": runs.values_list("pk", "title")[:RUNS_OFFERED],
-        "easy": tally and tally.by_tier()["ES"],
+        "method": method_named(tree.method),
+        "reading": reading_of(tree.method),
+        "easy": tally and tally.by_tier()["ES"] + tally.without_tier(),
         "total": tally and tally.total,
     }
     return render(request, "trees/map.html", context | place_grid(tree) | waiting_context(tree))
@@ -118,10 +120,11 @@ def block_detail(request: HttpRequest, pk: int) -> HttpResponse:
     block = Block(request.GET.get("tier", "MS"), domain)
     if block.tier not in ("ES", *CARD_TIERS) or block.domain not in (*content.domains, ANY_DOMAIN):
         raise NotFound(f"{tree} has no such block. Choose one on its map.")
-    reading = READINGS.get(tree.method, Reading())
+    reading = reading_of(tree.method)
     is_read = block.tier == "ES" or (block.tier in READING_TIERS and block.domain != ANY_DOMAIN)
     if is_read:
-        cards = (Reading() if reading.picker else reading).cards(content, *block)
+        # A picker may show any card. The page lists those filed here, and at ES all that it picks from.
+        cards = (Reading() if reading.picker and block.tier != "ES" else reading).cards(content, *block)
     else:
         cards = tuple(card for card in content.cards if (card.tier, card.domain) == block)
     page = Paginator(cards, 20).get_page(request.GET.get("page"))
@@ -140,6 +143,7 @@ def block_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "shown": sum(len(card.text) for card in cards),
         "prompt": solver_messages(content, cards, "(the problem)")[0]["content"] if is_read else None,
         "picker": reading.picker,
+        "reading": reading,
     }
     return render(request, "trees/block.html", context | place_grid(tree))
 

@@ -1,5 +1,6 @@
 """Creating trees, and their settings, domains and activity."""
 
+from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -22,9 +23,13 @@ from kace_web.rendering.edit_forms import EditForm
 from kace_web.rendering.errors import form_errors
 from learner.teaching import task_suggestion
 from solver.engine import tree as engine
+from solver.engine.policy import AUTO, TREE_METHODS, method_named
 from solver.engine.text import clean
 from solver.engine.tree import DEFAULT_BUDGET, DOMAIN_PRESETS
+from solver.errors import InvalidInput
 from solver.models import Dataset, Endpoint, Job
+
+_METHODS = (*TREE_METHODS, "lean", "playbook-lean", "playbook-single", "nearest-lean", "nearest-single")
 
 
 class TreeForm(AnswerKindForm):
@@ -48,11 +53,26 @@ class TreeForm(AnswerKindForm):
         initial=DEFAULT_BUDGET,
         help_text="Characters that the solver may read per tier and domain. Leave empty for no limit.",
     )
+    method = forms.ChoiceField(
+        required=False,
+        initial=AUTO,
+        help_text="How the cards are read. With auto, a round proposes another way when it does better.",
+    )
     trust_labels = forms.BooleanField(
         label="Trust the datasets' subjects",
         required=False,
         help_text="Where a problem's subject is one of the domains, the classifier is not asked.",
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # A stale page may post the method that the tree had before, and must get a conflict for it.
+        names = dict.fromkeys([*_METHODS, self.initial.get("method", AUTO), self.data.get("method") or AUTO])
+        choices = []
+        for name in names:
+            with suppress(InvalidInput):
+                choices.append((name, f"{name}: {method_named(name).description}"))
+        self.fields["method"].choices = choices  # type: ignore[attr-defined]
 
     def clean_card_types(self) -> list[str] | None:
         return self.cleaned_data["card_types"].split(",") if self.cleaned_data["card_types"] else None

@@ -73,6 +73,7 @@ PAGES = {
     "proposals/<int:pk>/replaceable/": ((VIEWER, 200), (REVIEWER, 405)),
     "traces/<int:pk>/evidence/": ((VIEWER, 200), (REVIEWER, 405)),
     "attempts/<int:pk>/text/": ((VIEWER, 200), (REVIEWER, 405)),
+    "rounds/<int:pk>/method/": ((VIEWER, 405), (REVIEWER, 400)),
     "rounds/<int:pk>/continue/": ((VIEWER, 405), (REVIEWER, 302)),
     "trees/<int:pk>/proposals/": ((VIEWER, 200), (REVIEWER, 400)),
     "datasets/import/": ((REVIEWER, 200), (REVIEWER, 200)),

@@ -12,7 +12,7 @@ from solver.datasets.store import add_problems
 from solver.models import Problem
 from tests.endpoint import error, role_of
 from tests.launching import ADA, add_card, evaluate, learn, new_tree
-from tests.learner.conftest import card_reply, puzzle, puzzles, puzzles_in
+from tests.learner.conftest import card_reply, diagnosis_reply, puzzle, puzzles, puzzles_in
 
 
 def titles(prompt):
@@ -73,7 +73,7 @@ def test_a_teacher_sees_only_its_own_block(worker, staged, endpoint):
     }
     assert all(
         "<correct_answer>777<" in p and "Worked solution" in p and "Attempt at" in p
-        for p in staged.prompts("teacher")
+        for p in staged.prompts("diagnosis")
     )
     proposed = tree.proposals.filter(state="pending")
     assert {(p.tier, p.domain_name, p.traces.get().domain) for p in proposed} == {
@@ -108,8 +108,9 @@ def test_held_out_problems_and_their_duplicates_reach_no_teacher_or_curator(work
     assert worker.wait(job).state == "done"
     numbers = {
         role: set(re.findall(r"#(\d)", " ".join(staged.prompts(role))))
-        for role in ("teacher", "curator", "solver")
+        for role in ("diagnosis", "teacher", "curator", "solver")
     }
+    assert numbers.pop("diagnosis") == {"0", "2"}
     assert numbers == {"teacher": {"0", "2"}, "curator": {"0"}, "solver": {"0", "2", "3"}}
 
 
@@ -134,11 +135,11 @@ def test_failures_that_show_no_missing_knowledge_are_set_aside(worker, staged, e
 
 
 def test_later_batches_see_earlier_proposals_and_reasons_for_rejection(worker, staged, endpoint):
-    tree, dataset = new_tree(), puzzles(*[("algebra", "MS")] * 8)
+    tree, dataset = new_tree(), puzzles(*[("algebra", "MS")] * 10)
     staged.replies["teacher"] = lambda prompt: "<no_cards/>" if "Zebra" in prompt else card_reply("Zebra")
     job = worker.wait(learn(tree, dataset, endpoint, rounds=2))
     first, second = staged.prompts("teacher")
-    assert (first.count("<statement>"), second.count("<statement>"), "Zebra" in second) == (6, 2, True)
+    assert (first.count("<statement>"), second.count("<statement>"), "Zebra" in second) == (8, 2, True)
     proposals.reject(tree.proposals.get(), ADA, "Stripes prove nothing.")
     rounds.continue_round(rounds.waiting_round(tree), "ada")
     worker.wait(job)
@@ -190,10 +191,11 @@ def test_prompts_keep_to_their_limit_however_long_the_attempts_were(worker, stag
             add_card(tree, f"Card {number}", "HS", "algebra", body=f"Fact {number}. " * 150)
         staged.forget()
         assert worker.wait(learn(tree, dataset, endpoint, prompt_limit=limit)).state == "done"
-        assert max(map(len, staged.prompts("teacher") + staged.prompts("curator"))) <= limit
-        taught = " ".join(staged.prompts("teacher"))
+        sent = [prompt for role in ("diagnosis", "teacher", "curator") for prompt in staged.prompts(role)]
+        assert max(map(len, sent)) <= limit
+        taught = " ".join(staged.prompts("diagnosis"))
         assert taught.count("<statement>") == 4
-        assert all(part in taught for part in ("Start.", "characters left out", "\\boxed{"))
+        assert all(part in taught for part in ("Start.", "This is part 1 of"))
         assert "Private" not in taught
         assert " ".join(staged.prompts("curator")).count("<card id=") == 25
 
@@ -203,10 +205,10 @@ def test_a_model_with_a_small_context_gets_smaller_prompts(worker, staged, endpo
         if len(prompt) > 16_000:
             return error(400, "maximum context length")
         # As Ollama does: it drops the beginning, and only the token count shows it.
-        truncated = {**completion("", card_reply("Confused")), "usage": {"prompt_tokens": 1000}}
-        return truncated if len(prompt) > 8000 else card_reply("Sound")
+        truncated = {**completion("", diagnosis_reply("Confused")), "usage": {"prompt_tokens": 1000}}
+        return truncated if len(prompt) > 8000 else diagnosis_reply("Sound")
 
-    staged.replies["teacher"], tree, dataset = teacher, new_tree(), puzzles(("algebra", "MS"))
+    staged.replies["diagnosis"], tree, dataset = teacher, new_tree(), puzzles(("algebra", "MS"))
     dataset.problems.update(solution="Step. " * 20_000)
     worker.wait(learn(tree, dataset, endpoint))
-    assert tree.proposals.get().title == "Sound"
+    assert tree.rounds.get().diagnoses.get().mistake == "Sound"

@@ -100,7 +100,7 @@ def test_an_unusable_reply_is_asked_for_once_more_and_kept(worker, staged, endpo
     assert worker.wait(learn(tree, puzzles(("algebra", "MS")), endpoint)).state == "done"
     first, second = staged.prompts("teacher")
     assert "could not be used" in second.removeprefix(first)
-    consultation = tree.rounds.get().consultations.get()
+    consultation = tree.rounds.get().consultations.get(role="teacher")
     assert (tree.proposals.count(), consultation.prompt) == (0, first)
     assert consultation.fault
     assert "The answer is 5." in consultation.reply or "Half" in consultation.reply

@@ -1,0 +1,141 @@
+"""A round proposes another way of reading an auto tree, and autopilot undoes a round that harms."""
+
+import re
+
+import pytest
+
+from cards import trees, versions
+from cards.actors import Actor
+from cards.exchange import exports
+from learner.models import MethodProposal
+from learner.teaching import findings, method_proposals, rounds, undoing
+from solver.engine.export import read_export
+from solver.errors import Conflict
+from tests.endpoint import role_of
+from tests.launching import ADA, add_card, learn, new_tree
+from tests.learner.conftest import card_reply, puzzles
+
+BEN = Actor("ben")
+
+
+@pytest.fixture
+def sure_and_wrong(staged):
+    """Wrong at ES, every time, unless it reads the card."""
+    script = staged.script
+    staged.replies["teacher"] = card_reply("Remedy", problems="1 2 3 4 5 6 7 8")
+    staged.script = lambda prompt, body: (
+        "\\boxed{777}" if role_of(prompt) == "solver" and "Remedy" in prompt else script(prompt, body)
+    )
+    return puzzles(*[("algebra", "ES")] * 4, *[("algebra", "ES", "validation")] * 6)
+
+
+def auto_tree():
+    return new_tree(method="auto", domains=["algebra"])
+
+
+def method_of(tree):
+    return trees.working_tree(tree).policy.method
+
+
+def test_autopilot_moves_the_cards_to_the_first_attempt_and_a_version_keeps_that(
+    worker, endpoint, sure_and_wrong
+):
+    tree = auto_tree()
+    worker.wait(learn(tree, sure_and_wrong, endpoint, autopilot=True, validation=sure_and_wrong.pk))
+    round_ = tree.rounds.get()
+    found = method_proposals.evidence(round_.method_proposal)
+    assert [(found[side]["accuracy"], found[side]["calls"]) for side in ("current", "proposed")] == [
+        (0, 2),
+        (1, 1),
+    ]
+    assert round_.second_pass.method == method_of(tree) == "auto-playbook-single"
+    assert (round_.notes["routing"]["read"], round_.notes["check"]["undone"]) == (4, False)
+    export = read_export(b"".join(exports.export_file(versions.freeze(tree, ADA), "json").chunks))
+    assert (export.policy.method, export.format_version) == ("auto-playbook-single", 2)
+    assert undoing.undo_round(tree, 1, ADA).method == method_of(tree) == "auto"
+
+
+def test_a_person_decides_the_method_once_and_can_undo_it(worker, endpoint, sure_and_wrong):
+    tree = auto_tree()
+    add_card(tree, "Remedy", "MS", "algebra", "Known already.")
+    job = worker.wait(learn(tree, sure_and_wrong, endpoint, rounds=2, validation=sure_and_wrong.pk))
+    rounds.continue_round(rounds.waiting_round(tree), "ada")
+    assert ("Another way of reading" in worker.wait(job).notice, method_of(tree)) == (True, "auto")
+    mine, stale = MethodProposal.objects.get(), MethodProposal.objects.get()
+    for _ in range(2):
+        method_proposals.accept(mine, ADA)
+    with pytest.raises(Conflict, match="ada has already accepted"):
+        method_proposals.reject(stale, BEN)
+    assert method_of(tree) == mine.method
+    method_proposals.undo(mine, BEN)
+    method_proposals.reject(mine, BEN, "Too few attempts.")
+    with pytest.raises(Conflict, match="already undone"):
+        method_proposals.undo(stale, ADA, seen="accepted")
+    while waiting := rounds.waiting_round(tree):
+        rounds.continue_round(waiting, "ada")
+        worker.wait(job)
+    assert mine.method not in [row["method"] for row in findings.methods_tried(tree.rounds.get(number=2))]
+    assert method_of(tree) == "auto"
+
+
+def test_a_method_measured_against_another_one_cannot_be_accepted(worker, endpoint, sure_and_wrong):
+    tree = auto_tree()
+    worker.wait(learn(tree, sure_and_wrong, endpoint, autopilot=True, validation=sure_and_wrong.pk))
+    method_proposals.undo(proposal := MethodProposal.objects.get(), ADA)
+    trees.set_method(tree, "no-domain", BEN)
+    with pytest.raises(Conflict, match="now has no-domain"):
+        method_proposals.accept(proposal, ADA)
+
+
+@pytest.mark.parametrize(("method", "plan"), [("kace", {}), ("auto", {"as_in_paper": True})])
+def test_the_papers_method_stays(worker, staged, endpoint, sure_and_wrong, method, plan):
+    tree = new_tree(method=method)
+    add_card(tree, "Remedy", "MS", "algebra")
+    worker.wait(learn(tree, sure_and_wrong, endpoint, autopilot=True, **plan))
+    assert (method_of(tree), staged.prompts("diagnosis"), MethodProposal.objects.count()) == (method, [], 0)
+
+
+def test_a_method_that_would_pass_the_budget_is_not_tried(worker, endpoint, sure_and_wrong):
+    tree = new_tree(method="auto", domains=["algebra"], budget=200)
+    for tier in ("MS", "HS"):
+        add_card(tree, f"Remedy for {tier}", tier, "algebra", f"{tier} " * 40)
+    worker.wait(learn(tree, sure_and_wrong, endpoint, autopilot=True))
+    assert [row["method"] for row in findings.methods_tried(tree.rounds.get())] == ["auto", "auto-kace-lean"]
+
+
+@pytest.mark.parametrize("as_in_paper", [False, True])
+def test_autopilot_undoes_a_round_that_harms_other_problems(worker, staged, endpoint, as_in_paper):
+    def solver(prompt, body):
+        if role_of(prompt) != "solver":
+            return script(prompt, body)
+        return "\\boxed{777}" if ("#0]" in prompt) == ("Poison" in prompt) else "\\boxed{5}"
+
+    script, staged.script = staged.script, solver
+    staged.replies["teacher"], tree = card_reply("Poison"), new_tree(method="playbook")
+    worker.wait(
+        learn(tree, puzzles(*[("algebra", "ES")] * 3), endpoint, autopilot=True, as_in_paper=as_in_paper)
+    )
+    assert len(trees.working_tree(tree).cards) == as_in_paper
+    assert as_in_paper or "0 of 10 solves were right, and without them 10" in findings.check_summary(
+        tree.rounds.get()
+    )
+
+
+def test_autopilot_accepts_no_card_that_its_trials_did_not_reach(worker, staged, endpoint):
+    staged.replies["teacher"], tree = card_reply("Untried"), new_tree()
+    worker.wait(learn(tree, puzzles(("algebra", "MS")), endpoint, autopilot=True, trial_calls=1))
+    assert tree.proposals.get().state == "pending"
+
+
+def test_a_round_counts_problems_that_the_classifier_sent_past_their_card(worker, staged, endpoint):
+    tree = new_tree()
+    add_card(tree, "Elsewhere", "MS", "geometry")
+    staged.replies["diagnosis"] = lambda prompt: "".join(
+        f"<diagnosis><problem>{number}</problem><mistake>Known.</mistake><card>1</card></diagnosis>"
+        for number in re.findall(r'<problem number="(\d)"', prompt)
+    )
+    worker.wait(learn(tree, puzzles(("algebra", "MS"), ("algebra", "MS"), ("geometry", "MS")), endpoint))
+    assert findings.routing_summary(tree.rounds.get()) == (
+        "Of the 3 problems that have a card of their own, 1 read it in the second pass; "
+        "2 were sent by the classifier to a domain that lacks it."
+    )
