@@ -107,8 +107,9 @@ def same_problem(one: NormalisedProblem, other: NormalisedProblem) -> bool:
         if size > _LONG and _shingle_overlap(short.text, long.text) >= 0.9:
             return True
         return shared >= (0.9 if size > _LONG else 0.97) * size and shared >= 0.6 * len(long.text)
-    # Problems that share many numbers need less text in common.
-    needed = 0.85 if len(one.numbers) < 4 else 0.78
+    # Problems that share many numbers, or a few and their instructions, need less text in common.
+    same_template = one.instructions == other.instructions != b"" and len(set(one.numbers)) > 1
+    needed = 0.78 if len(one.numbers) >= 4 or same_template else 0.85
     alike = shared >= needed * size or _shingle_overlap(short.text, long.text) >= needed - 0.15
     return alike and (shared >= 0.4 * len(long.text) or size > _LONG)
 

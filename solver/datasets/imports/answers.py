@@ -25,6 +25,7 @@ _DATE = re.compile(
     r"|(\d\d?([/.-])\d\d?\6(19|20)?\d\d|(19|20)\d\d([/-])\d\d?\9\d\d?)([ T]0?0:00(:00)?)?",
     re.I,
 )
+_DAY_AND_MONTH = re.compile(rf"\d\d?-({_MONTH})|({_MONTH})-\d\d", re.I)
 _ABOUT_DATES = re.compile(r"\b(date|day|birthday|calendar)\b|日期|几月", re.I)
 _ASKS_WHEN = re.compile(r"\bwhen\b", re.I)
 # Error values, in any language, and long numbers that were rounded for display.
@@ -54,11 +55,17 @@ def marked_answer(text: str) -> str | None:
     return stated[1] if stated else None
 
 
-def check_no_error_value(text: str, what: str = "the answer") -> None:
+def _check_no_error_value(text: str, what: str = "the answer") -> None:
     if _SPREADSHEET_DAMAGE.fullmatch(text):
         raise UnusableRow(
             f"a spreadsheet replaced {what} by “{text}”: format the column as text and retype it"
         )
+
+
+def check_option(text: str, problem: str) -> None:
+    _check_no_error_value(text, "an option")
+    if _DAY_AND_MONTH.fullmatch(text) and not _ASKS_WHEN.search(problem):
+        _check_no_date(text, text, problem, "option")
 
 
 def worded_answers(value: Any, problem: str) -> list[str]:
@@ -66,7 +73,7 @@ def worded_answers(value: Any, problem: str) -> list[str]:
     listed = value if isinstance(value := parse_list(value), list) else [value]
     texts = list(filter(None, map(text_of, listed)))
     for text in texts:
-        check_no_error_value(text)
+        _check_no_error_value(text)
     if len(texts) == 1 and not _ASKS_WHEN.search(problem):
         _check_no_date(value, texts[0], problem)
     return [marked_answer(text) or text for text in texts]
@@ -82,7 +89,7 @@ def answer_of(value: Any, problem: str, decimal_comma: bool, *, several: bool = 
     if text.isascii() and text.isdigit() and text[0] != "0":
         return text
     _check_no_date(value, text, problem)
-    check_no_error_value(text)
+    _check_no_error_value(text)
     if _SCIENTIFIC.fullmatch(text):
         return text_of(Decimal(text.replace(",", ".")))
     if _TYPED_NUMBER.fullmatch(text):
@@ -99,11 +106,11 @@ def answer_of(value: Any, problem: str, decimal_comma: bool, *, several: bool = 
     return _strip_formatting(marked_answer(text) or text)
 
 
-def _check_no_date(value: Any, text: str, problem: str) -> None:
+def _check_no_date(value: Any, text: str, problem: str, what: str = "answer") -> None:
     if (isinstance(value, date) or _DATE.fullmatch(text)) and not _ABOUT_DATES.search(problem):
         raise UnusableRow(
-            f"the answer “{text}” is a date, probably a spreadsheet's conversion of 1/2 or 3-4: "
-            "format the column as text and type the answer again"
+            f"the {what} “{text}” is a date, probably a spreadsheet's conversion of 1/2 or 3-4: "
+            f"format the column as text and type the {what} again"
         )
 
 

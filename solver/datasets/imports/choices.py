@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from solver.datasets.imports.answers import check_no_error_value
+from solver.datasets.imports.answers import check_option
 from solver.datasets.imports.cells import UnusableRow, label_of, literal, text_of
 from solver.datasets.imports.column_names import parent_name, plain_name
 from solver.datasets.imports.options import ANSWER_FORMS
@@ -76,13 +76,15 @@ def choices_in(cells: dict[str, Any], names: Sequence[str], question: str, answe
     values = {name: cells.get(name) for name in names}
     if all(_WRONG.fullmatch(plain_name(name)) for name in names):
         wrong = [text for value in values.values() for text in _listed(value)]
-        return _checked(_shuffled(question, answer, wrong)) if wrong else None
-    if len(names) == 1:
-        return _checked(_from_cell(values[names[0]], answer))
-    if any(plain_name(name) in _TEXT_FIELDS and isinstance(values[name], list) for name in names):
-        return _checked(_from_cell({plain_name(name): value for name, value in values.items()}, answer))
-    labels = ["" if name.isdigit() else plain_name(name) for name in names]
-    return _checked(Choices([text_of(value) for value in values.values()], labels))
+        found = _shuffled(question, answer, wrong) if wrong else Choices([])
+    elif len(names) == 1:
+        found = _from_cell(values[names[0]], answer)
+    elif any(plain_name(name) in _TEXT_FIELDS and isinstance(values[name], list) for name in names):
+        found = _from_cell({plain_name(name): value for name, value in values.items()}, answer)
+    else:
+        labels = ["" if name.isdigit() else plain_name(name) for name in names]
+        found = Choices([text_of(value) for value in values.values()], labels)
+    return _checked(found, question)
 
 
 def answer_form(rows: Sequence[tuple[int, Choices, str]], chosen: str) -> str:
@@ -199,7 +201,7 @@ def _split(text: str, answer: str) -> list[str]:
     return parts if answer in parts and not answer.isdigit() else [text]
 
 
-def _checked(choices: Choices) -> Choices | None:
+def _checked(choices: Choices, question: str) -> Choices | None:
     texts = list(choices.texts)
     while texts and not texts[-1]:
         texts.pop()
@@ -218,5 +220,5 @@ def _checked(choices: Choices) -> Choices | None:
     if "" in texts:
         raise UnusableRow(f"its option {LETTERS[texts.index('')]} is empty")
     for text in texts:
-        check_no_error_value(text, "an option")
+        check_option(text, question)
     return Choices(texts, choices.labels, choices.right)

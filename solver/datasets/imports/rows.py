@@ -22,6 +22,7 @@ MAX_KEPT_LENGTH = 100
 _MAX_LABEL_LENGTH = 200
 # In a file with no answer column, a solution this short is taken to be the answer itself.
 _MAX_SOLUTION_AS_ANSWER = 40
+_TOTALS = ("total", "totals", "grand total", "subtotal", "summe", "合计")
 _ONE_COLUMN_ROLES = ("problem", "answer", "aliases", "unit", "solution", "subject", "level", "id", "split")
 
 
@@ -151,6 +152,8 @@ class RowReader:
             if _is_several(value.get("answer")):
                 raise UnusableRow("it has several questions, each with an answer: give each a row")
             question += "\n\nAnswer the last question."
+        if len(question) < 20 and question.lower().rstrip(":") in _TOTALS:
+            raise UnusableRow("it is a spreadsheet's row of totals")
         if self.refuses_pictures:
             material.check_no_picture(question, value["problem"])
         passages = [material.passage_of(cells.get(name)) for name in columns.get("context", ())]

@@ -80,6 +80,12 @@ def test_a_row_whose_options_or_answer_are_broken_is_listed(imported):
         assert cause in row.reason
 
 
+def test_a_spreadsheets_dates_and_totals_are_listed(imported):
+    result = imported("question,A,B,answer\nHalf?,2-Jan,3,A\nWhen?,2-Jan,3-Jan,A\nTotal,4,6,B\n")
+    date, total = result.skipped
+    assert "option “2-Jan” is a date" in date.reason and "row of totals" in total.reason
+
+
 def test_under_another_kind_the_answer_is_the_text_of_the_option(pairs):
     assert pairs(FORMS["list"], grader="math") == [(f"{Q}\n\nOptions:\n- 21\n- 27\n- 31\n- 33", "31")]
 
