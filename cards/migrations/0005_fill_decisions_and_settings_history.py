@@ -19,7 +19,7 @@ def fill_decisions(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
         queued=Count("pk", filter=Q(direct=False)),
         accepted=Count("pk", filter=Q(state="accepted")),
     )
-    members = {}
+    members: dict[object, list[int]] = {}
     for step, pk in Proposal.objects.filter(step__isnull=False).values_list("step", "pk"):
         members.setdefault(step, []).append(pk)
     for step in list(steps.order_by("at")):
@@ -40,7 +40,7 @@ def fill_trees(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
         values = {name: getattr(tree, name) for name in SETTINGS.split()}
         tree.settings_revisions.create(number=1, values=values)
         for event in tree.events.filter(kind="undo", text__startswith="undid round ").order_by("pk"):
-            number = int(re.search(r"\d+", event.text)[0])
+            number = int(re.findall(r"\d+", event.text)[0])
             tree.batches.filter(round_number=number).update(undone=event.created, undone_by=event.actor)
         for domain in tree.domains.filter(retired=True, successor__isnull=False):
             today = domain
