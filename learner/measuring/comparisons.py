@@ -108,7 +108,7 @@ def _flips(
         problem: {"problem": problem, "before": rates[problem][0], "after": rates[problem][1]}
         for problem in problems
     }
-    differing = {
+    differing: dict[int, tuple[str, set[int | None]]] = {
         base_run.pk: ("base_cards", {card.base_number for card in changed}),
         run.pk: ("cards", {card.number for card in changed if card.change != "removed"}),
     }
