@@ -22,6 +22,8 @@ from pathlib import Path
 from benchmarks.harness import Workspace
 from solver.engine.tree import card_text
 
+VALIDATION_SIZE = 50
+
 
 @dataclass(frozen=True)
 class Study:
@@ -31,7 +33,7 @@ class Study:
     max_tokens: int
     grader: tuple[str, ...]
     train_limit: int
-    validation_size: int
+    method: str
 
 
 STUDIES = {
@@ -42,17 +44,18 @@ STUDIES = {
         16,
         ("label",),
         train_limit=200,
-        validation_size=50,
+        method="auto",
     ),
     "formula": Study(
         "formula",
         "Answer a question in finance.",
-        "Reply in one line with no words: the calculation, then the result as a plain number with 2 "
-        "decimals.\nFor example: (80 - 20) / 40 = \\boxed{1.50}",
-        72,
+        "Reply in one short line, with no words: one calculation, then the result in \\boxed{} as a plain "
+        "number with 2 decimals. If the calculation is long, leave it out.\n"
+        "For example: (80 - 20) / 40 = \\boxed{1.50}",
+        128,
         ("number", "--decimals", "2"),
         train_limit=100,
-        validation_size=50,
+        method="playbook-single",
     ),
 }
 
@@ -71,7 +74,7 @@ def set_up(place, name, study, options):
     for split, file in (("train", "train"), ("validation", "val"), ("test", "test")):
         rows = rows_of(study, options.data, file)
         if split == "validation":
-            rows = random.Random(0).sample(rows, study.validation_size)
+            rows = random.Random(0).sample(rows, VALIDATION_SIZE)
         path = place.folder / f"{name}-{split}.jsonl"
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
         grader = ("--grader", *study.grader) if split == "train" else ()
@@ -99,7 +102,7 @@ def learn(place, name, study, options):
     if not (known := versions(place)):
         set_up(place, name, study, options)
     if options.tree not in known:
-        settings = ("--task", study.task, "--instructions", study.instructions)
+        settings = ("--task", study.task, "--instructions", study.instructions, "--method", study.method)
         place.kace("tree", "create", options.tree, "--for", name, *settings)
     plan = ("--dataset", name, "--limit", study.train_limit, "--rounds", options.rounds, "--autopilot")
     result = run(place, "learn", options.tree, *plan, "--solver", "solver", "--teacher", "teacher")
@@ -127,9 +130,7 @@ def test(place, name, study, options):
     learned = f"{options.tree}@{versions(place)[options.tree]}"
     export = json.loads(place.kace("tree", "export", learned))
     if name == "formula":
-        reading = re.sub(r"^auto-?|-?(lean|single)$", "", export["policy"]["method"])
-        first_attempt_reads = reading if reading in ("nearest", "no-difficulty") else "playbook"
-        arms = [f"single:{learned}", f"{first_attempt_reads}-single:{learned}"]
+        arms = [f"single:{learned}", learned]
     else:
         if (examples := f"{options.tree}-examples") not in versions(place):
             cards = export["cards"]
