@@ -21,8 +21,7 @@ def test_a_round_tells_each_model_its_task_instead_of_mathematics(dataset, model
     assert tree.cards.exists() and model.prompts("classifier")
     for role in ("solver", "teacher"):
         assert model.prompts(role) and all(tickets.TASK in prompt for prompt in model.prompts(role))
-    # A card of any task may hold a formula, so the teacher is still told how to write one.
-    lines = "\n".join(model.prompts()).replace("any mathematics in LaTeX", "").splitlines()
+    lines = "\n".join(model.prompts()).splitlines()
     assert [line for line in lines if "mathemat" in line.lower()] == []
 
 
