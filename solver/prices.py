@@ -1,5 +1,6 @@
 """What a reply cost, and what the provider's cache and flex tier took off its list price."""
 
+import math
 from typing import Any, NamedTuple
 
 from solver import endpoints
@@ -23,3 +24,11 @@ def charge(launched: dict[str, Any], request: Request, reply: Completion) -> Cha
     discount = launched.get("flex_discount", endpoints.FLEX_DISCOUNT) if reply.service_tier == "flex" else 0
     flex = (listed - caching) * discount
     return Charge(listed - caching - flex if reply.cost is None else reply.cost, caching, flex)
+
+
+def dollars(amount: float) -> str:
+    """To the cent, and below a dollar with three significant digits."""
+    size = abs(amount)
+    places = 2 - math.floor(math.log10(size)) if 1e-9 < size < 1 else 2
+    whole, _, fraction = f"{size:,.{places}f}".partition(".")
+    return f"{'−' * (amount < 0)}${whole}.{fraction.rstrip('0'):0<2}"

@@ -16,7 +16,7 @@ from solver.models import Endpoint
 routes = Routes("Endpoints")
 
 _REQUIRED = ("name", "base_url", "model")
-_SETTINGS = (*_REQUIRED, "concurrency", "timeout", *endpoints.SAMPLING, "input_price", "output_price")
+_SETTINGS = (*_REQUIRED, "concurrency", "timeout", "flex", *endpoints.SAMPLING, *endpoints.PRICES)
 _MAX_KEY = 10_000
 
 
@@ -43,7 +43,8 @@ class NewEndpoint(Input, s.ModelSerializer):
 
 class EndpointChange(NewEndpoint):
     same_model = s.BooleanField(
-        default=False, help_text="Keep reusing stored replies after a new URL or model name."
+        default=False,
+        help_text="Keep reusing stored replies after a new URL or model name. May be sent afterwards.",
     )
     model_changed = s.BooleanField(
         default=False, help_text="Stop reusing stored replies: the name now serves another model."

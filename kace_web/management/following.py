@@ -21,6 +21,7 @@ from solver.grading import regrading
 from solver.jobs import caps, lifecycle
 from solver.jobs.progress import progress
 from solver.models import Job
+from solver.prices import dollars
 
 WAITING_FOR_REVIEW = 3
 INTERRUPTED = 130
@@ -48,7 +49,7 @@ class _Display:
     def show(self, now: dict[str, Any]) -> None:
         parts = [f"{tier} {count:,}" for tier, count in now["exits"].items() if count]
         parts.append(f"paid {now['calls_paid']:,} calls, {now['tokens_paid']:,} tokens")
-        parts += [f"${now['cost_paid']:.2f}"] if now["cost_paid"] is not None else []
+        parts += [dollars(now["cost_paid"])] if now["cost_paid"] is not None else []
         parts += [f"{now['calls_a_second']:.1f} calls/s"] if now["calls_a_second"] else []
         parts += [f"{timedelta(seconds=round(now['seconds_left']))} left"] if now["seconds_left"] else []
         phase, figures, clock = now["phase"], " · ".join(parts), time.monotonic()
@@ -83,7 +84,9 @@ def follow(job: Job) -> int:
         return WAITING_FOR_REVIEW
     if job.state != Job.State.DONE:
         say(f"Job {job.pk} is {job.state}. {job.notice}")
-        if job.state == Job.State.PAUSED:
+        if job.notice == caps.NOTICE and job.created_by != ACTOR:
+            say(f"The cap is {job.created_by}'s. To change it, give `kace job resume {job.pk}` a higher one.")
+        elif job.state == Job.State.PAUSED:
             higher_cap = " with a higher cap" if job.notice == caps.NOTICE else ""
             # Other commands than `kace grading` cause a regrading, but only once.
             command = f"`kace job resume {job.pk}`" if job.kind == regrading.KIND else "the command again"

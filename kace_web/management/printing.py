@@ -11,6 +11,7 @@ from rich.text import Text
 
 from kace_web.management.following import say
 from solver.jobs.estimates import Estimate
+from solver.prices import dollars
 
 
 def print_json(value: Any) -> None:
@@ -31,7 +32,7 @@ def show_estimate(estimate: Estimate, *, only: bool, as_json: bool) -> None:
     if only and as_json:
         return print_json(figures)
     parts = ["{:,} to {:,} {}".format(*figures[name], name) for name in ("calls", "tokens")]
-    parts += ["${:,.2f} to ${:,.2f}".format(*figures["cost"])] if figures["cost"] else []
+    parts += [" to ".join(map(dollars, figures["cost"]))] if figures["cost"] else []
     text = f"Estimate: {', '.join(parts)}."
     if figures["calls_stored"]:
         text += f" About {figures['calls_stored']:,} more calls are stored, and free."

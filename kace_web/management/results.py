@@ -14,6 +14,7 @@ from solver.grading import judge
 from solver.grading.regrading import Regraded
 from solver.jobs.progress import calls_used
 from solver.models import Job, Run
+from solver.prices import dollars
 
 
 def show_result(job: Job, as_json: bool = False) -> None:
@@ -72,6 +73,10 @@ def show_effects(found: list[CardEffect], facts: dict[str, Any], as_json: bool) 
     return print(f"\nThe intervals of one measurement hold together at 95%.{left_out}")
 
 
+def _accuracy(report: dict[str, Any]) -> str:
+    return reports.accuracy_text(report["accuracy"], report["accuracy_range"])
+
+
 def _show_report(report: dict[str, Any]) -> None:
     print(report["title"])
     if not report["complete"]:
@@ -82,9 +87,11 @@ def _show_report(report: dict[str, Any]) -> None:
         return print("No problem was solved.")
     interval = " (95% interval {:.1%} to {:.1%})".format(*report["interval"]) if report["interval"] else ""
     repeats = f", {report['repeats']} times each" if report["repeats"] > 1 else ""
-    print(f"Accuracy {report['accuracy']:.1%}{interval} on {report['problems']:,} problems{repeats}")
+    if report["accuracy_range"]:
+        interval = f" (depending on {report['failed']:,} failed traces)"
+    print(f"Accuracy {_accuracy(report)}{interval} on {report['problems']:,} problems{repeats}")
     each = report["for_each_problem"]
-    cost = "" if each["cost"] is None else f", ${each['cost']:.4f}"
+    cost = "" if each["cost"] is None else f", {dollars(each['cost'])}"
     print(f"For each problem: {each['calls']:.2f} calls, {each['output_tokens']:,.0f} output tokens{cost}")
     print(
         f"Calls used {report['calls_used']:,}, newly paid {report['calls_paid']:,}; "
@@ -169,7 +176,7 @@ def _show_learning(job: Job, summaries: list[dict[str, Any]], as_json: bool) -> 
         for name in ("first_pass", "add", "second_pass", "refine", "validation"):
             label, found = name.replace("_", " ").capitalize(), summary[name]
             if found and found.get("accuracy") is not None:
-                print(f"  {label}: {found['accuracy']:.1%} right, of {found['traces']:,}")
+                print(f"  {label}: {_accuracy(found)} right, of {found['traces'] + found['failed']:,}")
             elif found and name in ("add", "refine"):
                 print(
                     f"  {label.upper()}: " + ", ".join(f"{count} {state}" for state, count in found.items())

@@ -24,6 +24,7 @@ ADVANCED_FIELDS = (
     "reasoning_effort",
     "timeout",
     "embedding_model",
+    "cached_input_price",
     "extra_body",
 )
 
@@ -52,8 +53,17 @@ class EndpointForm(forms.ModelForm):
 
     class Meta:
         model = Endpoint
-        fields = ("name", "base_url", "model", "concurrency", "input_price", "output_price", *ADVANCED_FIELDS)
-        labels = {"max_tokens": "Token cap", "extra_body": "Extra body fields"}
+        fields = (
+            "name",
+            "base_url",
+            "model",
+            "concurrency",
+            "input_price",
+            "output_price",
+            "flex",
+            *ADVANCED_FIELDS,
+        )
+        labels = {"max_tokens": "Token cap", "extra_body": "Extra body fields", "flex": "Use the flex tier"}
         widgets = {
             "base_url": forms.TextInput({"inputmode": "url", "spellcheck": "false"}),
             "model": forms.TextInput({"list": "offered-models", "spellcheck": "false"}),
@@ -66,6 +76,8 @@ class EndpointForm(forms.ModelForm):
             "concurrency": "Maximum concurrent calls.",
             "input_price": "Dollars for a million tokens.",
             "output_price": "Prices are optional.",
+            "cached_input_price": "For input that the provider had cached. Empty: the input price.",
+            "flex": "Slower, and half the price where the provider has it. Stored replies are still reused.",
             "reasoning_effort": "Such as low or high. Leave empty for the server's default.",
             "extra_body": 'JSON that is added to every request, such as {"top_k": 20}.',
         }
@@ -80,6 +92,12 @@ class EndpointForm(forms.ModelForm):
             self.fields["use_environment"].help_text = f"Set on the server, for {self.offered_url} only."
         else:
             del self.fields["use_environment"]
+        if self.instance.earlier_epoch:
+            self.fields[
+                "identity"
+            ].help_text = (
+                "The last change stopped the reuse of earlier replies. “Same model” brings them back."
+            )
         if self.instance.has_key:
             self.fields["api_key"].help_text = "Leave empty to keep the stored key. A new URL clears it."
         else:
@@ -122,11 +140,15 @@ def endpoint_edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     form = EndpointForm(request.POST if request.method == "POST" else None, instance=endpoint)
     probe = None
     if form.is_valid():
+        identity = form.cleaned_data["identity"]
         with form_errors(form):
             if request.POST.get("action") == "test":
                 probe = endpoints.probe(endpoint, form.key())
+            elif identity in ("", "auto") and (loss := endpoints.loss_on_saving(endpoint)):
+                form.add_error(
+                    "identity", f"Is this still the same model? Choose, then save. If it is not: {loss}"
+                )
             else:
-                identity = form.cleaned_data["identity"]
                 endpoints.save(
                     endpoint,
                     api_key=form.key(),

@@ -25,6 +25,7 @@ from solver.errors import InvalidInput
 from solver.models import Dataset, Endpoint, Problem, Split
 
 _CARDS_LISTED = 60
+_REDRAW_SECONDS = 0.3
 
 
 class SolveForm(forms.Form):
@@ -130,10 +131,14 @@ def _json_lines(solve: LiveSolve, card_ids: dict[int, int], keep: dict[str, str]
 
     tiers: dict[str, str] = {}
     yield changes_line({"problem": render_to_string("playground/problem.html", keep)})
-    for step in solve.steps():
-        if step:
-            tiers[f"tier-{step.tier}"] = _render_tier(step, card_ids)
-        yield changes_line(tiers)
+    latest, now = None, {}
+    for step in solve.steps(_REDRAW_SECONDS):
+        if latest := step or latest:
+            if step:
+                tiers[f"tier-{step.tier}"] = _render_tier(step, card_ids)
+            arriving = solve.arriving.so_far()[len(latest.attempts) :]
+            now = {"arriving": render_to_string("parts/arriving.html", {"replies": arriving})}
+        yield changes_line(tiers | now)
     try:
         solution = solve.solution()
         context: dict[str, Any] = {
@@ -142,7 +147,7 @@ def _json_lines(solve: LiveSolve, card_ids: dict[int, int], keep: dict[str, str]
         }
     except EndpointError as error:
         context = {"error": str(error)}
-    yield changes_line({"outcome": render_to_string("playground/outcome.html", context)})
+    yield changes_line({"arriving": "", "outcome": render_to_string("playground/outcome.html", context)})
 
 
 def _render_tier(solution: Solution, card_ids: dict[int, int]) -> str:

@@ -12,6 +12,7 @@ from django.utils.timesince import timesince
 
 from kace_web.rendering.markup import to_html, to_inline_html
 from solver.engine.mathtext import FIGURE
+from solver.prices import dollars
 
 register = template.Library()
 UNKNOWN = "–"
@@ -51,12 +52,8 @@ def compact(number: object) -> str:
 
 
 @register.filter
-def money(dollars: object) -> str:
-    if not isinstance(dollars, Number):
-        return UNKNOWN
-    if 0 < dollars < 0.0001:
-        return "<$0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:,.2f}"
+def money(amount: object) -> str:
+    return dollars(float(amount)) if isinstance(amount, Number) else UNKNOWN
 
 
 @register.filter

@@ -1,10 +1,12 @@
 """Filters for runs and their results."""
 
 import json
+from typing import Any
 
 from django import template
 
 from kace_web.templatetags.formats import UNKNOWN
+from learner.measuring.reports import accuracy_text
 from learner.measuring.trial_results import arms_of
 from solver.jobs.tallies import Sums, Tally
 from solver.models import Run
@@ -17,6 +19,15 @@ register.filter("arms", arms_of)
 @register.filter
 def sums(run: Run) -> Sums:
     return Tally.of(run).total
+
+
+@register.filter
+def accuracy(result: Run | dict[str, Any]) -> str:
+    """Of a run or its report. While traces have failed, the range that it could have."""
+    if isinstance(result, Run):
+        total = sums(result)
+        return accuracy_text(total.accuracy, total.accuracy_range(result.failed))
+    return accuracy_text(result["accuracy"], result["accuracy_range"])
 
 
 @register.filter

@@ -14,6 +14,7 @@ from cards.models import Tree
 from solver import endpoints
 from solver.engine import tree as engine
 from solver.engine.llm import background
+from solver.engine.llm.arriving import ArrivingReplies
 from solver.engine.policy import method_named
 from solver.engine.result import checked_problem
 from solver.engine.solve import Solution, Solver
@@ -68,6 +69,7 @@ class LiveSolve:
         # Only Waitress provides this. Other servers notice a disconnect when a write fails.
         self._client_disconnected: Callable[[], bool] = request.META.get("waitress.client_disconnected", bool)
         self._steps: SimpleQueue[Solution | None] = SimpleQueue()
+        self.arriving = ArrivingReplies()
         with _lock:
             if len(_active_solves) >= max_concurrent_solves():
                 limit = max_concurrent_solves()
@@ -78,7 +80,7 @@ class LiveSolve:
         self._future = background.submit(self._solve(solver, shared, problem))
         self._future.add_done_callback(lambda _: self._steps.put(None))
 
-    def steps(self) -> Iterator[Solution | None]:
+    def steps(self, heartbeat: float | None = None) -> Iterator[Solution | None]:
         """Yields the partial solution after each step, or None as a heartbeat, until the solve ends."""
         last_yield = time.monotonic()
         while not self._client_disconnected():
@@ -86,7 +88,7 @@ class LiveSolve:
                 if (step := self._steps.get(timeout=_POLL_SECONDS)) is None:
                     return
             except Empty:
-                if time.monotonic() - last_yield < HEARTBEAT_SECONDS:
+                if time.monotonic() - last_yield < (heartbeat or HEARTBEAT_SECONDS):
                     continue
                 step = None
             last_yield = time.monotonic()
@@ -110,7 +112,7 @@ class LiveSolve:
             self._steps.put(replace(solution, attempts=[*solution.attempts], cards={**solution.cards}))
 
         async with shared.use() as ask:
-            return await solver.solve(problem, ask, watch=watch)
+            return await solver.solve(problem, self.arriving.watching(ask), watch=watch)
 
 
 def streamed(chunks: Iterator[str], solve: LiveSolve, content_type: str) -> StreamingHttpResponse:

@@ -14,6 +14,7 @@ from solver.errors import InvalidInput
 from solver.jobs import lifecycle
 from solver.jobs.caps import NO_CAPS, Caps
 from solver.models import Job, Run, Trace
+from solver.prices import dollars
 from solver.worker.script import Script
 
 KIND = "comparison"
@@ -151,6 +152,9 @@ def _cells(row: dict[str, Any], with_paper: bool) -> list[str]:
         "" if row["accuracy"] is None else f"{100 * row['accuracy']:.1f}",
         "{:.1f} to {:.1f}".format(*(100 * end for end in row["interval"])) if row["interval"] else "",
     ]
+    if row["accuracy_range"]:
+        bounds = "{:.1f} to {:.1f}".format(*(100 * end for end in row["accuracy_range"]))
+        cells[1:] = [bounds, f"rests on {row['graded_problems']:,} of {row['problems']:,} problems"]
     if difference:
         value, low, high = (100 * difference[name] for name in ("value", "low", "high"))
         cells += [f"{value:+.1f}", f"{low:+.1f} to {high:+.1f}", verdict_text(difference)]
@@ -158,5 +162,5 @@ def _cells(row: dict[str, Any], with_paper: bool) -> list[str]:
         cells += ["", "", ""]
     if with_paper:
         cells.append("" if row.get("paper_difference") is None else f"{row['paper_difference']:+.1f}")
-    cost = "" if each["cost"] is None else f"{each['cost']:.4f}"
+    cost = "" if each["cost"] is None else dollars(each["cost"]).removeprefix("$")
     return [*cells, f"{each['calls']:.2f}", f"{each['output_tokens']:.0f}", cost, str(row["failed"])]

@@ -129,7 +129,7 @@ def report(run: Run) -> dict[str, Any]:
     tally = Tally.of(run)
     total = tally.total
     settled = statistics_of(run) if run.complete else {"accuracy": None, "interval": None, "by_subject": {}}
-    priced = endpoints.is_priced(lifecycle.endpoint_for(run.job, "solver"))
+    priced = bool(total.cost) or endpoints.is_priced(lifecycle.endpoint_for(run.job, "solver"))
     found = {
         "run": run.pk,
         "title": run.title,
@@ -140,6 +140,7 @@ def report(run: Run) -> dict[str, Any]:
         "repeats": run.repeats,
         "traces": total.traces,
         "failed": run.failed,
+        "accuracy_range": total.accuracy_range(run.failed) if run.complete else None,
         "calls_used": total.calls,
         "calls_paid": run.calls_paid,
         "input_tokens": total.input_tokens,
@@ -159,6 +160,13 @@ def report(run: Run) -> dict[str, Any]:
     }
     found["warnings"] = [*tally.warnings(), *_cautions(found)]
     return found
+
+
+def accuracy_text(accuracy: float | None, bounds: Sequence[float] | None) -> str:
+    """Hard problems fail most, so the accuracy on the rest is never shown alone."""
+    if bounds:
+        return "{:.1%} to {:.1%}".format(*bounds)
+    return "–" if accuracy is None else f"{accuracy:.1%}"
 
 
 def _in_order(tier: str, domain: str) -> tuple[int, str]:

@@ -26,6 +26,7 @@ from solver.worker.script import Script
 
 KIND = "learning"
 Phase = Round.Phase
+_RETRIED = "The failed problems were retried, and nothing is left to decide. Continue the round."
 _REVIEWED = {Phase.REVIEW_ADD: Batch.Kind.ADD, Phase.REVIEW_REFINE: Batch.Kind.REFINE}
 
 
@@ -74,6 +75,8 @@ async def script(script: Script) -> None:
 
 
 async def learn(script: Script, plan: LearningPlan, label: str = "") -> None:
+    if script.job.retried_in_review:
+        await script.write(_teach_again, script.job)
     for index in range(plan.rounds):
         while (
             round_ := await script.write(_get_or_create_round, script.job, plan, index)
@@ -103,7 +106,10 @@ async def _run_phase(script: Script, round_: Round, plan: LearningPlan) -> None:
         case Phase.CHECK if plan.autopilot and not plan.as_in_paper:
             await harm_check.check(script, round_, plan)
         case Phase.REVIEW_ADD | Phase.REVIEW_REFINE:
-            if await script.write(_review, round_, plan):
+            if await script.write(_review, round_, plan) or (
+                round_.job.retried_in_review
+                and await script.write(lifecycle.wait_for_review, round_.job, _RETRIED)
+            ):
                 raise Halted
         case Phase.VALIDATION:
             await script.write(_snapshot_and_validate, round_, plan)
@@ -119,6 +125,12 @@ def _get_or_create_round(job: Job, plan: LearningPlan, index: int) -> Round:
         rounds = tree.rounds.select_related("tree", "job", "first_pass", "second_pass")
         last = tree.rounds.aggregate(last=Max("number"))["last"] or 0
         return rounds.get_or_create(job=job, index=index, defaults={"tree": tree, "number": last + 1})[0]
+
+
+def _teach_again(job: Job) -> None:
+    """Traces were retried during a review. The phase before it asks only about what it has not yet seen."""
+    for review, phase in ((Phase.REVIEW_ADD, Phase.ADD), (Phase.REVIEW_REFINE, Phase.REFINE)):
+        job.rounds.filter(phase=review).update(phase=phase)
 
 
 def _advance(round_: Round) -> bool:

@@ -34,6 +34,10 @@ class Caps:
         pairs = zip(astuple(self), astuple(earlier), strict=True)
         return Caps(*(old if new is None else new for new, old in pairs))
 
+    def within(self, other: "Caps") -> bool:
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return all(most is None or (own is not None and own <= most) for own, most in pairs)
+
     def __bool__(self) -> bool:
         return any(cap is not None for cap in astuple(self))
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from solver import endpoints as endpoint_settings
 from solver.engine.text import digest
 from solver.errors import Conflict, InvalidInput
-from solver.jobs import dispatch, runs
+from solver.jobs import dispatch, runs, spend
 from solver.jobs.caps import NO_CAPS, Caps, caps_of
 from solver.models import Endpoint, Job, Trace
 
@@ -27,7 +27,7 @@ def launch(
     caps: Caps = NO_CAPS,
     fresh: bool = False,
 ) -> Job:
-    """Creates a job, or resumes the unfinished one with the same arguments."""
+    """Creates a job, or resumes the unfinished one with the same arguments. A colleague's keeps its caps."""
     key = digest([kind, arguments, {role: endpoint.pk for role, endpoint in endpoints.items()}, fresh])
     created = {
         "kind": kind,
@@ -39,8 +39,13 @@ def launch(
     }
     with transaction.atomic():
         job, new = Job.objects.get_or_create(arguments_key=key, state__in=Job.UNFINISHED, defaults=created)
-        if caps:
+        if caps and job.created_by == actor:
             set_caps(job, caps.over(caps_of(job)))
+        elif not caps_of(job).within(caps):
+            raise Conflict(
+                f"{job.created_by} has launched the same already, as job {job.pk}, and it may spend more "
+                "than your caps allow. Change that job's caps, or cancel it."
+            )
         if job.state == Job.State.PAUSED:
             resume(job)
         elif new:
@@ -57,10 +62,14 @@ def endpoint_for(job: Job, role: str) -> dict[str, Any]:
     return job.endpoints[role_playing(job, role)]
 
 
+@transaction.atomic
 def set_caps(job: Job, caps: Caps) -> None:
+    spend.take_up_new_prices(job)
     unpriced = [used["name"] for used in job.endpoints.values() if not endpoint_settings.is_priced(used)]
     if caps.cost is not None and unpriced:
-        raise InvalidInput(f'A cap on money needs prices, and "{unpriced[0]}" has none. Cap calls or tokens.')
+        raise InvalidInput(
+            f'A cap on money needs prices, and "{unpriced[0]}" has none. Enter them, or cap tokens.'
+        )
     job.max_calls, job.max_tokens, job.max_cost = astuple(caps)
     job.save(update_fields=["max_calls", "max_tokens", "max_cost"])
 
@@ -71,7 +80,7 @@ def pause(job: Job, notice: str) -> bool:
 
 
 def wait_for_review(job: Job, notice: str) -> bool:
-    return _transition(job, [Job.State.RUNNING], Job.State.WAITING, notice=notice)
+    return _transition(job, [Job.State.RUNNING], Job.State.WAITING, notice=notice, retried_in_review=False)
 
 
 def end_waiting(job: Job) -> bool:
@@ -83,7 +92,7 @@ def finish(job: Job) -> bool:
 
 
 def cancel(job: Job, actor: str) -> None:
-    notice = f"Cancelled by {actor}. Its replies are kept, and a new launch reuses them."
+    notice = f"Cancelled by {actor}. {job.reuse_note}"
     if not _transition(job, Job.UNFINISHED, Job.State.CANCELLED, notice=notice, finished=timezone.now()):
         raise Conflict("That job has already ended.")
 
@@ -106,7 +115,7 @@ def retry_failed(job: Job) -> int:
         with transaction.atomic():
             job.refresh_from_db(from_queryset=Job.objects.select_for_update(no_key=True))
             if job.state == Job.State.CANCELLED:
-                raise Conflict("That job was cancelled. Launch it again: its replies will be reused.")
+                raise Conflict(f"That job was cancelled. {job.reuse_note}")
             retried = 0
             for run in job.runs.filter(failed__gt=0).select_for_update(no_key=True):
                 count = run.traces.filter(state=Trace.State.FAILED).update(
@@ -117,6 +126,7 @@ def retry_failed(job: Job) -> int:
                 retried += count
             if retried:
                 _reload_endpoint_settings(job)
+                Job.objects.filter(pk=job.pk, state=Job.State.WAITING).update(retried_in_review=True)
                 if not _restart(job, [Job.State.PAUSED, Job.State.WAITING, Job.State.DONE]):
                     dispatch.enqueue_on_commit(dispatch.SOLVE_TASK, job.pk)
     except IntegrityError:
@@ -126,6 +136,7 @@ def retry_failed(job: Job) -> int:
 
 def _reload_endpoint_settings(job: Job) -> None:
     """Lets a corrected endpoint take effect, except where it would mix two solvers in one result."""
+    spend.take_up_new_prices(job)
     measured = job.runs.filter(solved__gt=0).exists()
     for role, launched in job.endpoints.items():
         endpoint = Endpoint.objects.filter(pk=launched["id"]).first()
@@ -136,9 +147,11 @@ def _reload_endpoint_settings(job: Job) -> None:
         if not (measured and role == "solver"):
             job.endpoints[role] = endpoint_settings.launch_settings(endpoint)
         elif endpoint.epoch != launched["epoch"]:
+            same = endpoint.earlier_epoch == launched["epoch"]
             raise Conflict(
                 f'The model behind "{endpoint.name}" changed after job {job.pk} began, and one result cannot '
                 f"mix two models. Cancel job {job.pk} and launch it again."
+                + (' Or, if it only moved or was renamed, save the endpoint as the "same model".' * same)
             )
     job.save(update_fields=["endpoints"])
 

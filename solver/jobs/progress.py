@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from solver import endpoints
+from solver.jobs import spend
 from solver.jobs.runs import unfinished
 from solver.jobs.tallies import Tally
 from solver.models import Job, Run
@@ -55,12 +55,14 @@ def progress(job: Job) -> dict[str, Any]:
         "retrying": job.retrying if running else "",
         "no_worker": running and elapsed > 3 and not live_workers().exists(),
         "done": done,
+        "solved": sum(run.solved for run in runs),
         "total": total,
         "failed": sum(job.runs.filter(failed__gt=0).values_list("failed", flat=True)),
         "exits": {tier: sum(tally.by_tier()[tier].traces for tally in tallies) for tier in Tally().by_tier()},
         "calls_paid": job.calls_paid,
+        "calls_lost": job.calls_lost,
         "tokens_paid": job.tokens_paid,
-        "cost_paid": job.cost_paid if any(map(endpoints.is_priced, job.endpoints.values())) else None,
+        "cost_paid": job.cost_paid if spend.is_known(job) else None,
         "calls_a_second": rate,
         "seconds_left": left,
         "warnings": [warning for tally in tallies[-1:] for warning in tally.warnings()],

@@ -40,6 +40,10 @@ class Sums:
     def accuracy(self) -> float | None:
         return self.correct / self.traces if self.traces else None
 
+    def accuracy_range(self, failed: int) -> list[float] | None:
+        """If traces have failed: the accuracy if all of them were wrong, and if all were right."""
+        return [(self.correct + right) / (self.traces + failed) for right in (0, failed)] if failed else None
+
 
 @dataclass
 class Tally:

@@ -12,7 +12,7 @@ from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, texts, whole
 from learner.job_kinds import JOB_KINDS
 from solver.errors import Conflict
-from solver.jobs import lifecycle
+from solver.jobs import lifecycle, spend
 from solver.jobs.caps import MAX_CAP, Caps, caps_of
 from solver.jobs.progress import progress
 from solver.models import Job
@@ -34,10 +34,12 @@ def caps_in(body: Data) -> Caps:
 
 class Progress(s.Serializer):
     done = s.IntegerField(help_text="Traces of the runs being solved, or else of the last run.")
+    solved = s.IntegerField(help_text="Those of them that did not fail.")
     total = s.IntegerField()
     failed = s.IntegerField(help_text="Traces of all its runs whose model calls failed.")
     exits = s.DictField(child=s.IntegerField())
     cost_paid = s.FloatField(allow_null=True, help_text="Null where no endpoint has prices.")
+    calls_lost = s.IntegerField(help_text="Paid calls that gave no reply to keep.")
     calls_a_second = s.FloatField(allow_null=True)
     seconds_left = s.FloatField(allow_null=True)
     retrying = s.CharField(help_text="The error that calls are being retried for.")
@@ -66,6 +68,9 @@ class JobSerializer(Row):
 
 class JobDetail(JobSerializer):
     progress = Progress()
+    savings = s.DictField(
+        child=s.FloatField(), allow_null=True, help_text="Dollars saved by `reuse`, `caching` and `flex`."
+    )
     arguments = s.DictField()
     output = s.DictField(allow_null=True, help_text="What a regrading or a suggestion found.")
     endpoints = s.DictField(child=s.DictField(), help_text="For each role, the settings at launch.")
@@ -79,6 +84,7 @@ class JobDetail(JobSerializer):
         fields = [
             *JobSerializer.Meta.fields,
             "progress",
+            "savings",
             "runs",
             "rounds",
             "trials",
@@ -91,7 +97,7 @@ class JobDetail(JobSerializer):
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:
         (job,) = super().load(ids)
-        job.progress = progress(job)
+        job.progress, job.savings = progress(job), spend.savings(job)
         for name in ("runs", "rounds", "trials", "measurements"):
             setattr(job, f"{name}_ids", getattr(job, name).order_by("pk").values_list("pk", flat=True))
         return [job]
@@ -153,7 +159,7 @@ def change_caps(request: Request, pk: int, body: Data) -> Job:
 
 @routes.post("jobs/<int:pk>/cancel/", gives=JobDetail)
 def cancel_job(request: Request, pk: int) -> Job:
-    """End a job. Its replies are kept, and a new launch reuses them."""
+    """End a job. A new launch reuses its replies, unless it is a trial or draws afresh."""
     lifecycle.cancel(job := find(Job, pk), name_of(request))
     return job
 

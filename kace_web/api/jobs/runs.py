@@ -48,8 +48,13 @@ class Report(s.Serializer):
     title = s.CharField()
     method = s.CharField()
     complete = s.BooleanField()
-    accuracy = s.FloatField(allow_null=True, help_text="From 0 to 1. Null until it is complete.")
+    accuracy = s.FloatField(
+        allow_null=True, help_text="Of the graded traces, from 0 to 1. Null until it is complete."
+    )
     interval = bounds(allow_null=True, help_text="The 95% interval. Null until it is complete.")
+    accuracy_range = bounds(
+        allow_null=True, help_text="While traces have failed: the accuracy if all were wrong, or all right."
+    )
     problems = s.IntegerField()
     repeats = s.IntegerField()
     traces = s.IntegerField(help_text="The number of graded traces.")

@@ -22,6 +22,7 @@ Timeout = Annotated[int | None, Option(help="Seconds that one reply may take. De
 ExtraBody = Annotated[str | None, Option(help="A JSON object of more request fields.")]
 EmbeddingModel = Annotated[str | None, Option(help="The model that the embedding method uses.")]
 Price = Annotated[float | None, Option(help="Dollars for a million tokens.")]
+Flex = Annotated[bool | None, Option("--flex/--no-flex", help="Use the slower, half-price tier.")]
 KeyVariable = Annotated[str | None, Option(help="The environment variable that holds the API key.")]
 KeyFromStdin = Annotated[bool, Option("--api-key-stdin", help="Read the API key from standard input.")]
 
@@ -44,6 +45,8 @@ class Command(KaceCommand):
         embedding_model: EmbeddingModel = None,
         input_price: Price = None,
         output_price: Price = None,
+        cached_input_price: Price = None,
+        flex: Flex = None,
         api_key_env: KeyVariable = None,
         api_key_stdin: KeyFromStdin = False,
     ) -> None:
@@ -70,6 +73,8 @@ class Command(KaceCommand):
         embedding_model: EmbeddingModel = None,
         input_price: Price = None,
         output_price: Price = None,
+        cached_input_price: Price = None,
+        flex: Flex = None,
         api_key_env: KeyVariable = None,
         api_key_stdin: KeyFromStdin = False,
         same_model: Annotated[
@@ -82,8 +87,13 @@ class Command(KaceCommand):
         """Change the settings given. A new URL or model name stops the reuse of stored replies."""
         endpoint = _apply_options(endpoints.find(name), locals())
         key = _read_api_key(api_key_env, api_key_stdin)
+        loss = "" if same_model or model_changed else endpoints.loss_on_saving(endpoint)
         endpoints.save(endpoint, api_key=key, same_model=same_model, model_changed=model_changed)
         print(f'Saved "{endpoint}", {"with" if endpoint.has_key else "without"} an API key.')
+        if loss:
+            print(loss)
+        if loss and endpoint.earlier_epoch:
+            print("If it is the same model, edit it again with --same-model.")
 
     @command("list")
     def list_endpoints(self) -> None:

@@ -30,7 +30,7 @@ from learner.measuring import effects
 from learner.teaching.task_suggestion import SuggestedTask
 from solver.errors import InvalidInput
 from solver.grading.regrading import Regraded
-from solver.jobs import lifecycle
+from solver.jobs import lifecycle, spend
 from solver.jobs.progress import calls_used
 from solver.models import Job, Run
 
@@ -39,7 +39,7 @@ ON_A_PAGE = 25
 
 def listed() -> QuerySet[Job]:
     """For jobs/table.html."""
-    measured = Run.objects.filter(step="evaluation").only("job", "tally")
+    measured = Run.objects.filter(step="evaluation").only("job", "tally", "failed")
     newest_first = Job.objects.defer("arguments").order_by("-pk")
     return newest_first.prefetch_related(Prefetch("runs", measured, to_attr="measured"))
 
@@ -66,6 +66,7 @@ def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         **panel(job),
         "calls_used": calls_used(job),
+        "savings": spend.savings(job),
         "list_runs": True,
         "run_page": Paginator(own_runs, ON_A_PAGE).get_page(request.GET.get("runs")),
         **_results(request, job),

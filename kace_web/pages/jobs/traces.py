@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
 from django.views.decorators.http import require_safe
+from django_htmx.http import HttpResponseClientRefresh
 
 from cards.models import Card, Tree, TreeRun
 from kace_web.rendering.evidence import ShownAttempt, evidence_of
@@ -14,6 +15,7 @@ from solver.engine import tree as engine
 from solver.engine.answers import split_thinking
 from solver.engine.reading import solver_messages
 from solver.models import Attempt, Snapshot, Trace
+from solver.worker import watching
 
 CARDS_SHOWN = 40
 
@@ -55,6 +57,14 @@ def trace_detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_safe
+def trace_arriving(request: HttpRequest, pk: int) -> HttpResponse:
+    """Polled while the trace is pending."""
+    if get_object_or_404(Trace.objects.only("state"), pk=pk).state != Trace.State.PENDING:
+        return HttpResponseClientRefresh()
+    return render(request, "traces/arriving.html", {"pk": pk, "replies": watching.watch(pk)})
+
+
+@require_safe
 def trace_prompt(request: HttpRequest, pk: int) -> HttpResponse:
     """Prompts are not stored, so this rebuilds one from the snapshot with the solver's own function."""
     attempt = get_object_or_404(Attempt.objects.select_related("trace__run", "trace__problem"), pk=pk)
@@ -74,6 +84,7 @@ def trace_reply(request: HttpRequest, pk: int) -> HttpResponse:
 
 urlpatterns = [
     path("traces/<int:pk>/", trace_detail, name="trace_detail"),
+    path("traces/<int:pk>/arriving/", trace_arriving, name="trace_arriving"),
     path("attempts/<int:pk>/prompt/", trace_prompt, name="trace_prompt"),
     path("attempts/<int:pk>/reply/", trace_reply, name="trace_reply"),
 ]

@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import urlencode
 
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -23,12 +24,16 @@ def launch_page(request: HttpRequest, form: LaunchForm, template: str, **context
     if form.is_valid():
         with form_errors(form):
             actor = user_of(request).username
-            if form.has_pilot and request.POST.get("action") == "pilot":
-                job = form.launch_pilot(actor)
-                request.session["piloted"] = [job.pk, form.address()]
-            else:
-                job = form.launch(actor)
-            return redirect("job_detail", job.pk)
+            pilot = form.has_pilot and request.POST.get("action") == "pilot"
+            with transaction.atomic():
+                job = form.launch_pilot(actor) if pilot else form.launch(actor)
+                # Only launching tells that a colleague has the same job, so it is undone before asking.
+                transaction.set_rollback(job.created_by != actor)
+            if job.created_by == actor:
+                if pilot:
+                    request.session["piloted"] = [job.pk, form.address()]
+                return redirect("job_detail", job.pk)
+            context["same_job"] = Job.objects.get(pk=job.pk)
     return render(request, template, {"form": form, **context})
 
 

@@ -1,9 +1,13 @@
 import pytest
 
 from solver import endpoints
+from solver.errors import Conflict
+from solver.jobs import lifecycle
+from solver.jobs.caps import Caps
 from solver.models import Endpoint
 from tests.endpoint import error
 from tests.kace_web.pages.conftest import words
+from tests.launching import evaluate, right_sum, sums
 
 KEY = "sk-a-secret-that-no-page-may-hold"
 
@@ -58,3 +62,22 @@ def test_an_admin_says_whether_the_model_changed(admin, fields):
     for name, identity, epoch in (("b", "same", 1), ("b", "auto", 1), ("b", "changed", 2), ("c", "auto", 3)):
         admin.post(address, {**fields, "model": name, "identity": identity})
         assert Endpoint.objects.get().epoch == epoch
+
+
+def test_a_move_asks_first_and_same_model_can_be_said_afterwards(admin, worker, model, endpoint, fields):
+    model.script, address = right_sum, f"/endpoints/{endpoint.pk}/"
+    job = worker.wait(evaluate(sums(5), endpoint, "single", calls=3))
+    moved = {**fields, "temperature": 0.7, "base_url": model.url.replace("127.0.0.1", "localhost")}
+    assert f"job {job.pk} cannot go on" in words(admin.post(address, {**moved, "identity": "auto"}))
+    assert Endpoint.objects.get().base_url == model.url
+
+    endpoint.base_url = moved["base_url"]
+    endpoints.save(endpoint)
+    with pytest.raises(Conflict, match="same model"):
+        lifecycle.resume(job, Caps())
+    admin.post(address, {**moved, "identity": "same"})
+    lifecycle.resume(job, Caps())
+    assert (worker.wait(job).state, len(model.bodies)) == ("done", 5)
+    admin.post(address, {**moved, "identity": "changed"})
+    admin.post(address, {**moved, "identity": "same"})
+    assert Endpoint.objects.get().epoch == 3

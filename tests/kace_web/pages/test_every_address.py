@@ -110,6 +110,7 @@ PAGES = {
     "runs/<int:pk>/": ((VIEWER, 200), (REVIEWER, 405)),
     "runs/<int:pk>/export/": ((VIEWER, 200), (REVIEWER, 405)),
     "traces/<int:pk>/": ((VIEWER, 200), (REVIEWER, 405)),
+    "traces/<int:pk>/arriving/": ((VIEWER, 200), (REVIEWER, 405)),
     "attempts/<int:pk>/prompt/": ((VIEWER, 200), (REVIEWER, 405)),
     "attempts/<int:pk>/reply/": ((VIEWER, 200), (REVIEWER, 405)),
 }

@@ -1,6 +1,7 @@
 from cards import versions
 from cards.actors import Actor
 from solver.models import Job
+from solver.prices import dollars
 from tests.cards.build import ADA, card
 from tests.endpoint import error
 from tests.kace_web.pages.conftest import HTMX, ROUND, words
@@ -65,6 +66,10 @@ def test_failed_problems_are_shown_as_such_and_retried(reviewer, launch, worker,
     model.script = lambda prompt, _: error(400, *too_long) if unlucky in prompt else None
     job = launch("/evaluations/new/", method="single", version=versions.freeze(tree, Actor("tests")).pk)
     assert "Retry 1 failed" in words(reviewer.get(f"/jobs/{job.pk}/"))
+    right = job.runs.get().traces.filter(correct=True).count()
+    for address in ("/jobs/", f"/jobs/{job.pk}/"):
+        assert f"{right / 20:.1%} to {(right + 1) / 20:.1%}" in words(reviewer.get(address))
+    assert reviewer.get(f"/jobs/{job.pk}/").context["now"]["solved"] == 19
     failed = job.runs.get().traces.get(state="failed")
     assert "neither right nor wrong" in words(reviewer.get(f"/traces/{failed.pk}/"))
     model.script = lambda *_: None
@@ -81,3 +86,20 @@ def test_the_dashboard_ticks_export_and_then_suggests_a_round(reviewer, tree, en
     page = words(reviewer.get("/"))
     assert "Export , done" in page and "Next: launch a round." in page
     assert version.events.filter(kind="export").count() == 1
+
+
+def test_a_colleagues_identical_job_is_offered_and_left_alone(launch, client_for, endpoint, demo_dataset):
+    job = launch("/evaluations/new/", method="single", max_calls=5)
+    fields = {"solver": endpoint.pk, "dataset": demo_dataset.pk, "repeats": 1, "method": "single"}
+    asked = words(client_for("admin").post("/evaluations/new/", fields | {"max_calls": 500}))
+    assert f"reviewer has launched the same already, as job {job.pk} (paused)" in asked
+    assert list(Job.objects.values_list("state", "max_calls")) == [("paused", 5)]
+
+
+def test_a_job_shows_what_reuse_saved_and_what_cancelling_it_means(reviewer, launch):
+    first, second = (launch("/evaluations/new/", method="single") for _ in range(2))
+    assert "Saved by" not in words(reviewer.get(f"/jobs/{first.pk}/"))
+    assert f"Saved by reuse {dollars(first.cost_paid)}" in words(reviewer.get(f"/jobs/{second.pk}/"))
+    fresh = launch("/evaluations/new/", method="single", fresh="on", max_calls=1)
+    page = reviewer.get(f"/jobs/{fresh.pk}/").text
+    assert "pays for its attempts again" in page and "reuses them" not in page

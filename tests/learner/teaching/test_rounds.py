@@ -193,3 +193,21 @@ def test_the_teacher_hears_of_a_card_accepted_after_its_pass_began(worker, stage
     lifecycle.resume(job)
     worker.wait(job)
     assert "Latecomer" in staged.prompts("teacher")[-1]
+
+
+def test_a_retry_during_a_review_teaches_the_failure_and_keeps_the_review(worker, staged, endpoint):
+    working, tree = staged.script, new_tree()
+    staged.replies["teacher"] = card_reply("First")
+    staged.script = lambda prompt, body: (
+        error(400, "context length") if "#1]" in prompt else working(prompt, body)
+    )
+    job = worker.wait(learn(tree, puzzles(("algebra", "MS"), ("algebra", "MS")), endpoint))
+    proposals.accept(tree.proposals.get(), ADA)
+    staged.script, staged.replies["teacher"] = working, "<no_cards/>"
+    staged.forget()
+    assert lifecycle.retry_failed(job) == 1
+    assert (worker.wait(job).state, rounds.waiting_round(tree).phase) == ("waiting", "review_add")
+    (taught,) = staged.prompts("teacher")
+    assert "#1]" in taught and "#0]" not in taught
+    rounds.continue_round(rounds.waiting_round(tree), "ada")
+    assert worker.wait(job).state == "done"

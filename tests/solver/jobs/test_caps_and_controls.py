@@ -201,3 +201,27 @@ def test_replies_in_flight_from_a_corrected_model_do_not_count_for_the_new_one(w
     released.append(True)
     assert worker.wait(job).state == "done"
     assert [body["model"] for body in model.bodies] == ["simulated"] * 6 + ["another"] * 6
+
+
+def test_a_colleagues_launch_takes_the_job_up_under_its_own_caps(endpoint):
+    def launch(actor, **caps):
+        return lifecycle.launch(
+            "evaluation", "A", {}, endpoints={"solver": endpoint}, actor=actor, caps=Caps(**caps)
+        )
+
+    lifecycle.pause(job := launch("ada", calls=10), "At its cap.")
+    with pytest.raises(Conflict, match="ada has launched the same"):
+        launch("bob", calls=5)
+    taken = launch("bob", calls=1000)
+    assert (taken.pk, taken.state, caps_of(taken)) == (job.pk, "running", Caps(calls=10))
+
+
+def test_prices_that_are_added_later_let_a_job_take_a_cap_on_money(worker, model, endpoint):
+    billing(model, lambda _: 100)
+    endpoint.input_price = endpoint.output_price = None
+    job = worker.wait(evaluate(sums(10), endpoints.save(endpoint), "single", calls=4))
+    endpoint.input_price, endpoint.output_price = 1, 4
+    endpoints.save(endpoint)
+    lifecycle.resume(job, Caps(cost=1))
+    job = worker.wait(job)
+    assert (job.state, job.cost_paid, report_of(job)["cost"]) == ("done", *[pytest.approx(0.005)] * 2)
