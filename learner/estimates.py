@@ -17,7 +17,8 @@ from solver import endpoints
 from solver.engine import tree as engine
 from solver.engine.policy import method_named
 from solver.jobs import runs
-from solver.jobs.estimates import DryRun, Estimate, History, Range
+from solver.jobs.dry_run import DryRun
+from solver.jobs.estimates import Estimate, History, Range
 from solver.models import Dataset
 
 _PLAIN_PROMPT = 400

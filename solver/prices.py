@@ -26,6 +26,14 @@ def charge(launched: dict[str, Any], request: Request, reply: Completion) -> Cha
     return Charge(listed - caching - flex if reply.cost is None else reply.cost, caching, flex)
 
 
+def lowest(launched: dict[str, Any], input_tokens: float, output_tokens: float) -> float:
+    """If all the input is cached, and every reply comes from the flex tier where that is asked for."""
+    cached = launched.get("cached_input_price")
+    cheapest = launched if cached is None else {**launched, "input_price": cached}
+    discount = launched["flex_discount"] if launched.get("flex") else 0
+    return endpoints.cost(cheapest, input_tokens, output_tokens) * (1 - discount)
+
+
 def dollars(amount: float) -> str:
     """To the cent, and below a dollar with three significant digits."""
     size = abs(amount)

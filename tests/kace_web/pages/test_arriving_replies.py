@@ -25,7 +25,6 @@ def test_the_trace_page_and_the_playground_show_a_reply_as_it_arrives(
     evaluate(sums(1), endpoint)
     page.visit(f"/traces/{until(Trace.objects.first).pk}/")
     expect(page.locator(".arriving")).to_have_text(["First <b>we</b> add."] * 2, timeout=20_000)
-    page.screenshot(path="/tmp/t/prov-trace.png")
     released.append(True)
     expect(page.locator(".attempt-right")).to_have_count(2, timeout=20_000)
 
@@ -34,7 +33,6 @@ def test_the_trace_page_and_the_playground_show_a_reply_as_it_arrives(
     page.get_by_label("Problem").fill("What is 0 + 1?")
     page.click("#solve")
     expect(page.locator(".arriving")).to_have_text(["First <b>we</b> add."] * 2, timeout=20_000)
-    page.screenshot(path="/tmp/t/prov-play.png")
     released.append(True)
     expect(page.locator("#outcome")).to_contain_text("2 of 2 attempts", timeout=20_000)
     expect(page.locator(".arriving")).to_have_count(0)
