@@ -1,6 +1,6 @@
 """An OpenAI-compatible endpoint on loopback that replays recorded solutions, and counts what it serves.
 
-    python -m benchmarks.replay [--recording FILE.jsonl.gz] [--port 8901] [--latency 0.5]
+    python -m benchmarks.replay [--recording FILE.jsonl.gz] [--port 8901] [--latency 0.5] [--chunks 20]
 
 A recording has a line for each problem: {"problem", "answer", "samples": [{"text" or "answer", "tokens"}]}.
 A request gets the next sample of the problem whose text it contains. Cards change nothing, so this
@@ -15,6 +15,8 @@ import random
 import re
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from aiohttp import web
@@ -93,7 +95,7 @@ class Endpoint:
         samples = self.recorded[problem][1]
         return samples[draw % len(samples)]
 
-    async def complete(self, request: web.Request) -> web.Response:
+    async def complete(self, request: web.Request) -> web.StreamResponse:
         body = await request.json()
         self.counts["requests"] += 1
         prompt = "\n".join(
@@ -107,16 +109,43 @@ class Endpoint:
         else:
             samples = [self.sample(problem) for _ in range(body.get("n") or 1)]
             self.counts["samples"] += len(samples)
-        await self.wait()
-        return web.json_response(self.completion(body["model"], prompt, samples))
+        reply = self.completion(body["model"], prompt, samples)
+        with self.serving() as delay:
+            if body.get("stream"):
+                return await self.stream(request, reply, delay)
+            await asyncio.sleep(delay)
+        return web.json_response(reply)
 
-    async def wait(self) -> None:
+    async def stream(self, request: web.Request, reply: dict[str, Any], delay: float) -> web.StreamResponse:
+        def event(**fields: Any) -> bytes:
+            return f"data: {json.dumps({**reply, 'usage': None, **fields})}\n\n".encode()
+
+        text, chunks = reply["choices"][0]["message"]["content"], self.options.chunks
+        response, end = (
+            web.StreamResponse(headers={"Content-Type": "text/event-stream"}),
+            time.monotonic() + delay,
+        )
+        await response.prepare(request)
+        for number in range(chunks):
+            await asyncio.sleep(max(end - time.monotonic(), 0) / (chunks - number))
+            piece = text[len(text) * number // chunks : len(text) * (number + 1) // chunks]
+            last = number == chunks - 1
+            choice = {"index": 0, "delta": {"content": piece}, "finish_reason": "stop" if last else None}
+            if last:
+                usage = event(choices=[], usage=reply["usage"])
+                await response.write_eof(event(choices=[choice]) + usage + b"data: [DONE]\n\n")
+            else:
+                await response.write(event(choices=[choice]))
+        return response
+
+    @contextmanager
+    def serving(self) -> Iterator[float]:
         delay = self.options.latency * self.rng.uniform(0.5, 1.5)
         self.first = self.first or time.monotonic()
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         try:
-            await asyncio.sleep(delay)
+            yield delay
         finally:
             self.in_flight -= 1
             self.busy += delay
@@ -168,6 +197,7 @@ def main() -> None:
     parser.add_argument("--recording", help="a .jsonl.gz file of recorded samples")
     parser.add_argument("--port", type=int, default=8901)
     parser.add_argument("--latency", type=float, default=0, help="mean seconds a reply takes")
+    parser.add_argument("--chunks", type=int, default=1, help="the pieces of a streamed reply")
     options = parser.parse_args()
 
     endpoint = Endpoint(options)
