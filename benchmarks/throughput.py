@@ -55,9 +55,9 @@ def main():
         for name, found in rates.items():
             median = statistics.median(found)
             ratio = statistics.median(rates["kace"]) / median
+            spread, full = f"{min(found):.0f} to {max(found):.0f}", median * latency / options.concurrency
             print(
-                f"  {name:8} {median:7.0f} calls/s ({min(found):.0f} to {max(found):.0f}), KACE {ratio:.2f}x, "
-                f"{median * latency / options.concurrency:.0%} of the slots full, "
+                f"  {name:8} {median:7.0f} calls/s ({spread}), KACE {ratio:.2f}x, {full:.0%} of slots full, "
                 f"{1000 * statistics.median(cpu[name]):.2f} ms of CPU a call with start-up"
             )
 
