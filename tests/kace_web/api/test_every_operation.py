@@ -21,6 +21,7 @@ OPERATIONS = {
     "datasets/": {"GET": (VIEWER, 200)},
     "datasets/{id}/": {"GET": (VIEWER, 200), "DELETE": (REVIEWER, 400)},
     "datasets/{id}/sources/": {"GET": (VIEWER, 200)},
+    "datasets/{id}/sources/{number}/": {"DELETE": (REVIEWER, 400)},
     "datasets/{id}/grading/": {"GET": (VIEWER, 200), "PATCH": (REVIEWER, 200)},
     "datasets/{id}/regrade/": {"POST": (REVIEWER, 202)},
     "datasets/{id}/suggest/": {"POST": (REVIEWER, 400)},

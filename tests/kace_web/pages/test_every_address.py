@@ -84,6 +84,7 @@ PAGES = {
     "datasets/<int:pk>/duplicates/": ((VIEWER, 200), (REVIEWER, 200)),
     "datasets/<int:pk>/suspected/": ((VIEWER, 200), (REVIEWER, 200)),
     "datasets/<int:pk>/sources/": ((VIEWER, 200), (REVIEWER, 200)),
+    "datasets/<int:pk>/sources/<int:number>/undo/": ((VIEWER, 405), (REVIEWER, 400)),
     "datasets/<int:pk>/split/": ((REVIEWER, 200), (REVIEWER, 200)),
     "datasets/<int:pk>/export/": ((VIEWER, 200), (REVIEWER, 200)),
     "datasets/<int:pk>/delete/": ((VIEWER, 405), (REVIEWER, 400)),
