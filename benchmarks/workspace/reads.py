@@ -95,6 +95,7 @@ def samples():
         "decisions": tree.decisions.last(),
         "batches": proposal.batch,
         "skipped": dataset.additions.get(),
+        "sources": dataset.additions.get(),
         "tokens": user.tokens.first(),
         "endpoints": Endpoint.objects.first(),
         "consultations": Consultation.objects.last(),
