@@ -186,7 +186,7 @@ class Builder:
         trial_results.conclude(trial)
         lifecycle.finish(job)
 
-        plan = effect_jobs.EffectPlan(self.tree.pk, calls=max(64, 2 * self.tree.cards.count()))
+        plan = effect_jobs.EffectPlan(self.tree.pk, calls=min(40 * self.tree.cards.count(), 2000))
         job, design = effect_jobs.launch(plan, self.models, ADA.name), plan.design()
         measurement = effect_jobs._start(job, plan, design, plan.problems(design), plan.calls, job.seed)
         for run in job.runs.all():
