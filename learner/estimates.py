@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 
 from cards import trees
 from cards.models import Tree
@@ -72,9 +73,13 @@ def _trial_attempts(calls: int, models: RoleEndpoints) -> Estimate:
 def of_effects(plan: EffectPlan, models: RoleEndpoints) -> Estimate:
     design = plan.checked_design()
     content, problems = design.content, plan.problems(design)
-    blocks = design.blocks_of(problems)
-    calls = sum(each.calls for each in design.experiments(blocks, plan.calls, 0))
     settled = not plan.searches(content) and not any(map(design.needs_domain, problems.values()))
+    # Problems whose domain is not known yet are taken to spread evenly.
+    domains = cycle(content.domains)
+    blocks = design.blocks_of(
+        {pk: replace(each, domain=each.domain or next(domains)) for pk, each in problems.items()}
+    )
+    calls = sum(each.calls for each in design.experiments(blocks, plan.calls, 0))
     sizes = [sum(len(card.text) for card in block.cards) for block in blocks] or [engine.DEFAULT_BUDGET]
     prompts = Range(_PLAIN_PROMPT + min(sizes) / 2, 2 * _PLAIN_PROMPT + max(sizes))
     history = History.of(endpoints.launch_settings(models.solver), plan.dataset)

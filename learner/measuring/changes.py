@@ -60,9 +60,14 @@ class Fingerprints:
     """Tells whether a text and its place are still those that were measured. Renaming a domain keeps them."""
 
     def __init__(self, tree: Tree) -> None:
+        self._method = tree.method
         self._domains = dict(tree.domains.filter(retired=False).values_list("name", "pk"))
 
     def of(self, before: Draft | None, after: Draft | None) -> str:
         return digest(
             [side and [side.text, side.tier, self._domains.get(side.domain)] for side in (before, after)]
         )
+
+    def of_unread(self, card: Draft | None) -> str:
+        """That no problem reaches a card holds only under the method that it was found with."""
+        return digest([self.of(None, card), self._method])

@@ -190,7 +190,9 @@ def _start(
                     card_id=None if change.proposal else cards[change.number],
                     proposal_id=change.proposal,
                     title=change.title,
-                    fingerprint=fingerprints.of(change.before, change.after),
+                    fingerprint=fingerprints.of(change.before, change.after)
+                    if found
+                    else fingerprints.of_unread(change.after),
                     columns=found,
                     partial=index in partial,
                 )

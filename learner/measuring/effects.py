@@ -39,8 +39,10 @@ def of_cards(tree: Tree, card_ids: Collection[int] | None = None) -> dict[int, C
         rows = Revision.objects.filter(current_of__in=part, active=True).values_list(
             "card", "card__number", "title", "use_when", "body", "type", "tier", "domain__name"
         )
-        for card, number, *fields, domain in rows:
-            if effect := by_text.get((card, fingerprints.of(None, Draft(*fields, domain or ANY_DOMAIN)))):  # type: ignore[call-arg]
+        for card, number, title, use_when, body, card_type, tier, domain in rows:
+            draft = Draft(title, use_when, body, card_type, tier, domain or ANY_DOMAIN)
+            varied = by_text.get((card, fingerprints.of(None, draft)))
+            if effect := varied or by_text.get((card, fingerprints.of_unread(draft))):
                 # It may have been measured before it was a card.
                 effect.card, effects[number] = Card(pk=card, number=number), effect
     return effects

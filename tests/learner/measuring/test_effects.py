@@ -89,6 +89,8 @@ def test_edits_and_moves_are_measured_on_the_problems_of_their_domains(worker, p
         "geometry": (False, True),
     }
     assert [each.finding for _, each in sorted(effects.of_cards(tree).items())] == ["hurts", "not needed"]
+    tree.method = "playbook"
+    assert list(effects.of_cards(tree)) == [1]
 
 
 def test_a_small_measurement_does_not_hide_a_large_one(worker, poisoned, endpoint):
