@@ -1,9 +1,12 @@
 """Times the start of `kace serve`, and twenty concurrent reviewers over HTTP during a run."""
 
+import os
+import random
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -23,48 +26,65 @@ from solver.jobs import lifecycle
 from solver.models import Endpoint
 from tests.servers import free_port
 
-REVIEWERS, DECISIONS_EACH = 20, 6
+REVIEWERS = 20
+# By name: the seconds from one of a reviewer's decisions to the next, their number, and the target.
+PACES = {"a decision a second each": (1, 12, 300), "deciding without a pause": (0, 4, None)}
 _CSRF = "x" * 32
 _STATES = {"accept": "accepted", "reject": "rejected"}
 
 
 def timings(workspace, known):
     log = workspace.folder / "serve.log"
-    with _serving(workspace, log) as (url, seconds):
+    headers = {name: _logged_in(name) for name in (f"reviewer{number}" for number in range(REVIEWERS))}
+    with _serving(workspace, log) as (url, seconds, pid):
         yield Timing.of("kace serve, until it answers", START, [seconds])
         selection = Selection.of(store.find("demo"), repeats=100)
         models = RoleEndpoints(Endpoint.objects.get(name="model"))
         job = evaluations.launch(selection, arm_of("tiered"), models, ADA.name, fresh=True)
         _wait(lambda: job.runs.filter(solved__gt=0).exists())
-        solved_before = job.runs.get().solved
-        seconds, faults = _review(url, known)
-        if not solved_before < (run := job.runs.get()).solved < run.total:
-            faults.append("the run was not active during the whole review")
+        # A reviewer opens the queue before deciding, which also compiles the templates.
+        for each in headers.values():
+            urlopen(Request(f"{url}/trees/{known['trees']}/review/", headers=each)).read()
+        for name, (interval, count, limit) in PACES.items():
+            solved_before, cpu_before = job.runs.get().solved, _cpu_seconds(pid)
+            seconds, faults = _review(url, known, headers, interval, count)
+            cpu = 1000 * (_cpu_seconds(pid) - cpu_before) / len(seconds)
+            if not solved_before < (run := job.runs.get()).solved < run.total:
+                faults.append("the run was not active during the whole review")
+            if "database is locked" in log.read_text():
+                faults.append("database is locked")
+            yield Timing.of(
+                f"{REVIEWERS} reviewers, {name}", limit, seconds, cpu=cpu, fault="; ".join(faults)
+            )
         lifecycle.cancel(job, ADA.name)
-    if "database is locked" in log.read_text():
-        faults.append("database is locked")
-    yield Timing.of(f"{REVIEWERS} reviewers deciding without a pause", None, seconds, fault="; ".join(faults))
 
 
-def _review(url, known):
+def _cpu_seconds(pid):
+    """Of the process that serves the pages, without its worker."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _review(url, known, headers, interval, count):
     pending = Proposal.objects.filter(tree=known["trees"], state="pending", action="add").order_by("pk")
-    ids = list(pending.values_list("pk", flat=True)[: REVIEWERS * DECISIONS_EACH])
-    names = [f"reviewer{number}" for number in range(REVIEWERS)]
-    headers = {name: _logged_in(name) for name in names}
+    ids, names = list(pending.values_list("pk", flat=True)[: REVIEWERS * count]), list(headers)
     wanted = {
         pk: (names[place % REVIEWERS], "accept" if pk % 2 else "reject") for place, pk in enumerate(ids)
     }
-    seconds, faults = [], []
+    seconds, faults, began = [], [], time.perf_counter()
 
     def review(reviewer):
-        for pk, (name, decision) in wanted.items():
-            if name == reviewer:
-                start, form = time.perf_counter(), f"decision={decision}".encode()
-                try:
-                    urlopen(Request(f"{url}/proposals/{pk}/decide/", form, headers[name])).read()
-                except HTTPError as error:
-                    faults.append(f"status {error.code}")
-                seconds.append(time.perf_counter() - start)
+        chance = random.Random(reviewer)
+        own = [(pk, decision) for pk, (name, decision) in wanted.items() if name == reviewer]
+        for number, (pk, decision) in enumerate(own):
+            # At a random moment of each second, so that decisions collide as real ones do.
+            time.sleep(max(began + (number + chance.random()) * interval - time.perf_counter(), 0))
+            start, form = time.perf_counter(), f"decision={decision}".encode()
+            try:
+                urlopen(Request(f"{url}/proposals/{pk}/decide/", form, headers[reviewer])).read()
+            except HTTPError as error:
+                faults.append(f"status {error.code}")
+            seconds.append(time.perf_counter() - start)
 
     with ThreadPoolExecutor(REVIEWERS) as pool:
         list(pool.map(review, names))
@@ -94,7 +114,7 @@ def _serving(workspace, log):
         process = subprocess.Popen(workspace.command("serve", "--port", port), stdout=output, stderr=output)
     try:
         _wait(lambda: urlopen(f"{url}/login/").read())
-        yield url, time.perf_counter() - start
+        yield url, time.perf_counter() - start, process.pid
     finally:
         process.terminate()
         process.wait()

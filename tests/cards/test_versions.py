@@ -2,8 +2,9 @@ import pytest
 
 from cards import domains, proposals, trees, versions
 from cards.checks.budget import OverBudget
+from cards.exchange.exports import export_file
 from cards.exposure import Exposure, exposure
-from cards.models import TreeRun
+from cards.models import Tree, TreeRun, Version
 from cards.versions import Restored
 from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Problem
@@ -146,3 +147,30 @@ def test_merging_domains_loses_no_card_and_no_proposal(tree):
     proposals.apply(tree, "restore", ADA, card=deprecated)
     assert [each.domain for each in trees.working_tree(tree).cards] == ["other", "other", "geometry"]
     assert suggest(tree, "Late", domain="algebra").domain.name == "other"
+
+
+def test_a_forks_later_versions_remember_the_rounds_and_models_behind_its_cards(tree):
+    source = trace()
+    TreeRun.objects.create(tree=tree, run=source.run, training=True)
+    proposals.accept(suggest(tree, batch=batch(tree), trace_ids=[source.pk]), ADA)
+    first = versions.freeze(tree, ADA)
+    fork = versions.fork(first, "fork", ADA).tree
+    proposals.accept(suggest(fork, "Own", batch=batch(fork)), ADA)
+    later = versions.freeze(fork, ADA).provenance
+    rounds = [(each.get("tree"), each["number"], each["teacher"]) for each in later["rounds"]]
+    assert rounds == [("aime@1", 1, "big-model"), (None, 1, "big-model")]
+    assert later["solver_models"] == first.provenance["solver_models"] == ["small-model"]
+
+
+def test_renaming_a_tree_leaves_its_frozen_exports_as_they_were(tree):
+    card(tree)
+    version = versions.freeze(tree, ADA)
+    fork = versions.fork(version, "fork", ADA)
+
+    def exported():
+        stored = Version.objects.filter(pk__in=[version.pk, fork.pk]).order_by("pk")
+        return [b"".join(export_file(each, kind).chunks) for each in stored for kind in ("json", "md", "csv")]
+
+    before = exported()
+    Tree.objects.filter(pk=tree.pk).update(name="renamed")
+    assert exported() == before

@@ -119,3 +119,25 @@ def test_cards_are_imported_as_pending_proposals(api, tree, model):
     imported = api.upload(f"{tree}import/", *file, tier="HS", endpoint=endpoint)
     assert [each["tier"] for each in api.all(f"{tree}proposals/", batch=imported["batch"])] == ["HS"]
     assert api.post(f"batches/{imported['batch']}/file/", endpoint=endpoint)["id"] == imported["job"]
+
+
+def test_a_named_decision_is_undone_once_and_a_moved_proposal_is_not_accepted_unseen(api, tree):
+    one, other = (api.post(f"{tree}proposals/", **CARD | {"title": title}) for title in "AB")
+    ids = [one["id"], other["id"]]
+    api.post(f"{tree}proposals/refile/", ids=ids, tier="HS", domain="geometry")
+    api.post(f"proposals/{one['id']}/accept/", 409, placement=one["placement"])
+    api.post(f"proposals/{other['id']}/reject/")
+    rejected, moved = (f"decisions/{each['id']}/undo/" for each in api.all(f"{tree}decisions/"))
+    undone = api.post(moved)
+    assert (undone["undone"], [each["id"] for each in undone["kept"]]) == (ids[:1], ids[1:])
+    api.post(rejected)
+    api.post(rejected, 409)
+    assert api.post(f"proposals/{one['id']}/accept/", placement=one["placement"])["accepted"]["tier"] == "MS"
+
+
+def test_settings_are_changed_from_the_revision_that_was_read_and_reverted(api, tree):
+    first = api.get(tree)
+    api.patch(tree, budget=500, revision=first["revision"])
+    api.patch(tree, 409, description="Stale", revision=first["revision"])
+    assert api.post(f"{tree}revert/", to=1)["budget"] == first["budget"]
+    assert [each["values"]["budget"] for each in api.all(f"{tree}revisions/")] == [12_000, 500, 12_000]

@@ -1,5 +1,3 @@
-from html import unescape
-
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -11,26 +9,7 @@ from kace_web.rendering.evidence import evidence_of, excerpt
 from learner.models import Round
 from solver.jobs.tallies import Tally
 from tests.cards.build import ADA, BOB, CURATOR, batch, card, draft, problem, run, suggest, trace
-
-HTMX = {"HX-Request": "true"}
-
-
-@pytest.fixture
-def reviewer(client_for):
-    return client_for("reviewer")
-
-
-def text(response):
-    return " ".join(unescape(response.text).split())
-
-
-def titles(tree):
-    return [each.title for each in trees.working_tree(tree).cards]
-
-
-def decide(client, proposal, decision, query="", **data):
-    address = reverse("proposal_decide", args=[proposal.pk]) + query
-    return client.post(address, {"decision": decision, **data}, headers=HTMX)
+from tests.kace_web.pages.review.reading import decide, text, titles
 
 
 def test_a_decision_answers_with_the_next_proposal_under_the_same_filters(tree, reviewer):
