@@ -65,16 +65,16 @@ def proposal_detail(request: HttpRequest, pk: int) -> HttpResponse:
 def proposal_decide(request: HttpRequest, pk: int) -> HttpResponse:
     """Responds with the next proposal. On an error, shows this one again with the message and typed text."""
     proposal = get_object_or_404(Proposal.objects.select_related("tree"), pk=pk)
-    decision = request.POST.get("decision", "")
+    tree, decision = proposal.tree, request.POST.get("decision", "")
     try:
         _decide(request, proposal, decision)
     except InvalidInput as error:
-        queue, status = Queue(request, proposal.tree), 409 if isinstance(error, Conflict) else 400
+        queue, status = Queue(request, tree), 409 if isinstance(error, Conflict) else 400
         typed = _typed(request, Proposal.objects.get(pk=pk), decision)
         return render_screen(
             request, queue, queue.open([pk]), status, refusal=str(error), refused=decision, **typed
         )
-    queue = Queue(request, proposal.tree)
+    queue = Queue(request, tree)
     if decision == "skip":
         queue.skip(pk)
     following = queue.open([pk]) if decision == "refile" else queue.after(pk)

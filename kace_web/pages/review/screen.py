@@ -119,8 +119,7 @@ def screen_context(request: HttpRequest, queue: Queue, pk: int | None) -> dict[s
         **undo_context(request, tree),
         **waiting_context(tree),
     }
-    related = ("domain", "batch", "base__domain", "card__current__domain", "result__domain", "decision")
-    if proposal := tree.proposals.select_related(*related).filter(pk=pk or 0).first():
+    if proposal := tree.proposals.select_related("domain", "batch").filter(pk=pk or 0).first():
         context |= (
             queue.navigation(proposal.pk) | _proposal_context(tree, proposal) | _evidence_context(proposal)
         )
@@ -156,11 +155,12 @@ def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
         deltas.append((Block(draft.tier, draft.domain), len(draft.text)))
     flags = flagging.flags(Proposal.objects.filter(pk=proposal.pk), usage).get(proposal.pk, [])
     same = flagging.same_proposals(proposal)
+    same_count = same.count()
     return context | {
         "flags": flags,
         "size_changes": usage.size_changes(deltas),
-        "same": list(same.select_related("domain")[:SAME_SHOWN]),
-        "same_count": same.count(),
+        "same": list(same.select_related("domain")[:SAME_SHOWN]) if same_count else [],
+        "same_count": same_count,
         "reasons": REASONS if proposal.action != Proposal.Action.ADD else REASONS[:-1],
         **_editor_context(tree, proposal, draft),
         **place_grid(tree),

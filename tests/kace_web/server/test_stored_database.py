@@ -18,6 +18,13 @@ from solver.endpoints import connection
 user = user_for_token("kace_rwWZOgqo7TY5W0ACfuMKJqwQ9Fr_MTJfU39nx5Q7J_A")
 print(user.role, user.check_password("{PASSWORD}"), connection(Endpoint.objects.get()).api_key)
 """
+UNDO = """
+from cards import proposals
+from cards.actors import Actor
+accepted = Proposal.objects.filter(state="accepted", direct=False).latest("pk")
+proposals.undo(accepted, Actor("ada"))
+print(accepted.state, accepted.tree.settings_revisions.count())
+"""
 
 
 @pytest.fixture
@@ -46,6 +53,7 @@ def test_its_versions_replies_secrets_and_waiting_round_all_work(database):
     )
     assert (again["state"], again["traces"], again["calls_paid"]) == ("done", 5, 0)
     assert kace(database, "job", "resume", WAITING_JOB).returncode == 0
+    assert kace(database, "shell", "-v0", "-c", UNDO).stdout.split() == ["pending", "1"]
 
 
 def test_a_backup_is_made_before_migrating(database):
