@@ -1,5 +1,6 @@
 """What a launch would newly pay for, as a range."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle
@@ -12,17 +13,19 @@ from learner.measuring.effect_jobs import EffectPlan
 from learner.models import Learning
 from learner.paper.reproduction import ARMS
 from learner.plans import LearningPlan, RoleEndpoints, Selection
+from learner.teaching import harm_check, method_search
 from learner.teaching.teacher import CARD_SIZE
 from learner.teaching.writing import DIAGNOSES_IN_A_PROMPT
 from solver import endpoints
 from solver.engine import tree as engine
-from solver.engine.policy import method_named
+from solver.engine.policy import method_named, reading_of
 from solver.jobs import runs
 from solver.jobs.dry_run import DryRun
 from solver.jobs.estimates import Estimate, History, Range
 from solver.models import Dataset
 
 _PLAIN_PROMPT = 400
+_METHODS_TRIED = 2  # the search's lean and single runs, counted as tiered ones
 
 
 def _dry_run(models: RoleEndpoints, dataset: int, fresh: bool) -> DryRun:
@@ -126,21 +129,37 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, d
         sum(len(card.text) for card in content.cards) + failures.high * plan.rounds * CARD_SIZE
     ) / blocks
     block_size = min(card_text, content.policy.budget or card_text)
-    total += _with_new_cards(dry_run, count * (2 * plan.rounds - 1), block_size)
+    es_too = plan.may_change(method) or not reading_of(method.name).by_tier
+    total += _with_new_cards(dry_run, count * (2 * plan.rounds - 1), block_size, es_too)
     if plan.new_batches and plan.limit:
         first_attempts = Range(2, 2).times(count * (plan.rounds - 1))
         total += dry_run.with_judging(history.of_calls(first_attempts, Range(_PLAIN_PROMPT, _PLAIN_PROMPT)))
+    validated = []
     if selection := plan.validation_problems():
         validated = runs.sample(selection.problems(), None)
         total += dry_run.estimate(content, method, validated)
-        total += _with_new_cards(dry_run, len(validated) * plan.rounds, block_size)
+        total += _with_new_cards(dry_run, len(validated) * plan.rounds, block_size, es_too)
+    # A round that changes no card needs neither of the next two.
+    if plan.may_change(method):
+        contested = min(len(validated) or count, method_search.MOST_PROBLEMS)
+        total += _with_new_cards(dry_run, contested, block_size, True).times(0, _METHODS_TRIED * plan.rounds)
+    if plan.autopilot and not plan.as_in_paper:
+        pairs = max(harm_check.FEWEST_PAIRS - len(validated), 0)
+        total += _with_new_cards(dry_run, 2 * pairs, block_size, True).times(0, plan.rounds)
     total += dry_run.with_judging(_trial_attempts(plan.trial_calls, models)).times(0, 2 * plan.rounds)
 
     teacher = History.of(endpoints.launch_settings(models.teacher or models.solver), plan.dataset)
     lessons = failures.times(1 / DIAGNOSES_IN_A_PROMPT, 1 / 3).plus(Range(0, 2 * blocks))
-    # Each failure shows a few attempts, at some three characters a token.
-    prompts = history.reply_size().times(3, 12 * DIAGNOSES_IN_A_PROMPT).plus(Range(2500, 2500 + block_size))
-    teaching = teacher.of_calls(lessons, Range(*(min(size, plan.prompt_limit) for size in prompts)))
+    teaching = teacher.of_calls(lessons, Range(2500, min(20_000 + block_size, plan.prompt_limit)))
+    # A diagnosis reads a few attempts, at some three characters a token, in parts if they are long.
+    # Problems that were wrong at first and right in the end are diagnosed too.
+    diagnosed = Range(failures.low, count * history.reaching("MS", "ES").high)
+    shown = history.reply_size().times(3, 12).plus(Range(500, 2500))
+    prompts = Range(diagnosed.low * shown.low / plan.prompt_limit, diagnosed.high)
+    teaching += teacher.of_calls(
+        prompts.times(1, math.ceil(shown.high / plan.prompt_limit)),
+        Range(2500, min(2500 + shown.high, plan.prompt_limit)),
+    )
     if plan.opinions:
         teaching += teacher.of_calls(failures.times(0, 1), Range(1500, 13_000))
     return total + replace(teaching, from_history=True).times(plan.rounds)

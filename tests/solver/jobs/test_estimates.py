@@ -1,8 +1,11 @@
-"""Estimates against simulated runs, which use the real solver and stored replies but no server."""
+"""Estimates against what is then paid. The simulated runs use the real solver and stored replies."""
 
 import asyncio
 import random
 
+from learner import estimates
+from learner.plans import LearningPlan, RoleEndpoints
+from learner.teaching import rounds
 from solver import endpoints
 from solver.engine.llm.calls import Completion
 from solver.engine.policy import method_named
@@ -14,7 +17,7 @@ from solver.jobs.dry_run import DryRun
 from solver.jobs.tallies import Tally
 from solver.models import Endpoint, Job, Problem, Trace
 from solver.prices import Charge
-from tests.launching import sums
+from tests.launching import new_tree, sums
 
 METHODS = ("single", "best-of-5", "tiered", "lean", "kace")
 
@@ -119,3 +122,10 @@ def test_a_pilots_replies_are_known_to_be_stored(db):
     simulation.run(Tree(), "best-of-5", 20)
     expected = simulation.estimate(Tree(), "best-of-5", None).as_json()
     assert (expected["calls_stored"], expected["calls"]) == (100, [200, 200])
+
+
+def test_a_rounds_estimate_holds_what_it_pays(worker, endpoint, demo_dataset):
+    plan = LearningPlan(new_tree().pk, demo_dataset.pk, autopilot=True, limit=12)
+    expected = estimates.of_learning(plan, RoleEndpoints(endpoint))
+    job = worker.wait(rounds.launch(plan, RoleEndpoints(endpoint), "ada"))
+    assert expected.calls.low <= job.calls_paid <= expected.calls.high
