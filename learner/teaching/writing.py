@@ -60,7 +60,7 @@ class _Parsed:
 class _Question:
     prompt: str
     trace_ids: list[int]
-    example_ids: list[int]
+    examples: dict[int, str]  # by trace
     drafts: list[_Card]
 
 
@@ -145,39 +145,59 @@ class BlockWriter:
         )
 
     def _next_question(self, trace_ids: Sequence[int], limit: int) -> _Question | None:
-        chosen = self._unwritten(trace_ids)[:DIAGNOSES_IN_A_PROMPT]
+        unwritten = self._unwritten(trace_ids)
+        chosen = unwritten[:DIAGNOSES_IN_A_PROMPT]
         if not chosen or self.is_full():
             return None
         drafts = self._drafts()
-        prompt = partial(self._prompt, drafts, limit)
+        bare = self._labels_without_a_card(drafts, chosen) if len(unwritten) == len(chosen) else []
+        prompt = partial(self._prompt, drafts, bare, limit)
         space = limit - RETRY_ROOM - len(prompt("", "-", 10))
         size = min(space - 2, max(space // len(chosen) - 2, 2500))
         shown = [_diagnosed(number, *pair, size) for number, pair in enumerate(chosen, 1)]
         texts = first_that_fit(shown, space, "\n\n") or shown[:1]
         chosen = chosen[: len(texts)]
-        examples = self._examples(chosen, space - sum(len(text) + 2 for text in texts))
-        most_cards = len(texts) * (2 if self.imagine else 1) + self.imagine
+        examples = self._examples(chosen, bare, space - sum(len(text) + 2 for text in texts))
+        most_cards = len(texts) * (2 if self.imagine else 1) + self.imagine + len(bare)
         return _Question(
             prompt("\n\n".join(texts), "\n".join(examples.values()), most_cards),
             [diagnosis.trace_id for diagnosis, _ in chosen],
-            list(examples),
+            examples,
             drafts,
         )
 
-    def _examples(self, chosen: list[tuple[Diagnosis, Problem]], room: int) -> dict[int, str]:
+    def _labels_without_a_card(
+        self, drafts: list[_Card], chosen: list[tuple[Diagnosis, Problem]]
+    ) -> list[str]:
+        """Once most labels have a card, a solver stops choosing the few that it got right without one."""
+        cards = (*self.content.cards, *self._waiting(), *(card.draft for card in drafts))
+        titles = {card.title.casefold() for card in cards} | {
+            problem.answer.casefold() for _, problem in chosen
+        }
+        labels = self.content.answer_kind.labels
+        bare = [label for label in labels if label.casefold() not in titles]
+        if len(bare) > min(len(labels) // 2, DIAGNOSES_IN_A_PROMPT):
+            return []
+        return [label for label in bare if evidence.same_answer(self.run, label, 1)]
+
+    def _examples(
+        self, chosen: list[tuple[Diagnosis, Problem]], bare: list[str], room: int
+    ) -> dict[int, str]:
         """A label's failures show only some of its signs. The problems that were solved show the rest."""
         if not self.content.answer_kind.labels:
             return {}
         shown = {diagnosis.trace_id for diagnosis, _ in chosen}
         lines = {
             pk: f"- {label}: {one_line(text, 500)}"
-            for label in dict.fromkeys(problem.answer for _, problem in chosen)
+            for label in dict.fromkeys([*bare, *(problem.answer for _, problem in chosen)])
             for pk, text in evidence.same_answer(self.run, label, _EXAMPLES_OF_A_LABEL)
             if pk not in shown
         }
         return dict(zip(lines, first_that_fit(lines.values(), room), strict=False))
 
-    def _prompt(self, drafts: list[_Card], limit: int, diagnoses: str, examples: str, most_cards: int) -> str:
+    def _prompt(
+        self, drafts: list[_Card], bare: list[str], limit: int, diagnoses: str, examples: str, most_cards: int
+    ) -> str:
         content, waiting = self.content, self._waiting()
         cards = reading_of(content.policy.method).cards(content, *self.block)
         rejected = self._proposals().filter(state=Proposal.State.REJECTED).order_by("-decided", "-pk")
@@ -205,6 +225,7 @@ class BlockWriter:
             rejected=listing(reasons, limit // 16),
             diagnoses=diagnoses,
             examples=examples,
+            bare=bare,
             most_cards=most_cards,
             room=room and max(room, 0),
         )
@@ -247,11 +268,15 @@ class BlockWriter:
             changes["domain"] = ANY_DOMAIN
         cited = tagged.numbers(said.get("problems", ""))
         traces = [pk for place, pk in enumerate(question.trace_ids, 1) if place in cited]
+        if not (traces or card.traces):
+            # A card for a label that never failed rests on that label's examples.
+            label = f"- {changes.get('title')}: "
+            traces = [pk for pk, line in question.examples.items() if line.startswith(label)]
         return _Card(
             replace(card.draft, **changes),
             card.reason,
             list(dict.fromkeys([*card.traces, *traces])) or question.trace_ids,
-            list(dict.fromkeys([*card.also_seen, *question.trace_ids, *question.example_ids])),
+            list(dict.fromkeys([*card.also_seen, *question.trace_ids, *question.examples])),
         )
 
     def _record(self, question: _Question, reply: ParsedReply[_Parsed]) -> None:

@@ -41,7 +41,11 @@ class Reading:
             cards = "the cards of the domain that a classifier names"
         else:
             cards = "all the cards of their tier" if self.by_tier else "all the cards"
-        return f"Attempts after the first two read {cards}." if self.by_tier else f"Each reads {cards}."
+        return (
+            f"Attempts after the first two read {cards}."
+            if self.by_tier
+            else f"Reads {cards} from the start."
+        )
 
     def place(self, tier: str, domain: str) -> Block:
         """A card's place, as far as it decides which problems read the card."""

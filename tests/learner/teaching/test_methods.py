@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cards import trees, versions
+from cards import proposals, trees, versions
 from cards.actors import Actor
 from cards.exchange import exports
 from learner.models import MethodProposal
@@ -13,7 +13,7 @@ from solver.engine.export import read_export
 from solver.errors import Conflict
 from tests.endpoint import role_of
 from tests.launching import ADA, add_card, learn, new_tree
-from tests.learner.conftest import card_reply, puzzles
+from tests.learner.conftest import card_reply, diagnosis_reply, puzzles
 
 BEN = Actor("ben")
 
@@ -139,3 +139,32 @@ def test_a_round_counts_problems_that_the_classifier_sent_past_their_card(worker
         "Of the 3 problems that have a card of their own, 1 read it in the second pass; "
         "2 were sent by the classifier to a domain that lacks it."
     )
+
+
+def test_a_reviewer_sees_the_marked_step_and_decides_the_method_in_a_browser(
+    worker, staged, endpoint, sure_and_wrong, page_for
+):
+    staged.replies["diagnosis"] = lambda prompt: diagnosis_reply("A <b>guess</b>.", step="Attempt  at")
+    tree = auto_tree()
+    job = worker.wait(learn(tree, sure_and_wrong, endpoint, validation=sure_and_wrong.pk))
+    page = page_for("reviewer")
+    page.visit(f"/trees/{tree.pk}/review/")
+    assert page.locator(".diagnosis mark").inner_text() == "Attempt at"
+    assert "A <b>guess</b>." in page.locator(".diagnosis").inner_text()
+    assert page.get_by_text("4 problems support this").is_visible()
+    proposals.accept(tree.proposals.get(), ADA)
+    rounds.continue_round(rounds.waiting_round(tree), "ada")
+    worker.wait(job)
+    page.visit(f"/trees/{tree.pk}/review/")
+    stale = page.context.new_page()
+    stale.goto(page.url)
+    assert "+100.0 points" in page.get_by_label("Proposed method").inner_text()
+    page.get_by_role("button", name="Accept this method").click()
+    page.get_by_text("method is now auto-playbook-single").wait_for()
+    stale.get_by_label("Reason for rejecting the method").press("Enter")
+    stale.get_by_text("reviewer has already accepted").wait_for()
+    stale.close()
+    page.visit(f"/rounds/{tree.rounds.get().pk}/")
+    page.get_by_role("button", name="Undo this decision").click()
+    page.get_by_text("pending again").wait_for()
+    assert method_of(tree) == "auto"

@@ -1,18 +1,37 @@
 """A task that is not mathematics, from its tree to a round."""
 
+import re
+
 import pytest
 
 from cards.models import Tree
 from kace_web.demo.simulator import tickets
 from kace_web.demo.workspace import add_tickets
 from solver.models import Job
+from tests.endpoint import role_of
 from tests.kace_web.pages.conftest import words
 from tests.launching import learn, new_tree, sums
+from tests.learner.conftest import card_reply
 
 
 @pytest.fixture
 def dataset(transactional_db):
     return add_tickets({"train": 16, "validation": 4, "test": 4})
+
+
+def test_a_label_that_never_failed_gets_a_card_once_the_others_have_one(dataset, model, endpoint, worker):
+    known, *others = sorted(set(dataset.problems.filter(split="train").values_list("answer", flat=True)))
+
+    def script(prompt, body):
+        if role_of(prompt) == "teacher":
+            titles = [*re.findall(r"<correct_answer>(.*)<", prompt), *re.findall(r"empty: (.*)\.", prompt)]
+            return "".join(card_reply(title, f"Answer {title}.", problems="") for title in titles)
+        return f"\\boxed{{{known}}}" if role_of(prompt) == "solver" else None
+
+    model.script, tree = script, new_tree(dataset=dataset, method="playbook")
+    worker.wait(learn(tree, dataset, endpoint, opinions=False))
+    assert {proposal.title for proposal in tree.proposals.all()} == {known, *others}
+    assert {trace.problem.answer for trace in tree.proposals.get(title=known).traces.all()} == {known}
 
 
 def test_a_round_tells_each_model_its_task_instead_of_mathematics(dataset, model, endpoint, worker):
