@@ -146,7 +146,8 @@ def endpoint_edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
                 probe = endpoints.probe(endpoint, form.key())
             elif identity in ("", "auto") and (loss := endpoints.loss_on_saving(endpoint)):
                 form.add_error(
-                    "identity", f"Is this still the same model? Choose, then save. If it is not: {loss}"
+                    "identity",
+                    f"Is this still the same model? Choose, then save. If it is not, {loss.lower()}",
                 )
             else:
                 endpoints.save(
