@@ -103,12 +103,14 @@ def follow(job: Job) -> int:
 
 
 def follow_regrading(dataset_id: int) -> None:
-    """For a command that may have changed answers or the grading. Exits unless each regrading ends well."""
+    """For a command that may have changed answers or the grading. Exits if a regrading ends badly."""
     for job in regrading.jobs_of(dataset_id).filter(state=Job.State.RUNNING, created_by=ACTOR):
         status = follow(job)
         say(f"{job.title}, job {job.pk}. {regrading.result(job)}")
         if status:
             sys.exit(status)
+    for job in regrading.jobs_of(dataset_id).filter(state=Job.State.PAUSED):
+        say(f"Job {job.pk} is paused. {job.notice}\nTo go on, run `kace job resume {job.pk}`.")
 
 
 def _work(job: Job, interrupts: list[int]) -> None:

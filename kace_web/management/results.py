@@ -97,6 +97,9 @@ def _show_report(report: dict[str, Any]) -> None:
         f"Calls used {report['calls_used']:,}, newly paid {report['calls_paid']:,}; "
         f"replies cut off {report['cut_off']:,}"
     )
+    if judge := report["judge"]:
+        cost = "" if judge["cost"] is None else f", {dollars(judge['cost'])}"
+        print(f"The judge, besides: {judge['calls']:,} calls{cost}")
     if report.get("concordance") is not None:
         print(f"Concordance {report['concordance']:.1%}. {report['concordance_rule']}")
     if report["set_uses"]:

@@ -81,10 +81,20 @@ def marked_step(diagnosis: Diagnosis) -> tuple[str, str, str] | None:
     words = map(re.escape, diagnosis.step.split())
     if not (diagnosis.step.strip() and (found := re.search(r"\s+".join(words), text))):
         return None
-    start, end = found.span()
-    before, after = text[max(start - AROUND_A_STEP, 0) : start], text[end : end + AROUND_A_STEP]
-    before = before if start <= AROUND_A_STEP else f"…{before}"
-    return before, found[0], after if end + AROUND_A_STEP >= len(text) else f"{after}…"
+    formulas, position = [], 0
+    for segment in segments(text):
+        if segment.kind == "math":
+            formulas.append((position, position + len(segment.source)))
+        position += len(segment.source)
+
+    def with_whole_formulas(start: int, end: int) -> tuple[int, int]:
+        start = next((first for first, last in formulas if first < start < last), start)
+        return start, next((last for first, last in formulas if first < end < last), end)
+
+    start, end = with_whole_formulas(*found.span())
+    opening, ending = with_whole_formulas(max(start - AROUND_A_STEP, 0), end + AROUND_A_STEP)
+    before, after = text[opening:start], text[end:ending]
+    return f"…{before}" if opening else before, text[start:end], f"{after}…" if ending < len(text) else after
 
 
 def _votes(attempts: list[ShownAttempt]) -> list[Vote]:

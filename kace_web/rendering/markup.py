@@ -74,7 +74,7 @@ def to_html(text: str) -> str:
     env = {"extracted": extracted}
     tokens = _markdown.parse(_keep_signs(source), env) if _work(source) <= _MAX_WORK else []
     if not _keeps_everything(source, tokens):
-        return f'<p class="pre-wrap">{_unformatted(text)}</p>'
+        return f'<p class="pre-wrap">{to_unformatted_html(text)}</p>'
     html = _markdown.renderer.render(tokens, _markdown.options, env)
     return _block_cleaner.clean(_BREAK_BESIDE_DISPLAY.sub(r"\1", html))
 
@@ -86,7 +86,7 @@ def to_inline_html(text: str) -> str:
         return escape(clean(text))
     source, extracted = _insert_placeholders(text, inline=True)
     if _work(source := " ".join(source.split())) > _MAX_WORK:
-        return _unformatted(text)
+        return to_unformatted_html(text)
     return _inline_cleaner.clean(_markdown.renderInline(source, {"extracted": extracted, "inline": True}))
 
 
@@ -105,7 +105,8 @@ def _keeps_everything(source: str, tokens: list[Token]) -> bool:
     return not source.strip() or (bool(tokens) and all(each in _MARKUP or each.isspace() for each in lost))
 
 
-def _unformatted(text: str) -> str:
+def to_unformatted_html(text: str) -> str:
+    """Formulas and code, with no Markdown."""
     return "".join(_show(segment, inline=True) for segment in _segments(text))
 
 

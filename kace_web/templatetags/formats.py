@@ -10,7 +10,7 @@ from django.utils.safestring import mark_safe
 from django.utils.text import Truncator
 from django.utils.timesince import timesince
 
-from kace_web.rendering.markup import to_html, to_inline_html
+from kace_web.rendering.markup import to_html, to_inline_html, to_unformatted_html
 from solver.engine.mathtext import FIGURE
 from solver.prices import dollars
 
@@ -22,6 +22,11 @@ Number = int | float | Decimal
 @register.filter
 def markup(text: object) -> str:
     return mark_safe(f'<div class="markup">{to_html(str(text))}</div>') if text not in (None, "") else ""
+
+
+@register.filter
+def formulas(text: str) -> str:
+    return mark_safe(to_unformatted_html(text))
 
 
 @register.filter

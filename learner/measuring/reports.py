@@ -15,6 +15,7 @@ from learner.models import Evaluation
 from solver import endpoints
 from solver.bulk import chunks
 from solver.engine.policy import EXITS
+from solver.grading.estimates import judge_use
 from solver.jobs import lifecycle
 from solver.jobs.tallies import Sums, Tally
 from solver.models import Problem, Run, Snapshot, Trace
@@ -95,6 +96,7 @@ def statistics_of(run: Run) -> dict[str, Any]:
         "concordance_rule": statistics.TIE_RULE,
         "by_subject": _by_subject(run),
         "exposure": _exposure(run),
+        "judge": judge_use(run),
         "stamp": uuid.uuid4().hex,
     }
     if run.complete:
@@ -146,6 +148,7 @@ def report(run: Run) -> dict[str, Any]:
         "input_tokens": total.input_tokens,
         "output_tokens": total.output_tokens,
         "cost": total.cost if priced else None,
+        "judge": settled.get("judge"),
         "for_each_problem": _for_each(total, priced),
         "exits": {tier: sums.traces for tier, sums in tally.by_tier().items()},
         "by_tier": {tier: _row(sums) for tier, sums in tally.by_tier().items() if sums.traces},

@@ -1,14 +1,18 @@
-"""What a dataset's judge would newly be paid for."""
+"""What a dataset's judge would newly be paid for, and what it cost for a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from solver import endpoints
+from django.db.models import QuerySet
+
+from solver import endpoints, prices
+from solver.bulk import chunks
 from solver.engine.answers.kinds import AnswerKind
+from solver.engine.llm.calls import Request
 from solver.engine.solve import Attempt as SolvedAttempt
 from solver.grading import judge
 from solver.jobs import replies
-from solver.models import Attempt, Dataset, Problem
+from solver.models import Attempt, Dataset, Endpoint, Problem, Run
 
 PROMPT_SIZE = judge.request_for("", "", "").size
 
@@ -17,6 +21,35 @@ def distinct_answers(dataset: Dataset) -> int:
     """The most calls that regrading can take, if each reply of the judge can be read."""
     answered = Attempt.objects.filter(trace__problem__dataset=dataset).exclude(answer="")
     return answered.order_by().values("trace__problem", "answer").distinct().count()
+
+
+def unjudged_answers(endpoint: Endpoint, problem_ids: Sequence[int]) -> int:
+    """The distinct answers to these problems that this judge has no stored reply for."""
+    launched, count = endpoints.launch_settings(endpoint), 0
+    for part in chunks(problem_ids):
+        requests = _requests(Attempt.objects.filter(trace__problem__in=part), tries=1)
+        keys = {replies.reply_key(launched, request, 0, 0) for request in requests}
+        count += len(keys) - len(replies.stored(keys))
+    return count
+
+
+def judge_use(run: Run) -> dict[str, Any] | None:
+    """The judge's calls that a run's verdicts rest on, new or reused, and their cost if it is known."""
+    costs, priced = [], False
+    for role, launched in run.job.endpoints.items():
+        if role.startswith(judge.ROLE):
+            requests = _requests(Attempt.objects.filter(trace__run=run), judge.TRIES)
+            by_key = {replies.reply_key(launched, request, 0, 0): request for request in requests}
+            found = replies.stored(by_key)
+            costs += [prices.charge(launched, by_key[key], reply).cost for key, reply in found.items()]
+            priced |= endpoints.is_priced(launched)
+    return {"calls": len(costs), "cost": sum(costs) if priced or any(costs) else None} if costs else None
+
+
+def _requests(attempts: QuerySet[Attempt], tries: int) -> Iterator[Request]:
+    asked = attempts.exclude(answer="").order_by()
+    for row in asked.values_list("trace__problem__text", "trace__problem__answer", "answer").distinct():
+        yield from (judge.request_for(*row, attempt=attempt) for attempt in range(tries))
 
 
 def voting_reply(kind: AnswerKind) -> str:

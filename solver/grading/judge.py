@@ -13,7 +13,7 @@ from solver.grading.verdicts import MAX_REASON, Grade, GraderError
 from solver.models import Endpoint, Job
 
 ROLE = "judge"
-_TRIES = 3
+TRIES = 3
 _LONGEST_PROBLEM = 12_000
 _PROMPT = """\
 You judge whether an answer to a problem is correct, by comparing it with the reference answer. The \
@@ -47,7 +47,7 @@ def request_for(problem: str, gold: str, answer: str, role: str = ROLE, attempt:
 
 
 async def grade(ask: Ask, role: str, problem: str, gold: str, answer: str) -> Grade:
-    for attempt in range(_TRIES):
+    for attempt in range(TRIES):
         try:
             reply = await ask(request_for(problem, gold, answer, role, attempt))
         except EndpointError as error:
@@ -58,7 +58,7 @@ async def grade(ask: Ask, role: str, problem: str, gold: str, answer: str) -> Gr
             said = " ".join(reason[1].split())[:MAX_REASON] if reason else ""
             return Grade(Verdict.of(verdicts == {"correct"}), said)
     cause = "were cut off: raise its token cap" if reply.finish == "length" else "held none: choose another"
-    raise GraderError(f"The judge gave no verdict. Its {_TRIES} replies {cause}.")
+    raise GraderError(f"The judge gave no verdict. Its {TRIES} replies {cause}.")
 
 
 def role_in(job: Job, judge_id: int | None) -> str | None:

@@ -12,7 +12,7 @@ from django.db.models import Count, Q, QuerySet
 from solver.bulk import chunks
 from solver.engine.answers.rules import rules_for
 from solver.engine.llm.calls import gather_all
-from solver.grading import judge
+from solver.grading import estimates, judge
 from solver.grading.graders import Grader
 from solver.grading.verdicts import Grade, GraderError, Grades, attempt_marks, trace_marks
 from solver.jobs import lifecycle
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 KIND = "regrading"
 _PROBLEMS_AT_ONCE = 100
+_JUDGED_WITHOUT_ASKING = 20
 
 
 @dataclass
@@ -52,7 +53,7 @@ def regrade(problem_ids: Sequence[int], actor: str = "KACE") -> list[Job]:
             by_dataset[dataset_id].append(pk)
     for dataset in Dataset.objects.filter(pk__in=by_dataset):
         if dataset.grader:
-            jobs.append(launch(dataset, actor, problem_ids=by_dataset[dataset.pk]))
+            jobs.append(launch(dataset, actor, None, problem_ids=by_dataset[dataset.pk]))
             continue
         for part in chunks(by_dataset[dataset.pk], _PROBLEMS_AT_ONCE):
             answered = _load(part)
@@ -61,13 +62,31 @@ def regrade(problem_ids: Sequence[int], actor: str = "KACE") -> list[Job]:
 
 
 def launch(
-    dataset: Dataset, actor: str, caps: Caps = NO_CAPS, *, problem_ids: Sequence[int] | None = None
+    dataset: Dataset, actor: str, caps: Caps | None, *, problem_ids: Sequence[int] | None = None
 ) -> Job:
     """Regrades some problems of a dataset, or all. Each launch is a job of its own, since an unfinished one
-    may be past the problem that has just changed."""
+    may be past the problem that has just changed.
+
+    `caps` is None where another action causes the regrading, so that nobody has agreed to a spend. A judge's
+    calls are then capped, and more than a few wait for a person.
+    """
     arguments = {"dataset": dataset.pk, "problems": problem_ids, "launch": uuid.uuid4().hex}
     roles = {judge.ROLE: dataset.judge} if dataset.judge else {}
-    return lifecycle.launch(KIND, f"Regrading {dataset}", arguments, endpoints=roles, actor=actor, caps=caps)
+    calls = 0
+    if caps is None and dataset.judge:
+        calls = estimates.unjudged_answers(dataset.judge, problem_ids or traced_problems(dataset))
+        caps = Caps(calls=judge.TRIES * max(calls, 1))
+    with transaction.atomic():  # so that no worker sees it running before the pause
+        job = lifecycle.launch(
+            KIND, f"Regrading {dataset}", arguments, endpoints=roles, actor=actor, caps=caps or NO_CAPS
+        )
+        if calls > _JUDGED_WITHOUT_ASKING:
+            lifecycle.pause(
+                job,
+                f"Regrading needs about {calls:,} calls to the judge “{dataset.judge}”, and none is made "
+                "until you resume it. Until then, stored results keep their old verdicts.",
+            )
+    return job
 
 
 def jobs_of(dataset_id: int) -> QuerySet[Job]:

@@ -50,11 +50,11 @@ def configure(
     actor: str,
     is_admin: bool,
     webhook_secret: str = "",
-    caps: Caps = NO_CAPS,
+    caps: Caps | None = None,
 ) -> Job | None:
     """Returns the job that regrades the dataset's traces, if something changed and it has any.
 
-    A new webhook gets a random secret unless one is given.
+    A new webhook gets a random secret unless one is given. For `caps`, see `regrading.launch`.
     """
     _check(dataset, grading)
     if webhook_secret and not grading.webhook_url:
@@ -65,7 +65,9 @@ def configure(
 
 
 @transaction.atomic
-def _save(pk: int, grading: Grading, actor: str, is_admin: bool, secret: str, caps: Caps) -> Job | None:
+def _save(
+    pk: int, grading: Grading, actor: str, is_admin: bool, secret: str, caps: Caps | None
+) -> Job | None:
     dataset = Dataset.objects.select_for_update(no_key=True).get(pk=pk)
     new_url = grading.webhook_url != dataset.webhook_url
     if (new_url or secret) and not is_admin:

@@ -35,6 +35,13 @@ class MeanUse(s.Serializer):
     cost = s.FloatField(allow_null=True)
 
 
+class JudgeUse(s.Serializer):
+    """The judge's calls for the run's answers, new or reused. They are in none of its other figures."""
+
+    calls = s.IntegerField()
+    cost = s.FloatField(allow_null=True)
+
+
 class Exposure(s.Serializer):
     """How many of the run's problems the tree was trained on, or has a card written from."""
 
@@ -64,6 +71,7 @@ class Report(s.Serializer):
     input_tokens = s.IntegerField()
     output_tokens = s.IntegerField()
     cost = s.FloatField(allow_null=True, help_text="The cost of all calls used. Null without prices.")
+    judge = JudgeUse(allow_null=True, help_text="Null without a judge, and until it is complete.")
     for_each_problem = MeanUse()
     exits = s.DictField(child=s.IntegerField(), help_text="The number of traces for each exit tier.")
     by_tier = s.DictField(child=Score())

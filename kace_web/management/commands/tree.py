@@ -241,7 +241,7 @@ class Command(KaceCommand):
             print(f"--create-domains adds {', '.join(result.missing_domains)}.", file=sys.stderr)
         for each in result.unused:
             print(f"Not used: {each}", file=sys.stderr)
-        print(f"{result.summary} They wait for review." if result.batch else result.summary)
+        print(f"{result.summary} Next, review the proposals." if result.batch else result.summary)
 
 
 def _report(done: str, version: Version, as_json: bool, **more: object) -> None:

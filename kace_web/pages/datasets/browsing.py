@@ -18,6 +18,7 @@ from solver.datasets import browsing, splitting, suspects, undoing
 from solver.datasets.browsing import MAX_MATCHES
 from solver.datasets.exporting import MEDIA_TYPES, export_lines
 from solver.datasets.imports import uploads
+from solver.grading import regrading
 from solver.models.problems import Addition, Dataset, Problem, ProblemQuerySet, Split
 
 PAGE_SIZE = 25
@@ -175,6 +176,8 @@ def _problems(ids: Sequence[int]) -> list[Problem]:
 
 def render_tab(request: HttpRequest, dataset: Dataset, tab: str, **context: Any) -> HttpResponse:
     context |= {"dataset": dataset, "tab": tab, "contents": browsing.contents(dataset)[dataset.pk]}
+    if dataset.grader or tab == "grading":
+        context["incomplete"] = regrading.incomplete(dataset)
     return render(request, f"datasets/{tab}.html", context)
 
 

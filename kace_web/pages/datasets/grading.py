@@ -16,7 +16,7 @@ from kace_web.rendering.errors import form_errors
 from solver.engine.answers.kinds import MAX_LABELS
 from solver.engine.text import digest
 from solver.errors import Conflict, InvalidInput
-from solver.grading import estimates, regrading, settings, webhook
+from solver.grading import estimates, settings, webhook
 from solver.grading.settings import Grading
 from solver.models import Dataset, Endpoint
 
@@ -92,7 +92,6 @@ def dataset_grading(request: HttpRequest, pk: int) -> HttpResponse:
             messages.success(request, "Saved.")
             return redirect("dataset_grading", pk)
     context = {"form": form, "grading": Grading.of(dataset), "answers": estimates.distinct_answers(dataset)}
-    context["incomplete"] = regrading.incomplete(dataset)
     if is_admin and dataset.webhook_url:
         try:
             context["secret"] = webhook.secret_of(dataset)

@@ -12,6 +12,7 @@ from kace_web.accounts.roles import Role, requires, user_of
 from kace_web.rendering.errors import form_errors, previous_page
 from solver.datasets import browsing, editing
 from solver.datasets.store import NewProblem
+from solver.grading import regrading
 from solver.models import Dataset, Problem, Split
 
 _LATEX = "Mathematics goes between dollar signs."
@@ -47,6 +48,7 @@ def problem_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "problem": problem,
         "dataset": problem.dataset,
         "form": form,
+        "incomplete": problem.dataset.grader and regrading.incomplete(problem.dataset),
         "columns": sorted(problem.columns.items()),
         "duplicates": browsing.duplicates_of([problem])[pk],
         "withheld": Problem.objects.withheld().filter(pk=pk).exists(),

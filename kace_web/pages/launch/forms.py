@@ -12,6 +12,7 @@ from cards.models import Tree, Version
 from learner.job_kinds import REPRODUCTION, JobKind
 from learner.options import Option, chosen
 from learner.plans import PILOT_SIZE, RoleEndpoints
+from solver.grading.compatibility import misfit
 from solver.jobs.caps import MAX_CAP, Caps
 from solver.jobs.estimates import Estimate
 from solver.models import Dataset, Endpoint, Job, Problem
@@ -77,10 +78,10 @@ def datasets_with(split: str) -> QuerySet[Dataset]:
 
 
 def default_dataset(split: str, trees: QuerySet[Tree]) -> int | None:
-    """The newest with that split, of the first tree's kind of answer if there is one."""
+    """The newest with that split, that the first tree can be used on if there is one."""
     datasets, tree = datasets_with(split), trees.only("answer_kind").first()
-    listed = list(datasets.order_by("-pk").only("answer_kind"))
-    fitting = [dataset for dataset in listed if tree and dataset.kind.name == tree.kind.name]
+    listed = list(datasets.order_by("-pk").only("name", "answer_kind"))
+    fitting = [dataset for dataset in listed if tree and not misfit(tree.kind, dataset)]
     return next((dataset.pk for dataset in fitting or listed), None)
 
 

@@ -22,6 +22,7 @@ MAX_KEPT_LENGTH = 100
 _MAX_LABEL_LENGTH = 200
 # In a file with no answer column, a solution this short is taken to be the answer itself.
 _MAX_SOLUTION_AS_ANSWER = 40
+_OWN_PARAGRAPH = {"premise", "schema", "dbschema", "sqlcontext"}
 _TOTALS = ("total", "totals", "grand total", "subtotal", "summe", "合计")
 _ONE_COLUMN_ROLES = ("problem", "answer", "aliases", "unit", "solution", "subject", "level", "id", "split")
 
@@ -157,16 +158,20 @@ class RowReader:
         if self.refuses_pictures:
             material.check_no_picture(question, value["problem"])
         passages = [material.passage_of(cells.get(name)) for name in columns.get("context", ())]
+        names = list(map(plain_name, columns.get("context", ())))
         if not question:
-            has_instruction = list(map(plain_name, columns.get("context", ()))) == ["instruction"]
-            return passages[0] if has_instruction else ""
+            return passages[0] if names == ["instruction"] else ""
+        if names == ["premise"] and passages[0] and plain_name(columns["problem"][0]) == "hypothesis":
+            # The answer depends on where one ends and the other begins.
+            passages, question = [f"Premise: {passages[0]}"], f"Hypothesis: {question}"
         if unit := cell.text_of(value.get("unit")):
             question += f" Give the answer in {unit}."
         blocks = [material.figure_of(cells.get(name)) for name in columns.get("picture", ())]
         if "table" in columns:
             blocks.append(material.table_of(cells, columns["table"]))
         before = [each for each in dict.fromkeys([*passages, *blocks]) if each not in question]
-        if len(before) == 1 and before[0] in passages and "\n" not in before[0]:
+        runs_on = _OWN_PARAGRAPH.isdisjoint(names)
+        if runs_on and len(before) == 1 and before[0] in passages and "\n" not in before[0]:
             return f"{before[0]} {question}"
         return "\n\n".join([*before, question])
 

@@ -11,6 +11,7 @@ from learner.models import MethodProposal
 from learner.teaching import findings, method_proposals, rounds, undoing
 from solver.engine.export import read_export
 from solver.errors import Conflict
+from solver.models import Reply
 from tests.endpoint import role_of
 from tests.launching import ADA, add_card, learn, new_tree
 from tests.learner.conftest import card_reply, diagnosis_reply, puzzles
@@ -168,3 +169,12 @@ def test_a_reviewer_sees_the_marked_step_and_decides_the_method_in_a_browser(
     page.get_by_role("button", name="Undo this decision").click()
     page.get_by_text("pending again").wait_for()
     assert method_of(tree) == "auto"
+
+
+def test_a_step_inside_a_formula_marks_all_of_it_and_is_typeset(worker, staged, endpoint, client_for):
+    staged.replies["diagnosis"] = lambda prompt: diagnosis_reply("A guess.", step="191-66")
+    staged.replies["teacher"], tree = card_reply("Count both ends"), new_tree()
+    worker.wait(learn(tree, puzzles(("algebra", "MS")), endpoint))
+    Reply.objects.update(text="There are <b> $n = 191-66$ terms, so $x$.")
+    page = client_for("reviewer").get(f"/proposals/{tree.proposals.get().pk}/").text
+    assert '&lt;b&gt; <mark><span class="math">n = 191-66</span></mark> terms, so <span' in page

@@ -132,3 +132,17 @@ def test_columns_that_are_empty_at_first_are_not_lost(imported):
     result = imported(f"problem,answer,subject,year,split\n{rows}Last?,1,Algebra,1999,test\n")
     last = result.added.dataset.problems.order_by("pk").last()
     assert (last.subject, last.columns, last.split) == ("Algebra", {"year": "1999"}, "test")
+
+
+@pytest.mark.parametrize(
+    ("record", "text"),
+    [
+        (
+            {"premise": "Al ran. Bo sat.", "hypothesis": "Al sat."},
+            "Premise: Al ran. Bo sat.\n\nHypothesis: Al sat.",
+        ),
+        ({"schema": "CREATE TABLE pen(a)", "question": Q}, f"CREATE TABLE pen(a)\n\n{Q}"),
+    ],
+)
+def test_a_premise_or_schema_does_not_run_into_the_question(pairs, record, text):
+    assert pairs([{**record, "answer": 7}]) == [(text, "7")]

@@ -120,3 +120,13 @@ def test_a_judge_grades_text_that_the_kind_would_refuse(api, model, endpoint, wo
     worker.wait(evaluate(dataset, endpoint, "single"))
     assert marks() == [True]
     assert "<reference>\nJane Austen\n</reference>\n<answer>\nMiss Austen\n" in model.prompts("judge")[0]
+
+
+def test_a_report_gives_the_judges_cost_apart(api, client_for, model, endpoint, worker):
+    dataset, model.script = sums(3), answering(1, verdict("correct"))
+    grade_by(api, dataset, judge=add_judge(model, input_price=100, output_price=200).pk)
+    job = worker.wait(evaluate(dataset, endpoint, repeats=2))
+    report = report_of(job)
+    assert report["judge"] == {"calls": 3, "cost": pytest.approx(job.cost_paid - (report["cost"] or 0))}
+    assert report["judge"]["cost"] > 0
+    assert "for 3 calls in all" in words(client_for("viewer").get(f"/runs/{report['run']}/"))

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from solver.datasets.editing import correct_answers
+from solver.grading import regrading
 from solver.models import Dataset, Job, Run
 from tests.kace_web.pages.conftest import words
 from tests.launching import evaluate, report_of, sums
@@ -101,3 +103,24 @@ def test_an_import_and_its_undo_follow_their_regrading(api, kace, evaluated, web
     assert done.returncode == 0 and json.loads(done.stdout) and "verdict changed: 1" in done.stderr
     assert marks() == [True, False, True]
     assert (kace("dataset", "undo", "sums").returncode, marks()) == (0, [True, False, False])
+
+
+def test_corrections_cap_the_judge_and_many_wait_for_a_person(
+    api, client_for, evaluated, model, worker, monkeypatch
+):
+    monkeypatch.setattr(regrading, "_JUDGED_WITHOUT_ASKING", 1)
+    worker.wait(grade_by(api, evaluated, judge=add_judge(model).pk)["job"])
+    first, *others = evaluated.problems.order_by("pk").values_list("pk", flat=True)
+    model.forget()
+    model.script = answering(1, verdict("incorrect"))
+    correct_answers({first: "8"}, actor="ada")
+    job = worker.wait(Job.objects.latest("pk"))
+    assert (job.state, job.max_calls, marks()) == ("done", 3, [False, True, True])
+
+    correct_answers(dict.fromkeys([first, *others], "8"), actor="ada")
+    job = worker.wait(Job.objects.latest("pk"))
+    assert (job.state, job.max_calls, len(model.bodies)) == ("paused", 6, 1)
+    for page in (f"/datasets/{evaluated.pk}/", f"/problems/{first}/"):
+        assert "needs about 2 calls to the judge" in words(client_for("viewer").get(page))
+    api.post(f"jobs/{job.pk}/resume/")
+    assert (worker.wait(job).state, marks()) == ("done", [False] * 3)

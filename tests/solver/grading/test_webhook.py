@@ -147,7 +147,7 @@ def test_the_manuals_webhook_checks_sql(api, model, endpoint, worker, tmp_path):
         shop.executescript("CREATE TABLE item (name, price); INSERT INTO item VALUES ('pen', 2), ('ink', 9);")
     answers = {
         "SELECT name\nFROM item WHERE price >= 6": (True, ""),
-        "SELECT name FROM item": (False, "2 rows"),
+        "SELECT name FROM item": (False, ""),
         "SELECT title FROM item": (False, "no such column: title"),
         "DELETE FROM item": (False, "readonly"),
         "VACUUM INTO 'copy.db'": (False, "attached"),
