@@ -106,7 +106,7 @@ def test_the_reason_reaches_the_teacher_and_the_reviewer(
     model.script, tree = judge, new_tree()
     grade_by(api, demo_dataset, judge=add_judge(model).pk)
     assert worker.wait(learn(tree, demo_dataset, endpoint, limit=6)).state == "waiting"
-    assert any("units" in prompt for prompt in model.prompts("teacher"))
+    assert any("units" in prompt for prompt in model.prompts("diagnosis"))
     page = client_for("reviewer").get(f"/proposals/{Proposal.objects.earliest('pk').pk}/")
     assert "Grader: The &lt;b&gt;units&lt;/b&gt; differ." in page.text
     trial = {"solver": endpoint.pk, "proposal": Proposal.objects.earliest("pk").pk, "calls": 20}
