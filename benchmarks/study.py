@@ -34,6 +34,7 @@ class Study:
     grader: tuple[str, ...]
     train_limit: int
     method: str
+    reminder: str = ""
 
 
 STUDIES = {
@@ -45,6 +46,7 @@ STUDIES = {
         ("label",),
         train_limit=200,
         method="auto",
+        reminder="Which fits best? Reply with the label only.",
     ),
     "formula": Study(
         "formula",
@@ -103,7 +105,7 @@ def learn(place, name, study, options):
         set_up(place, name, study, options)
     if options.tree not in known:
         settings = ("--task", study.task, "--instructions", study.instructions, "--method", study.method)
-        place.kace("tree", "create", options.tree, "--for", name, *settings)
+        place.kace("tree", "create", options.tree, "--for", name, "--reminder", study.reminder, *settings)
     plan = ("--dataset", name, "--limit", study.train_limit, "--rounds", options.rounds, "--autopilot")
     result = run(place, "learn", options.tree, *plan, "--solver", "solver", "--teacher", "teacher")
     print(json.dumps(result, indent=1), place.kace("tree", "freeze", options.tree))
@@ -136,9 +138,13 @@ def test(place, name, study, options):
             cards = export["cards"]
             room = sum(len(card_text(card["title"], card["use_when"], card["body"])) for card in cards)
             chosen = example_cards(rows_of(study, options.data, "train"), room, cards[0])
-            (path := place.folder / "examples.json").write_text(
-                json.dumps(export | {"cards": chosen, "provenance": {}})
-            )
+            changes = {
+                "cards": chosen,
+                "prompts": export["prompts"] | {"cards": "Examples, with their answers:"},
+                "policy": export["policy"] | {"method": "playbook-single"},
+                "provenance": {},
+            }
+            (path := place.folder / "examples.json").write_text(json.dumps(export | changes))
             place.kace("tree", "import", path, "--name", examples)
         arms = [f"best-of-5:{learned}", learned, f"kace:{learned}", f"{examples}@1"]
     result = run(place, "compare", name, *arms, "--split", options.split, "--solver", "solver")

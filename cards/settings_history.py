@@ -43,6 +43,7 @@ def _in_words(values: dict[str, Any]) -> dict[str, str]:
         **{name: values[name] for name in ("name", "description", "task", "method")},
         "kind of answer": str(kind),
         "labels": ", ".join(kind.labels),
+        "reminder prompt": "",
         **{f"{name} prompt": text for name, text in values["prompts"].items()},
         "card types": ", ".join(values["card_types"]),
         "budget": str(values["budget"] or "no limit"),

@@ -35,6 +35,7 @@ def create(
     method: str = AUTO,
     trust_labels: bool = False,
     instructions: str | None = None,
+    reminder: str | None = None,
     task: str | None = None,
     answer_kind: AnswerKind | None = None,
     card_types: Sequence[str] | None = None,
@@ -46,7 +47,7 @@ def create(
         domains = suggested_for(dataset).content.domains if dataset else defaults.domains
     content = engine.Tree(
         domains=tuple(clean_domains(domains)),
-        prompts=_with_instructions(engine.Prompts.default_for(kind, task), instructions),
+        prompts=_with_instructions(engine.Prompts.default_for(kind, task), instructions, reminder),
         policy=engine.Policy(method=method or AUTO, budget=clean_budget(budget), trust_labels=trust_labels),
         task=task,
         answer_kind=kind,
@@ -124,13 +125,14 @@ def configure(
     budget: int | None,
     trust_labels: bool,
     instructions: str | None,
+    reminder: str | None = None,
     task: str | None = None,
     answer_kind: AnswerKind | None = None,
     card_types: Sequence[str] | None = None,
     method: str | None = None,
     revision: int | None = None,
 ) -> Tree:
-    """The task, kind, types and method stay as they are if None. `revision` is that of the settings read.
+    """An optional setting stays as it is if None. `revision` is that of the settings that were read.
 
     A budget may be set below what a block shows. That block can then only shrink.
     """
@@ -142,7 +144,9 @@ def configure(
         task = clean_task("" if task == engine.DEFAULT_TASKS[tree.kind.name] else task, kind)
         old_defaults = engine.Prompts.default_for(tree.kind, tree.task).model_dump()
         typed = tree.prompts | {"instructions": clean_instructions(instructions)}
-        written = {key: text for key, text in typed.items() if text and text != old_defaults[key]}
+        if reminder is not None:
+            typed["reminder"] = clean_instructions(reminder)
+        written = {key: text for key, text in typed.items() if text and text != old_defaults.get(key)}
         wanted = {
             "name": _name(name),
             "description": clean_note(description, "description"),
@@ -265,8 +269,9 @@ def _name(name: str) -> str:
     return clean_name(name, "tree")
 
 
-def _with_instructions(prompts: engine.Prompts, text: str | None) -> engine.Prompts:
-    return prompts.model_copy(update={"instructions": clean_instructions(text) or prompts.instructions})
+def _with_instructions(prompts: engine.Prompts, text: str | None, reminder: str | None) -> engine.Prompts:
+    typed = {"instructions": clean_instructions(text) or prompts.instructions}
+    return prompts.model_copy(update=typed | {"reminder": clean_instructions(reminder)})
 
 
 def _kept_card_types(tree: Tree, names: Sequence[str] | None) -> list[str]:

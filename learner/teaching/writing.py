@@ -11,6 +11,7 @@ from functools import partial
 from django.db.models import Q, QuerySet
 
 from cards.checks import budget
+from cards.checks.flagging import HasText
 from cards.models import AuthorKind, Batch, Proposal
 from cards.proposals import ProposalInput
 from cards.proposals.drafts import Draft, RowWriter
@@ -170,7 +171,7 @@ class BlockWriter:
         self, drafts: list[_Card], chosen: list[tuple[Diagnosis, Problem]]
     ) -> list[str]:
         """Once most labels have a card, a solver stops choosing the few that it got right without one."""
-        cards = (*self.content.cards, *self._waiting(), *(card.draft for card in drafts))
+        cards: list[HasText] = [*self.content.cards, *self._waiting(), *(card.draft for card in drafts)]
         titles = {card.title.casefold() for card in cards} | {
             problem.answer.casefold() for _, problem in chosen
         }

@@ -86,4 +86,16 @@ def solver_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages
     One user message, because some models refuse a system message.
     """
     parts = (instructions_for(tree), card_context(tree, cards), f"Problem:\n{problem}")
-    return user_message("\n\n".join(filter(None, parts)))
+    return user_message("\n\n".join(filter(None, (*parts, tree.prompts.reminder if cards else ""))))
+
+
+def nearest_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
+    """Cards that were found for this problem cannot be cached, and a small model heeds them more after it.
+
+    Their "use when" lines are left out, since they have been matched already.
+    """
+    if not cards:
+        return solver_messages(tree, cards, problem)
+    notes = "\n".join([tree.prompts.picked, *(f"- {card.title}: {card.body}" for card in cards)])
+    ending = tree.prompts.reminder or tree.prompts.instructions
+    return user_message("\n\n".join((instructions_for(tree), f"Problem:\n{problem}", notes, ending)))

@@ -111,6 +111,8 @@ class Prompts(Hashed):
     cards: str = default_prompt("cards")
     classifier: str = default_prompt("classifier")
     router: str = default_prompt("router")
+    picked: str = default_prompt("picked")
+    reminder: str = Field(default="", description="Ends every prompt that shows cards.")
 
     @classmethod
     def default_for(cls, kind: AnswerKind, task: str) -> Self:
@@ -122,6 +124,7 @@ class Prompts(Hashed):
             instructions=instructions,
             classifier=default_prompt("classifier-task"),
             router=default_prompt("router-task"),
+            picked=default_prompt("picked-label" if kind.labels else "picked"),
         )
 
 

@@ -35,6 +35,7 @@ class DomainSerializer(Row):
 class TreeSerializer(Row):
     domains = DomainSerializer(many=True)
     instructions = s.CharField(source="prompts.instructions")
+    reminder = s.CharField(source="prompts.reminder", default="")
     answer_kind = AnswerKindSerializer(source="kind")
     card_types = s.ListField(child=s.CharField())
     card_count = s.IntegerField(help_text="Active cards.")
@@ -46,7 +47,7 @@ class TreeSerializer(Row):
         model = Tree
         fields = [
             *("id", "name", "description", "domains", "budget", "method", "trust_labels", "instructions"),
-            *("task", "answer_kind", "card_types"),
+            *("reminder", "task", "answer_kind", "card_types"),
             *("origin", "card_count", "pending_count", "latest_version", "revision", "created"),
         ]
 
@@ -90,6 +91,7 @@ class TreeSettings(Input):
     method = s.CharField(max_length=40, required=False, help_text="How it is read. A new tree's is auto.")
     trust_labels = s.BooleanField(required=False, help_text="Use a problem's subject as its domain.")
     instructions = text(MAX_NOTE, help_text="Put before each problem. If empty, the default is used.")
+    reminder = text(MAX_NOTE, help_text="Ends every prompt that shows cards.")
     task = text(MAX_TASK, help_text="What the solver is asked to do, in one sentence. Every prompt uses it.")
     answer_kind = AnswerKindInput(required=False)
     card_types = s.ListField(
@@ -140,7 +142,7 @@ class SettingsChange(ExpectedSettings, TreeSettings):
 def configure_tree(request: Request, pk: int, body: Data) -> Tree:
     """Change a tree's settings."""
     with locked(find(Tree, pk).pk) as tree:
-        now = vars(tree) | tree.prompts | {"answer_kind": None, "card_types": None} | body
+        now = vars(tree) | tree.prompts | dict.fromkeys(["answer_kind", "card_types", "reminder"]) | body
         wanted = {name: now[name] for name in TreeSettings().get_fields()}
         return trees.configure(tree, actor_of(request), revision=body.get("revision"), **wanted)
 

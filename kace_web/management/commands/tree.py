@@ -59,6 +59,7 @@ class Command(KaceCommand):
         instructions: Annotated[
             str | None, typer.Option(help="Instructions for the solver, put before each problem.")
         ] = None,
+        reminder: Annotated[str, typer.Option(help="Ends every prompt that shows cards.")] = "",
         method: Annotated[
             str,
             typer.Option(
@@ -84,6 +85,7 @@ class Command(KaceCommand):
             trust_labels=trust_labels,
             description=description,
             instructions=instructions,
+            reminder=reminder,
             method=method,
         )
         print(f"Created {tree} with the domains {', '.join(each.name for each in tree.domains.all())}.")

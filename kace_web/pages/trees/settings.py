@@ -45,6 +45,10 @@ class TreeForm(AnswerKindForm):
         widget=forms.Textarea({"rows": 3}),
         help_text="Empty: the default. After a change here or to the task, no stored attempt is reused.",
     )
+    reminder = forms.CharField(
+        required=False,
+        help_text="Ends every prompt that shows cards. A small model needs it to keep to its instructions.",
+    )
     card_types = forms.CharField(required=False, help_text="With commas between. The first is the default.")
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
     budget = forms.IntegerField(
