@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from django.db import models
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact, IsNull
 
 from cards.checks import latex, leaks
 from cards.checks.budget import BudgetUsage, SizeDeltas
@@ -13,7 +14,7 @@ from cards.history import MAX_NOTE, locked
 from cards.models import Card, Proposal, Revision, Tree
 from solver.engine.reading import Block
 from solver.engine.text import clean, shorten
-from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, UNIVERSAL
 from solver.errors import InvalidInput
 
 LONG_CARD = 2_000
@@ -81,6 +82,13 @@ def _duplicate_cards() -> QuerySet[Revision]:
     ).exclude(card_id=own_card)
 
 
+def _duplicates_read_there() -> QuerySet[Revision]:
+    """The active near-duplicates that some block would show beside the card, once it is relocated."""
+    tier = Q(tier__in=[OuterRef("tier"), UNIVERSAL]) | Q(Exact(OuterRef("tier"), Value(UNIVERSAL)))
+    domain = Q(domain=OuterRef("domain")) | Q(domain=None) | Q(IsNull(OuterRef("domain"), True))
+    return _duplicate_cards().filter(tier, domain, active=True)
+
+
 def _rejected_duplicates() -> QuerySet[Proposal]:
     return Proposal.objects.filter(
         similarity_group=OuterRef("similarity_group"), state=State.REJECTED, action=Action.ADD
@@ -132,8 +140,10 @@ def failing(tree: Tree, check: str | None = None) -> Q:
         return Q(*(failing(tree, each) for each in Check), _connector=Q.OR)
     match check:
         case Check.DUPLICATE:
-            return (_WRITES_TEXT & Q(Exists(_duplicate_cards()))) | Q(
-                Exists(_rejected_duplicates()), action=Action.ADD
+            return (
+                (_WRITES_TEXT & Q(Exists(_duplicate_cards())))
+                | Q(Exists(_rejected_duplicates()), action=Action.ADD)
+                | Q(Exists(_duplicates_read_there()), action=Action.RELOCATE)
             )
         case Check.STALE:
             return _STALE
@@ -151,7 +161,13 @@ def flags(proposals: QuerySet[Proposal], usage: BudgetUsage) -> dict[int, list[F
         pending.select_related("same_card__current")
         .select_related("base", "card__current")
         .annotate(
-            duplicate=models.Subquery(_duplicate_cards().order_by("-active").values("pk")[:1]),
+            duplicate=Case(
+                When(
+                    _WRITES_TEXT,
+                    then=models.Subquery(_duplicate_cards().order_by("-active").values("pk")[:1]),
+                ),
+                When(action=Action.RELOCATE, then=models.Subquery(_duplicates_read_there().values("pk")[:1])),
+            ),
             rejected_duplicate=models.Subquery(_rejected_duplicates().values("pk")[:1]),
             ahead=models.Subquery(_earlier_in_group().order_by("pk").values("pk")[:1]),
         )
@@ -166,7 +182,7 @@ def flags(proposals: QuerySet[Proposal], usage: BudgetUsage) -> dict[int, list[F
     found: dict[int, list[Flag]] = {}
     for row in rows:
         own = found[row.pk] = [Flag(Check(check), reason) for check, reason in row.faults.items()]
-        if row.duplicate and row.action in (Action.ADD, Action.EDIT):
+        if row.duplicate:
             own.append(_duplicate_of_card(duplicates[row.duplicate]))
         elif row.rejected_duplicate and row.action == Action.ADD:
             own.append(_duplicate_of_rejected(others[row.rejected_duplicate]))

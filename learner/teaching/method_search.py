@@ -20,8 +20,10 @@ from solver.worker.script import Script
 MOST_PROBLEMS = 200
 # Two-sided. A gain has to be unlikely by chance, one time in twenty.
 GAIN_LEVEL = 0.1
-# A method that is no more accurate has to save this share of the cost, and be shown to lose at most this.
+# A method that is no more accurate has to save this share of the cost, and be unlikely to lose this much.
 SAVING, LARGEST_LOSS = 0.2, 0.05
+# The part of a 95% margin that leaves one chance in five beyond it.
+_LIKELY = 0.43
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ def _is_favoured(current: Run, other: Run) -> bool:
     gain = reports.difference(current, other)
     if gain.value > 0 and gain.p_value < GAIN_LEVEL:
         return True
-    return gain.value >= 0 and gain.low > -LARGEST_LOSS and _cost(other) <= (1 - SAVING) * _cost(current)
+    likely_worst = gain.value - _LIKELY * (gain.value - gain.low)
+    return gain.value >= 0 and likely_worst > -LARGEST_LOSS and _cost(other) <= (1 - SAVING) * _cost(current)
 
 
 def _conclude(round_: Round, contest: _Contest, current: Run, tried: list[Run]) -> None:

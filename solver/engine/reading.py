@@ -59,6 +59,9 @@ class Reading:
         block = Block(tier, domain)
         return tuple(card for card in tree.cards if block.shows(*self.place(card.tier, card.domain)))
 
+    def messages(self, tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
+        return (_nearest_messages if self.picker == "words" else solver_messages)(tree, cards, problem)
+
     def owner(self, exit_tier: str, domain: str) -> Block:
         """The block that learns from a failure. HS owns the fallback, since its cards were read last."""
         return self.place({"ES": "MS", "fallback": "HS"}.get(exit_tier, exit_tier), domain)
@@ -89,7 +92,7 @@ def solver_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages
     return user_message("\n\n".join(filter(None, (*parts, tree.prompts.reminder if cards else ""))))
 
 
-def nearest_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
+def _nearest_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
     """Cards that were found for this problem cannot be cached, and a small model heeds them more after it.
 
     Their "use when" lines are left out, since they have been matched already.

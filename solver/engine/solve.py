@@ -9,7 +9,7 @@ from solver.engine.domains import Classification, classify
 from solver.engine.llm.calls import Ask, Completion, Request, gather_all
 from solver.engine.pickers import Picker
 from solver.engine.policy import FALLBACK, Method
-from solver.engine.reading import Block, Reading, nearest_messages, solver_messages
+from solver.engine.reading import Block, Reading
 from solver.engine.tree import ANY_DOMAIN, Card, Tree
 
 
@@ -72,7 +72,6 @@ class Solver:
         self._blocks: dict[Block, tuple[Card, ...]] = {}
         picker = method.reading and method.reading.picker
         self._picker = Picker(tree, picker) if picker else None
-        self._messages = nearest_messages if picker == "words" else solver_messages
 
     async def solve(
         self,
@@ -93,7 +92,7 @@ class Solver:
             else:
                 cards = await self._read(solution, problem, subject, ask)
             watch(solution)
-            messages = self._messages(self.tree, cards, problem)
+            messages = (self.method.reading or Reading()).messages(self.tree, cards, problem)
             numbers = range(len(solution.attempts), len(solution.attempts) + count)
             shared = max(messages[0]["content"].rfind(problem), 0)
             replies = await gather_all(

@@ -13,8 +13,7 @@ from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, n
 from kace_web.rendering.downloads import download
 from learner.measuring import trace_exports
 from solver.datasets.exporting import MEDIA_TYPES
-from solver.engine.policy import EXITS
-from solver.engine.reading import solver_messages
+from solver.engine.policy import EXITS, reading_of
 from solver.models import Attempt, Problem, Run, Snapshot, Trace
 
 routes = Routes("Runs")
@@ -119,5 +118,8 @@ def list_prompts(request: Request, pk: int) -> list[Data]:
     """See what the solver was sent at each tier that a trace reached."""
     trace = find(Trace, pk)
     content, tiers = Snapshot.load(trace.run.snapshot_id), trace.attempts.values_list("tier", flat=True)
-    sent = {tier: solver_messages(content, trace.cards_read(tier), trace.problem.text) for tier in tiers}
+    sent = {
+        tier: reading_of(trace.run.method).messages(content, trace.cards_read(tier), trace.problem.text)
+        for tier in tiers
+    }
     return [{"tier": tier, "prompt": messages[0]["content"]} for tier, messages in sent.items()]

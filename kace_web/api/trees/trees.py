@@ -17,7 +17,7 @@ from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
 from solver.engine.policy import reading_of
-from solver.engine.reading import Reading, solver_messages
+from solver.engine.reading import Reading
 from solver.engine.text import MAX_NAME
 from solver.engine.tree import CARD_TIERS, DEFAULT_BUDGET
 from solver.errors import NotFound
@@ -269,7 +269,7 @@ def get_block(request: Request, pk: int, query: Data) -> Data:
         "characters": sum(len(card.text) for card in cards),
         "budget": tree.budget,
         "cards": cards,
-        "prompt": solver_messages(content, cards, "(the problem)")[0]["content"],
+        "prompt": reading.messages(content, cards, "(the problem)")[0]["content"],
     }
 
 

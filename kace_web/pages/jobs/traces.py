@@ -13,7 +13,7 @@ from cards.models import Card, Tree, TreeRun
 from kace_web.rendering.evidence import ShownAttempt, evidence_of
 from solver.engine import tree as engine
 from solver.engine.answers import split_thinking
-from solver.engine.reading import solver_messages
+from solver.engine.policy import reading_of
 from solver.models import Attempt, Snapshot, Trace
 from solver.worker import watching
 
@@ -70,7 +70,7 @@ def trace_prompt(request: HttpRequest, pk: int) -> HttpResponse:
     attempt = get_object_or_404(Attempt.objects.select_related("trace__run", "trace__problem"), pk=pk)
     trace = attempt.trace
     content = Snapshot.load(trace.run.snapshot_id)
-    sent = solver_messages(content, trace.cards_read(attempt.tier), trace.problem.text)
+    sent = reading_of(trace.run.method).messages(content, trace.cards_read(attempt.tier), trace.problem.text)
     return render(request, "traces/prompt.html", {"attempt": attempt, "prompt": sent[0]["content"]})
 
 

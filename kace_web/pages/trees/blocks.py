@@ -19,7 +19,7 @@ from kace_web.pages.cards.forms import domain_names, number_in
 from kace_web.pages.review.screen import place_grid, waiting_context
 from learner.measuring import effects
 from solver.engine.policy import FALLBACK, method_named, reading_of
-from solver.engine.reading import Block, Reading, solver_messages
+from solver.engine.reading import Block, Reading
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
 from solver.errors import NotFound
 from solver.jobs.tallies import Sums, Tally
@@ -141,7 +141,7 @@ def block_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "page": page,
         "rows": [(revision, measured.get(revision.card.number)) for revision in shown],
         "shown": sum(len(card.text) for card in cards),
-        "prompt": solver_messages(content, cards, "(the problem)")[0]["content"] if is_read else None,
+        "prompt": reading.messages(content, cards, "(the problem)")[0]["content"] if is_read else None,
         "picker": reading.picker,
         "reading": reading,
     }

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from cards import domains, proposals, versions
+from cards.checks.flagging import failing
 from kace_web.demo.simulator.server import completion
 from learner.measuring import curves
 from learner.teaching import rounds
@@ -211,3 +214,19 @@ def test_a_retry_during_a_review_teaches_the_failure_and_keeps_the_review(worker
     assert "#1]" in taught and "#0]" not in taught
     rounds.continue_round(rounds.waiting_round(tree), "ada")
     assert worker.wait(job).state == "done"
+
+
+@pytest.mark.parametrize(
+    ("tier", "domain", "flagged"),
+    [("universal", "algebra", True), ("HS", "any", True), ("MS", "any", False), ("HS", "geometry", False)],
+)
+def test_a_move_is_flagged_if_a_block_would_then_show_a_card_twice(db, tier, domain, flagged):
+    tree = new_tree()
+    card, _ = (add_card(tree, "Twin", place, "algebra") for place in ("MS", "HS"))
+    moved = replace(proposals.Draft.of(card.current), tier=tier, domain=domain)
+    move = proposals.propose(tree, "relocate", ADA, card=card, draft=moved)
+    assert (
+        bool(flags_of(move))
+        == tree.proposals.filter(failing(tree, "duplicate"), pk=move.pk).exists()
+        == flagged
+    )

@@ -1,8 +1,8 @@
 import pytest
 
 from solver.engine.nearest import NearestCards
-from solver.engine.policy import method_named
-from solver.engine.tree import Card
+from solver.engine.policy import method_named, reading_of
+from solver.engine.tree import Card, Prompts, Tree
 from solver.errors import InvalidInput
 
 USES = [
@@ -48,3 +48,18 @@ def test_a_method_names_its_reading_and_its_attempts(name, attempts, reads_at_fi
 def test_a_method_that_would_read_no_card_or_does_not_exist_is_refused(name):
     with pytest.raises(InvalidInput, match="no method"):
         method_named(name)
+
+
+def test_the_nearest_cards_follow_the_problem_and_a_reminder_follows_any_cards():
+    tree, card = (
+        Tree(prompts=Prompts(instructions="Do.", reminder="Mind.")),
+        CARDS[0].model_copy(update={"title": "T"}),
+    )
+    nearest, playbook = (reading_of(name) for name in ("nearest", "playbook"))
+    assert nearest.messages(tree, [card], "P")[0]["content"] == (
+        "Do.\n\nProblem:\nP\n\nNotes that may help with this problem:\n- T: Not a rash.\n\nMind."
+    )
+    assert playbook.messages(tree, [card], "P")[0]["content"].endswith("Not a rash.\n\nProblem:\nP\n\nMind.")
+    assert nearest.messages(tree, [], "P") == playbook.messages(
+        Tree(prompts=Prompts(instructions="Do.")), [], "P"
+    )
