@@ -32,6 +32,8 @@ LINES = (
     "dataset import problems.jsonl --name more",
     "dataset split more --test 20%",
     "grading more --grader text",
+    "dataset sources more",
+    "dataset undo more",
     "dataset delete more",
     "dataset export big -o exported.jsonl",
     "dataset list",

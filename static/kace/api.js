@@ -42,6 +42,8 @@
     // Without the box "Send empty value", which starts ticked, an empty field is left out.
     plugins: [() => ({ wrapComponents: { curl }, components: { ParameterIncludeEmpty: () => null } })],
     deepLinking: true,
+    // With every subject open, Swagger UI draws only the rows in view, and the browser cannot find the others.
+    docExpansion: "none",
     defaultModelsExpandDepth: -1,
     validatorUrl: null,
     requestInterceptor(request) {

@@ -50,7 +50,7 @@ def test_a_tree_for_a_dataset_takes_its_kind_and_training_subjects(db):
 
 
 def test_default_prompts_follow_the_kind_and_written_ones_stay(db):
-    tree = trees.create("tree", ADA)
+    tree = trees.create("tree", ADA, method="kace")
     assert trees.working_tree(tree).hash == Tree().hash
     configure(tree, answer_kind=AnswerKind(name="number", decimals=2))
     assert "rounded to 2 decimals" in prompt_of(tree)
@@ -90,7 +90,8 @@ def test_the_settings_travel_in_an_export_and_come_back_with_a_restore(db):
     assert trees.working_tree(tree).hash == version.snapshot_id
 
 
-def test_a_mathematics_tree_is_still_exported_in_format_1(db):
-    exported = json.loads(exports.export_of(versions.freeze(trees.create("tree", ADA), ADA)).to_bytes())
+def test_a_mathematics_tree_with_the_papers_method_is_still_exported_in_format_1(db):
+    version = versions.freeze(trees.create("tree", ADA, method="kace"), ADA)
+    exported = json.loads(exports.export_of(version).to_bytes())
     assert exported["format_version"] == 1
     assert not exported.keys() & {"task", "answer_kind", "card_types"}

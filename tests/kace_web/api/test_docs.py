@@ -15,6 +15,7 @@ def test_the_docs_page_makes_a_real_call_with_nothing_from_elsewhere(page_for, l
     page, requested = page_for("viewer"), []
     page.on("request", lambda request: requested.append(request.url))
     page.visit("/api/docs/")
+    page.locator(".opblock-tag[data-tag='Users and tokens']").click()
     page.get_by_text("Make a token").click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
@@ -25,6 +26,8 @@ def test_the_docs_page_makes_a_real_call_with_nothing_from_elsewhere(page_for, l
 def test_trying_an_operation_sends_only_what_was_filled_in(page_for, endpoint, demo_dataset):
     page, tree = page_for("reviewer"), trees.create("notes", ADA)
     page.visit("/api/docs/")
+    for subject in ("Launching", "Imports"):
+        page.locator(f".opblock-tag[data-tag='{subject}']").click()
     launch, upload = (page.locator(f".opblock[id$='-{name}']") for name in ("launch_rounds", "import_cards"))
     for operation in (launch, upload):
         operation.locator(".opblock-summary-control").click()

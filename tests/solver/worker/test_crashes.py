@@ -23,7 +23,8 @@ from tests.conftest import ROOT, needs, run_kace, until
 from tests.launching import evaluate, learn, new_tree, right_sum, sums
 from tests.servers import Postgres, Redis, postgres_program
 
-WISH = r"(?s)<card>.*?</body>|<change>.*?</change>"
+# Cards of one block that have the same title are merged.
+PROPOSED = r"(?s)<card>.*?</title>|<change>.*?</change>"
 QUICK_LEASES = {"KACE_LEASE_SECONDS": "2"}
 
 
@@ -31,7 +32,7 @@ def test_a_round_killed_at_any_point_ends_whole(spawn, shared_environment, model
     tree, model.latency, rng = new_tree(), 0.03, random.Random(1)
     command = ["learn", "tree", "--dataset", "demo", "--solver", "model", "--autopilot", "--json"]
     environment, stored = {**shared_environment, **QUICK_LEASES}, Counter()
-    for role in ("solver", "teacher", "opinion", "curator"):
+    for role in ("solver", "diagnosis", "teacher", "opinion", "curator"):
         process = spawn(*command, env=environment)
         until(lambda role=role: model.prompts(role))
         time.sleep(rng.uniform(0, 0.06))
@@ -46,7 +47,8 @@ def test_a_round_killed_at_any_point_ends_whole(spawn, shared_environment, model
     assert all(run.solved == run.total == run.traces.filter(state="solved").count() for run in job.runs.all())
     assert Attempt.objects.count() == sum(Trace.objects.values_list("attempt_count", flat=True))
     asked = Consultation.objects.all()
-    assert Proposal.objects.count() == sum(len(set(re.findall(WISH, each.reply))) for each in asked)
+    written = {(each.block, text) for each in asked for text in re.findall(PROPOSED, each.reply)}
+    assert Proposal.objects.filter(direct=False).count() == len(written)
     assert Proposal.objects.filter(action="add", opinion__isnull=True).count() == 0 < tree.cards.count()
 
 

@@ -8,6 +8,7 @@ from solver.engine.tree import Tree
 from solver.jobs import replies, runs
 from solver.jobs.caps import Amount
 from solver.models import Job, Lease, Problem, Trace, Worker
+from solver.prices import Charge
 from solver.worker import leases, traces
 from tests.conftest import until
 from tests.launching import evaluate, learn, new_tree, sums
@@ -73,7 +74,7 @@ def test_a_problem_stays_with_one_worker_so_that_no_call_is_made_by_two(endpoint
 def test_the_reply_stored_first_is_the_one_that_votes(endpoint):
     job = evaluate(sums(1), endpoint)
     for worker in ("first", "second"):
-        call = replies.PaidCall(Completion(worker, key="key"), job.pk, None, Amount(1), None)
+        call = replies.PaidCall(Completion(worker, key="key"), job.pk, None, Amount(1), Charge(), None)
         assert replies.store(worker, [call])[0].text == "first"
 
 
