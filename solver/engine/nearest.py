@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from solver.engine.tree import Card
 
 NEAREST = 3
+# A card that is much farther than the nearest is left out: a small model often follows it all the same.
+_SHARE_OF_NEAREST = 0.6
 _GRAM = 4
 # Scripts that put no spaces between words: Thai, kana and Chinese characters.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
@@ -49,4 +51,5 @@ class NearestCards:
                 scores[index] += weight * held
         # Rounded, so that another machine's last digits do not break a tie differently.
         best = heapq.nsmallest(NEAREST, scores, key=lambda index: (-round(scores[index], 9), index))
-        return tuple(self._cards[index] for index in best)
+        near = (index for index in best if scores[index] >= _SHARE_OF_NEAREST * scores[best[0]])
+        return tuple(self._cards[index] for index in near)

@@ -23,7 +23,8 @@ CARDS = [
     ("problem", "numbers"),
     [
         ("My arms ITCH.", [1]),
-        ("I cough, with blood in it.", [3, 2]),
+        ("I cough, with blood in it.", [3]),
+        ("Coughing at night.", [3, 2]),
         ("求这个三角形的高", [4]),
         ("12 + 5", []),
     ],
