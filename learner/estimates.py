@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
 
 from cards import trees
@@ -18,13 +19,14 @@ from learner.teaching.teacher import CARD_SIZE
 from learner.teaching.writing import DIAGNOSES_IN_A_PROMPT
 from solver import endpoints
 from solver.engine import tree as engine
-from solver.engine.policy import method_named, reading_of
+from solver.engine.policy import LEAN_CAP, method_named, reading_of
 from solver.jobs import runs
 from solver.jobs.dry_run import DryRun
 from solver.jobs.estimates import Estimate, History, Range
 from solver.models import Dataset
 
 _PLAIN_PROMPT = 400
+_TIERED_CALLS = 11  # ten attempts and the classifier
 _METHODS_TRIED = 2  # the search's lean and single runs, counted as tiered ones
 
 
@@ -82,8 +84,10 @@ def of_effects(plan: EffectPlan, models: RoleEndpoints) -> Estimate:
     blocks = design.blocks_of(
         {pk: replace(each, domain=each.domain or next(domains)) for pk, each in problems.items()}
     )
-    calls = sum(each.calls for each in design.experiments(blocks, plan.calls, 0))
-    sizes = [sum(len(card.text) for card in block.cards) for block in blocks] or [engine.DEFAULT_BUDGET]
+    experiments = design.experiments(blocks, plan.calls, 0)
+    calls = sum(each.calls for each in experiments)
+    fullest = (each.shown([True] * len(each.switches)) for each in experiments)
+    sizes = [sum(len(card.text) for card in cards) for cards in fullest] or [engine.DEFAULT_BUDGET]
     prompts = Range(_PLAIN_PROMPT + min(sizes) / 2, 2 * _PLAIN_PROMPT + max(sizes))
     history = History.of(endpoints.launch_settings(models.solver), plan.dataset)
     total = history.of_calls(Range(calls, calls) if settled else Range(calls / 2, plan.calls), prompts)
@@ -130,22 +134,25 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, d
     ) / blocks
     block_size = min(card_text, content.policy.budget or card_text)
     es_too = plan.may_change(method) or not reading_of(method.name).by_tier
-    total += _with_new_cards(dry_run, count * (2 * plan.rounds - 1), block_size, es_too)
+    # A method with few attempts stays short, since a round proposes no longer one than lean.
+    most = max(method.attempts.total(), LEAN_CAP if plan.may_change(method) else 0) + 1
+    again = partial(_with_new_cards, dry_run, block_size=block_size, most=most)
+    total += again(count * (2 * plan.rounds - 1), es_too=es_too)
     if plan.new_batches and plan.limit:
-        first_attempts = Range(2, 2).times(count * (plan.rounds - 1))
+        first_attempts = Range(1, 1).times(method.stages[0].attempts * count * (plan.rounds - 1))
         total += dry_run.with_judging(history.of_calls(first_attempts, Range(_PLAIN_PROMPT, _PLAIN_PROMPT)))
     validated = []
     if selection := plan.validation_problems():
         validated = runs.sample(selection.problems(), None)
         total += dry_run.estimate(content, method, validated)
-        total += _with_new_cards(dry_run, len(validated) * plan.rounds, block_size, es_too)
+        total += again(len(validated) * plan.rounds, es_too=es_too)
     # A round that changes no card needs neither of the next two.
     if plan.may_change(method):
         contested = min(len(validated) or count, method_search.MOST_PROBLEMS)
         total += _with_new_cards(dry_run, contested, block_size, True).times(0, _METHODS_TRIED * plan.rounds)
     if plan.autopilot and not plan.as_in_paper:
         pairs = max(harm_check.FEWEST_PAIRS - len(validated), 0)
-        total += _with_new_cards(dry_run, 2 * pairs, block_size, True).times(0, plan.rounds)
+        total += again(2 * pairs, es_too=True).times(0, plan.rounds)
     total += dry_run.with_judging(_trial_attempts(plan.trial_calls, models)).times(0, 2 * plan.rounds)
 
     teacher = History.of(endpoints.launch_settings(models.teacher or models.solver), plan.dataset)
@@ -165,10 +172,15 @@ def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, d
     return total + replace(teaching, from_history=True).times(plan.rounds)
 
 
-def _with_new_cards(dry_run: DryRun, traces: int, block_size: float, es_too: bool = False) -> Estimate:
-    """Solving again with changed cards. The ES attempts are stored already, unless ES reads cards too."""
-    calls = (
-        dry_run.history.escalation().times(2 * traces, 9 * traces).plus(Range(0, 2 * traces if es_too else 0))
-    )
+def _with_new_cards(
+    dry_run: DryRun, traces: int, block_size: float, es_too: bool = False, most: int = _TIERED_CALLS
+) -> Estimate:
+    """Solving again with changed cards. The ES attempts are stored already, unless ES reads cards too.
+
+    `most` is the number of calls that a trace can take.
+    """
+    each = dry_run.history.escalation().times(2, 9).plus(Range(0, 2 if es_too else 0))
+    # How far the tiers went says nothing of a shorter method.
+    calls = (each if most >= _TIERED_CALLS else Range(0, most)).times(traces)
     sizes = Range(_PLAIN_PROMPT, _PLAIN_PROMPT + block_size)
     return dry_run.with_judging(dry_run.history.of_calls(calls, sizes))

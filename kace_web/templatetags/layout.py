@@ -22,7 +22,7 @@ SECTIONS = (
     ("Endpoints", "endpoint_list", "endpoint"),
 )
 TIER_MEANINGS = {
-    "ES": "The easy tier: the model's first attempts, made with no cards",
+    "ES": "The easy tier: the model's first attempts, which by default read no cards",
     "MS": "The medium tier: if those disagree, it tries again with the MS cards of the problem's domain",
     "HS": "The hard tier: if those disagree too, it tries again with the HS cards",
     "universal": "Cards that are read at both MS and HS",

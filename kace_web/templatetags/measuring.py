@@ -8,12 +8,14 @@ from django import template
 from kace_web.templatetags.formats import UNKNOWN
 from learner.measuring.reports import accuracy_text
 from learner.measuring.trial_results import arms_of
+from solver.engine.policy import reading_of
 from solver.jobs.tallies import Sums, Tally
 from solver.models import Run
 
 register = template.Library()
 register.filter("as_json", lambda value: json.dumps(value))
 register.filter("arms", arms_of)
+register.filter("reading", reading_of)
 
 
 @register.filter

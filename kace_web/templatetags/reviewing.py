@@ -15,6 +15,7 @@ register = template.Library()
 register.filter("evidence", evidence.evidence_of)
 register.filter("marked_step", evidence.marked_step)
 register.filter("method_evidence", method_proposals.evidence)
+register.filter("why_outdated", method_proposals.why_outdated)
 register.filter("pending_methods", method_proposals.pending)
 
 

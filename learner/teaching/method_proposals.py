@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from cards import trees
@@ -19,8 +19,26 @@ State = Proposal.State
 
 
 def pending(tree: Tree) -> QuerySet[MethodProposal]:
-    found = MethodProposal.objects.filter(round__tree=tree, state=State.PENDING)
+    """The undecided ones whose evidence still stands."""
+    own = MethodProposal.objects.filter(round__tree=tree)
+    newer = own.filter(pk__gt=OuterRef("pk"), old_method=OuterRef("old_method"))
+    undone = tree.batches.filter(round_number=OuterRef("round__number"), undone__gt=OuterRef("run__created"))
+    found = own.filter(
+        ~Exists(newer), ~Exists(undone), state=State.PENDING, old_method=F("round__tree__method")
+    )
     return found.select_related("round", "old_run", "run").order_by("pk")
+
+
+def why_outdated(proposal: MethodProposal) -> str:
+    """Why an undecided proposal can no longer be decided. Empty if it can."""
+    tree = Tree.objects.get(pk=proposal.round.tree_id)
+    if not proposal.pending or pending(tree).filter(pk=proposal.pk).exists():
+        return ""
+    if tree.method != proposal.old_method:
+        return (
+            f"This was measured against the method {proposal.old_method}, and the tree now has {tree.method}."
+        )
+    return "The cards that this was measured with were undone, or a later round has proposed a method."
 
 
 def figures(run: Run) -> dict[str, Any]:
@@ -44,22 +62,16 @@ def evidence(proposal: MethodProposal) -> dict[str, Any]:
 
 def accept(proposal: MethodProposal, actor: Actor) -> None:
     with locked(proposal.round.tree_id) as tree:
-        if _is_repeated(proposal, actor, State.ACCEPTED):
-            return
-        if tree.method != proposal.old_method:
-            raise Conflict(
-                f"This was measured against the method {proposal.old_method}, and the tree now has "
-                f"{tree.method}. Reject it. The next round measures the methods again."
-            )
-        trees.set_method(tree, proposal.method, actor, f"As round {proposal.round.number} proposed.")
-        _decide(proposal, State.ACCEPTED, actor.name)
+        if _still_to_decide(proposal, actor, State.ACCEPTED):
+            trees.set_method(tree, proposal.method, actor, f"As round {proposal.round.number} proposed.")
+            _decide(proposal, State.ACCEPTED, actor.name)
 
 
 def reject(proposal: MethodProposal, actor: Actor, reason: str = "") -> None:
     """No later round tries or proposes the method again, unless this is undone."""
     reason = clean_note(reason, "reason")
     with locked(proposal.round.tree_id) as tree:
-        if not _is_repeated(proposal, actor, State.REJECTED):
+        if _still_to_decide(proposal, actor, State.REJECTED):
             _decide(proposal, State.REJECTED, actor.name, reason)
             log(tree, actor, "reject", f"rejected the method {proposal.method}{reason and ': '}{reason}")
 
@@ -80,12 +92,14 @@ def undo(proposal: MethodProposal, actor: Actor, *, seen: str | None = None) -> 
         _decide(proposal, State.PENDING, "")
 
 
-def _is_repeated(proposal: MethodProposal, actor: Actor, state: str) -> bool:
-    """Whether this person has made this decision already. Any other decision is a conflict."""
+def _still_to_decide(proposal: MethodProposal, actor: Actor, state: str) -> bool:
+    """False if this person has made this decision already. Any other decision is a conflict."""
     proposal.refresh_from_db()
     if not proposal.pending and (proposal.state, proposal.decided_by) != (state, actor.name):
         raise Conflict(f"{proposal.decided_by} has already {proposal.state} the method {proposal.method}.")
-    return not proposal.pending
+    if reason := why_outdated(proposal):
+        raise Conflict(f"{reason} Nothing was changed.")
+    return proposal.pending
 
 
 def _decide(proposal: MethodProposal, state: str, name: str, rejection: str = "") -> None:

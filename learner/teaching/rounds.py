@@ -206,12 +206,10 @@ def _snapshot_and_validate(round_: Round, plan: LearningPlan) -> None:
     tree, content = round_.tree, trees.working_tree(round_.tree)
     round_.snapshot_id = Snapshot.store(content)
     if (selection := plan.validation_problems()) and selection.problems().exists() and round_.first_pass:
-        step, method = f"round-{round_.pk}", content.policy.method
-        if not curves.is_on_curve(round_, selection.dataset, round_.first_pass.snapshot_id):
-            before = Arm(
-                f"{tree} before round {round_.number}", method, round_.first_pass.snapshot_id, tree.pk
-            )
+        step, first = f"round-{round_.pk}", round_.first_pass
+        if not curves.is_on_curve(round_, selection.dataset, first.snapshot_id):
+            before = Arm(f"{tree} before round {round_.number}", first.method, first.snapshot_id, tree.pk)
             round_.baseline = evaluations.start(round_.job, f"{step}-baseline", selection, before)
-        after = Arm(f"{tree} after round {round_.number}", method, round_.snapshot_id, tree.pk)
+        after = Arm(f"{tree} after round {round_.number}", content.policy.method, round_.snapshot_id, tree.pk)
         round_.validation = evaluations.start(round_.job, f"{step}-validation", selection, after)
     round_.save(update_fields=["snapshot", "baseline", "validation"])

@@ -13,7 +13,7 @@ from solver.models import Dataset, Doubt, Problem, Trace
 class Suspect:
     problem: Problem
     answer: str
-    """The other answer that won the most votes."""
+    """The other answer that won the most votes. Empty if none won."""
     trace_id: int
     votes: int
     attempts: int
@@ -50,7 +50,11 @@ def describe(problem_ids: Sequence[int]) -> list[Suspect]:
         .annotate(trace=Max("pk"), against=Sum("votes"))
         .order_by("against", "answer")
     )
-    doubted = [(pk, doubt.trace.answer, doubt.trace_id, doubt.trace.votes) for pk, doubt in doubts.items()]
+    # A trace that came right in the end may be doubted too, and has no other answer to offer.
+    doubted = [
+        (pk, "" if doubt.trace.correct else doubt.trace.answer, doubt.trace_id, doubt.trace.votes)
+        for pk, doubt in doubts.items()
+    ]
     most_voted = {
         pk: Suspect(problems[pk], answer, trace, votes, attempts.get(pk, 0), doubts.get(pk))
         for pk, answer, trace, votes in (*doubted, *other_answers)

@@ -1,6 +1,7 @@
 """The methods: how many attempts are drawn, what they read, and when to stop."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -51,8 +52,13 @@ class Method:
         return self.name.split("-")[0] == AUTO
 
     @property
+    def attempts(self) -> Counter[str]:
+        """The most that it draws at each of its tiers, in their order."""
+        return Counter(stage.tier for stage in self.stages for _ in range(stage.attempts))
+
+    @property
     def description(self) -> str:
-        most = sum(stage.attempts for stage in self.stages)
+        most = self.attempts.total()
         if self.pools_votes:
             attempts = f"2 attempts, then one at a time until an answer leads, up to {most}."
         elif self.stages == LOCKED_TIERS:

@@ -59,6 +59,10 @@ class Reading:
         block = Block(tier, domain)
         return tuple(card for card in tree.cards if block.shows(*self.place(card.tier, card.domain)))
 
+    def listed(self, tree: Tree, tier: str, domain: str) -> tuple[Card, ...]:
+        """For people. A picker may show any card, so a block lists those filed there, and ES all of them."""
+        return (Reading() if self.picker and tier != "ES" else self).cards(tree, tier, domain)
+
     def messages(self, tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
         return (_nearest_messages if self.picker == "words" else solver_messages)(tree, cards, problem)
 

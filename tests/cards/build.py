@@ -56,7 +56,9 @@ def problem(text="What is six times seven?", answer="42", **fields):
 def run():
     endpoints = {"solver": {"model": "small-model"}}
     job = Job.objects.create(kind="learning", arguments={}, endpoints=endpoints, state="done")
-    return Run.objects.create(job=job, title="A pass", snapshot_id=Snapshot.store(Tree()), total=1)
+    return Run.objects.create(
+        job=job, title="A pass", method="kace", snapshot_id=Snapshot.store(Tree()), total=1
+    )
 
 
 def trace(of=None, answers=("1", "2", "3", "3", "42"), texts=None, in_run=None):

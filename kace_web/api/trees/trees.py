@@ -17,7 +17,6 @@ from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
 from solver.engine.policy import reading_of
-from solver.engine.reading import Reading
 from solver.engine.text import MAX_NAME
 from solver.engine.tree import CARD_TIERS, DEFAULT_BUDGET
 from solver.errors import NotFound
@@ -263,8 +262,7 @@ def get_block(request: Request, pk: int, query: Data) -> Data:
     if query["domain"] not in content.domains:
         raise NotFound(f"{tree} has no such domain. It has: {', '.join(content.domains)}.")
     reading = reading_of(tree.method)
-    # What a router or an embedding picks depends on the problem, so show the block's own cards.
-    cards = (Reading() if reading.picker else reading).cards(content, **query)
+    cards = reading.listed(content, **query)
     return query | {
         "characters": sum(len(card.text) for card in cards),
         "budget": tree.budget,

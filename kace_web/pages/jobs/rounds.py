@@ -107,7 +107,10 @@ def round_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "check": round_.notes.get("check"),
         "validation": round_.validation,
     }
-    may = {"methods": method_named(round_.tree.method).is_auto, "check": job.arguments.get("autopilot")}
+    may = {
+        "methods": method_named(round_.tree.method).is_auto and job.arguments.get("other_methods"),
+        "check": job.arguments.get("autopilot"),
+    }
     passed = {phase: order.index(phase) < reached for phase in Round.Phase if phase != Round.Phase.DONE}
     phases = [(phase, done) for phase, done in passed.items() if (did if done else may).get(phase, True)]
     context = {

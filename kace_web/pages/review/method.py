@@ -25,7 +25,8 @@ def method_decide(request: HttpRequest, pk: int) -> HttpResponse:
             done = f"No round will propose {proposal.method} again. You can undo this on the round's page."
         case "undo":
             method_proposals.undo(proposal, actor, seen=request.POST.get("seen"))
-            done = "The decision is undone, and the proposal is pending again."
+            outdated = method_proposals.why_outdated(proposal)
+            done = f"The decision is undone. {outdated or 'The proposal is pending again.'}"
         case _:
             raise InvalidInput("Choose to accept, reject or undo the proposal.")
     messages.success(request, done)

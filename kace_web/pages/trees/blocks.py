@@ -7,6 +7,7 @@ from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
@@ -18,17 +19,14 @@ from cards.models import Proposal, Revision, Tree
 from kace_web.pages.cards.forms import domain_names, number_in
 from kace_web.pages.review.screen import place_grid, waiting_context
 from learner.measuring import effects
-from solver.engine.policy import FALLBACK, method_named, reading_of
-from solver.engine.reading import Block, Reading
-from solver.engine.tree import ANY_DOMAIN, CARD_TIERS
+from solver.engine.policy import FALLBACK, Method, method_named, reading_of
+from solver.engine.reading import Block
+from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, UNIVERSAL
 from solver.errors import NotFound
 from solver.jobs.tallies import Sums, Tally
 from solver.models import Run
 
 CARDS_IN_A_CELL, RUNS_OFFERED = 5, 30
-# Fallback exits count for HS, since its cards were read last.
-EXITS_ENDING_AT = {"MS": ("MS",), "HS": ("HS", FALLBACK)}
-EXITS_THAT_READ = {"MS": ("MS", "HS", FALLBACK), "HS": ("HS", FALLBACK)}
 
 
 @dataclass
@@ -52,7 +50,8 @@ class Cell:
         return len(self.cards) + self.more
 
 
-def _cells(tree: Tree, tally: Tally | None) -> dict[Block, Cell]:
+def _cells(tree: Tree, tally: Tally, tiers: list[str]) -> dict[Block, Cell]:
+    """`tiers` are those of the tallied run's method."""
     names, usage = domain_names(tree), BudgetUsage.of(tree)
     cells = {block: Cell(block) for block in (Block(tier, name) for tier in CARD_TIERS for name in names)}
     active = Revision.objects.filter(current_of__tree=tree, active=True).order_by("-pk")
@@ -71,12 +70,28 @@ def _cells(tree: Tree, tally: Tally | None) -> dict[Block, Cell]:
             cell.pending = count
     for block in set(usage.blocks) & set(cells):
         cells[block].shown = usage.shown[block]
-        if tally:
+        if block.tier in tiers:
+            reading = [*tiers[tiers.index(block.tier) :], FALLBACK]
+            # Fallback exits count for the last tier, since its cards were read last.
+            ending = reading if block.tier == tiers[-1] else [block.tier]
             cells[block].reached, cells[block].exited = (
-                sum((tally.cells.get((tier, block.domain), Sums()) for tier in exits[block.tier]), Sums())
-                for exits in (EXITS_THAT_READ, EXITS_ENDING_AT)
+                sum((tally.cells.get((tier, block.domain), Sums()) for tier in exits), Sums())
+                for exits in (reading, ending)
             )
     return cells
+
+
+def _when_read(method: Method, tier: str) -> str:
+    if method.reading and not method.reading.by_tier:
+        return "Read from the first attempt"
+    tiers = [each for each in READING_TIERS if each in method.attempts]
+    if tier == UNIVERSAL and tiers:
+        return f"Read at {' and '.join(tiers)}"
+    if tier not in tiers:
+        return "This method stops earlier"
+    count = method.attempts[tier]
+    attempts = f"{'Up to ' if method.pools_votes else ''}{count} attempt{pluralize(count)}"
+    return f"{attempts}, and the fallback" if tier == tiers[-1] else attempts
 
 
 def _tally_by_todays_domains(tree: Tree, run: Run) -> Tally:
@@ -95,19 +110,24 @@ def tree_detail(request: HttpRequest, pk: int) -> HttpResponse:
     runs = Run.objects.filter(tree_run__tree=tree, solved__gt=0).order_by("-pk").defer("card_reads", "report")
     chosen = number_in(request.GET, "run")
     run = get_object_or_404(runs, pk=chosen) if chosen else runs.first()
-    tally = _tally_by_todays_domains(tree, run) if run else None
-    cells = _cells(tree, tally)
+    tally = _tally_by_todays_domains(tree, run) if run else Tally()
+    method, tiers = method_named(tree.method), list(method_named(run.method).attempts) if run else []
+    cells = _cells(tree, tally, tiers)
     context = {
         "tree": tree,
         "tab": "map",
-        "rows": [(tier, [cell for cell in cells.values() if cell.block.tier == tier]) for tier in CARD_TIERS],
+        "rows": [
+            (tier, _when_read(method, tier), [cell for cell in cells.values() if cell.block.tier == tier])
+            for tier in CARD_TIERS
+        ],
         "card_count": sum(cell.count for cell in cells.values()),
         "run": run,
         "runs": runs.values_list("pk", "title")[:RUNS_OFFERED],
-        "method": method_named(tree.method),
+        "method": method,
         "reading": reading_of(tree.method),
-        "easy": tally and tally.by_tier()["ES"] + tally.without_tier(),
-        "total": tally and tally.total,
+        "easy": tally.by_tier()["ES"] + tally.without_tier(),
+        "tiered": "ES" in tiers,
+        "total": tally.total,
     }
     return render(request, "trees/map.html", context | place_grid(tree) | waiting_context(tree))
 
@@ -123,8 +143,7 @@ def block_detail(request: HttpRequest, pk: int) -> HttpResponse:
     reading = reading_of(tree.method)
     is_read = block.tier == "ES" or (block.tier in READING_TIERS and block.domain != ANY_DOMAIN)
     if is_read:
-        # A picker may show any card. The page lists those filed here, and at ES all that it picks from.
-        cards = (Reading() if reading.picker and block.tier != "ES" else reading).cards(content, *block)
+        cards = reading.listed(content, *block)
     else:
         cards = tuple(card for card in content.cards if (card.tier, card.domain) == block)
     page = Paginator(cards, 20).get_page(request.GET.get("page"))

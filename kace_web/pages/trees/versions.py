@@ -16,6 +16,7 @@ from kace_web.accounts.roles import Role, requires
 from kace_web.pages.cards.forms import actor_of, number_in
 from kace_web.rendering.errors import form_errors
 from solver.engine import tree as engine
+from solver.engine.policy import method_named
 from solver.errors import Conflict
 
 CARDS_ON_A_PAGE = 20
@@ -93,6 +94,7 @@ def _version_page(request: HttpRequest, version: Version, **more: forms.Form) ->
         "tab": "versions",
         "version": version,
         "content": content,
+        "method": method_named(content.policy.method),
         "page": page,
         "page_path": reverse("version_detail", args=[version.pk]),
         "cards": [(card, keys[card.number], records.get(card.number)) for card in page],

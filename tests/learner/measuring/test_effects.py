@@ -93,6 +93,16 @@ def test_edits_and_moves_are_measured_on_the_problems_of_their_domains(worker, p
     assert list(effects.of_cards(tree)) == [1]
 
 
+def test_the_estimate_counts_the_cards_that_a_picking_tree_is_measured_with(endpoint):
+    dataset, tokens = sums(20, split="train"), set()
+    for method in ("playbook", "nearest-single"):
+        add_card(tree := new_tree(method, method), "Long", "MS", "any", "Words. " * 100)
+        tokens.add(
+            estimates.of_effects(EffectPlan(tree.pk, 64, dataset=dataset.pk), RoleEndpoints(endpoint)).tokens
+        )
+    assert len(tokens) == 1
+
+
 def test_a_small_measurement_does_not_hide_a_large_one(worker, poisoned, endpoint):
     tree, dataset = new_tree(method="playbook"), sums(40, split="train")
     add_card(tree, "Poison", "MS", "any")

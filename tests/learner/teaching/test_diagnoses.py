@@ -7,6 +7,7 @@ import pytest
 from learner.teaching import opinions
 from solver.datasets import editing, suspects
 from solver.jobs import lifecycle
+from solver.models import Trace
 from tests.endpoint import error, role_of
 from tests.launching import add_card, learn, new_tree
 from tests.learner.conftest import card_reply, diagnosis_reply, puzzles
@@ -74,7 +75,9 @@ def test_a_failure_that_a_reply_skips_is_asked_about_alone(worker, staged, endpo
     assert tree.rounds.get().diagnoses.count() == 3
 
 
-def test_a_doubted_problem_is_listed_until_it_is_corrected_and_makes_no_card(worker, staged, endpoint):
+def test_a_doubted_problem_is_listed_until_it_is_corrected_and_makes_no_card(
+    worker, staged, endpoint, client_for
+):
     staged.replies["diagnosis"] = diagnosis_reply("It is 5.", 1, "answer") + diagnosis_reply(
         "Typo.", 2, "slip"
     )
@@ -87,6 +90,11 @@ def test_a_doubted_problem_is_listed_until_it_is_corrected_and_makes_no_card(wor
         True,
         "The given answer is wrong. It is 5.",
     )
+    client, address = client_for("reviewer"), f"/datasets/{dataset.pk}/suspected/"
+    assert "Use this answer" in client.get(address).text
+    Trace.objects.update(correct=True)  # as if it had come right in the end
+    page = client.get(address).text
+    assert ("It is 5." in page, "Use this answer" in page) == (True, False)
     editing.correct_answer(suspect.problem, "5", actor="ada")
     assert suspects.suspected(dataset) == []
 

@@ -7,7 +7,9 @@ import pytest
 from cards import proposals, trees, versions
 from cards.actors import Actor
 from cards.exchange import exports
+from learner import estimates
 from learner.models import MethodProposal
+from learner.plans import LearningPlan, RoleEndpoints
 from learner.teaching import findings, method_proposals, rounds, undoing
 from solver.engine.export import read_export
 from solver.errors import Conflict
@@ -53,7 +55,61 @@ def test_autopilot_moves_the_cards_to_the_first_attempt_and_a_version_keeps_that
     assert (round_.notes["routing"]["read"], round_.notes["check"]["undone"]) == (4, False)
     export = read_export(b"".join(exports.export_file(versions.freeze(tree, ADA), "json").chunks))
     assert (export.policy.method, export.format_version) == ("auto-playbook-single", 2)
+    assert (round_.baseline.method, round_.validation.method) == ("auto", "auto-playbook-single")
     assert undoing.undo_round(tree, 1, ADA).method == method_of(tree) == "auto"
+    assert not method_proposals.pending(tree).exists()
+    with pytest.raises(Conflict, match="were undone"):
+        method_proposals.accept(round_.method_proposal, ADA)
+
+
+def test_an_undecided_method_lapses_when_a_later_round_proposes_one(
+    worker, endpoint, sure_and_wrong, client_for
+):
+    tree = auto_tree()
+    add_card(tree, "Remedy", "MS", "algebra", "Known already.")
+    job = worker.wait(learn(tree, sure_and_wrong, endpoint, rounds=2, validation=sure_and_wrong.pk))
+    while waiting := rounds.waiting_round(tree):
+        rounds.continue_round(waiting, "ada")
+        worker.wait(job)
+    older, newer = MethodProposal.objects.order_by("pk")
+    assert list(method_proposals.pending(tree)) == [newer]
+    method_proposals.accept(newer, ADA)
+    # Rejecting it from a stale page would bar the tree's own method from later rounds.
+    with pytest.raises(Conflict, match="now has auto-playbook-single"):
+        method_proposals.reject(older, BEN)
+    client = client_for("reviewer")
+    page = client.get(f"/rounds/{older.round_id}/").text
+    assert ("No longer proposed" in page, "Accept this method" in page) == (True, False)
+    assert (
+        "auto-playbook-single: One attempt" in client.get(f"/versions/{versions.freeze(tree, ADA).pk}/").text
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "shown", "absent"),
+    [
+        ("kace", ["5 attempts, and the fallback", "1 in, 0 out", "1 in, 1 out"], "stops earlier"),
+        ("auto-kace-lean", ["Up to 3 attempts, and the fallback", "stops earlier", "1 in, 1 out"], "1 in, 0"),
+        ("auto-nearest-single", ["Read from the first attempt", ">wrong<"], "No traces"),
+    ],
+)
+def test_the_map_shows_only_the_tiers_of_the_method(
+    worker, staged, endpoint, client_for, method, shown, absent
+):
+    tree = new_tree(method=method, domains=["algebra"])
+    worker.wait(learn(tree, puzzles(("algebra", "fallback")), endpoint))
+    page = client_for("viewer").get(f"/trees/{tree.pk}/").text
+    assert [text for text in (*shown, absent) if text in page] == shown
+
+
+def test_a_round_of_single_attempts_is_not_estimated_as_tiers(endpoint):
+    dataset = puzzles(*[("algebra", "ES")] * 10)
+    plans = (
+        LearningPlan(new_tree(name, method=name).pk, dataset.pk) for name in ("nearest", "nearest-single")
+    )
+    tiered, single = (estimates.of_learning(plan, RoleEndpoints(endpoint)).calls.high for plan in plans)
+    # In each of the two passes, a problem takes nine attempts fewer.
+    assert tiered - single == pytest.approx(2 * 10 * 9)
 
 
 def test_a_person_decides_the_method_once_and_can_undo_it(worker, endpoint, sure_and_wrong):
