@@ -218,15 +218,13 @@ def _start_runs(
         blocks = {
             str(pk): [engine.UNIVERSAL, problems[pk].domain or engine.ANY_DOMAIN] for pk in subset.problems
         }
-        pair = []
+        pair, (method, options) = [], reach.one_attempt(design.content, blocks)
         for side, on in enumerate((subset.on, [not each for each in subset.on])):
             place, content = 2 * row + side + 1, design.content.with_cards(experiment.shown(on))
             title = f"Effects in {name}: part {place} of {2 * len(experiment.subsets)}"
             # A seed for each run, since two that show the same cards must not share their replies.
             own_seed = seed + 1000 * number + place
-            plan = runs.RunPlan(
-                title, content, "single", subset.problems, subset.repeats, own_seed, {"blocks": blocks}
-            )
+            plan = runs.RunPlan(title, content, method, subset.problems, subset.repeats, own_seed, options)
             pair.append(runs.start(measurement.job, f"effects-{measurement.pk}-{number}-{place}", plan).pk)
         pairs.append({"on": subset.on, "runs": pair})
     return {"block": name, "pairs": pairs}

@@ -1,6 +1,7 @@
 """Which training problems reach which tiers and domains of a tree, as far as its recent runs tell."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from cards import trees
 from cards.models import Tree, TreeRun
@@ -36,6 +37,13 @@ def reads_at_once(content: engine.Tree) -> bool:
         number=1, title="", use_when="", body="", type="any", tier=engine.UNIVERSAL, domain=engine.ANY_DOMAIN
     )
     return bool(reading.cards(content.with_cards([shared]), tiers[0], content.domains[0]))
+
+
+def one_attempt(content: engine.Tree, blocks: dict[str, list[str]]) -> tuple[str, dict[str, Any]]:
+    """The method and options of a run in which each problem reads its block once, by the problem's id."""
+    if reading_of(content)[0].picker == "words":
+        return "nearest-single", {}
+    return "single", {"blocks": blocks}
 
 
 def reach_of(content: engine.Tree, exit_tier: str, domain: str) -> Reach:

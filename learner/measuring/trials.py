@@ -111,7 +111,7 @@ def _start(trial: Trial, calls: int, seed: int) -> None:
         draws = calls // 2 // len(groups)
         count = min(len(found), max(1, draws // _FEWEST_REPEATS[name]))
         chosen = sorted(random.Random(seed).sample(sorted(found), count))
-        options = {"blocks": {str(problem): list(found[problem]) for problem in chosen}}
+        method, options = reach.one_attempt(design.with_it, {str(pk): list(found[pk]) for pk in chosen})
         repeats = min(draws // count, _MOST_REPEATS)
         started[name] = [
             runs.start(
@@ -120,7 +120,7 @@ def _start(trial: Trial, calls: int, seed: int) -> None:
                 runs.RunPlan(
                     f"Trial {arm} the change, on {GROUPS[name]}",
                     content,
-                    "single",
+                    method,
                     chosen,
                     repeats,
                     seed,

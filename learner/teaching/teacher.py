@@ -13,7 +13,7 @@ from learner.plans import TEACHINGS, LearningPlan
 from learner.teaching import consultations, diagnosis, evidence, reflections
 from learner.teaching.writing import BlockWriter
 from solver.engine.llm.calls import gather_all
-from solver.engine.policy import method_named, reading_of
+from solver.engine.policy import FALLBACK, method_named, reading_of
 from solver.engine.reading import Block
 from solver.engine.tree import Tree
 from solver.models import Attempt, Run, Snapshot, Trace
@@ -81,12 +81,14 @@ async def add(script: Script, round_: Round, run: Run, plan: LearningPlan) -> Ba
 def _failures(run: Run, content: Tree, plan: LearningPlan) -> _Failures:
     reading, from_es = reading_of(content.policy.method), learns_from_es(content, plan)
     traces, set_aside = evidence.failures(run, recovered=not TEACHINGS[plan.teaching].raw)
-    failures = _Failures(set_aside=set_aside)
+    # A lean method may end before HS, where its cards would never be read.
+    failures, last_tier = _Failures(set_aside=set_aside), method_named(run.method).stages[-1].tier
     for trace in traces:
         if trace.tier == "ES" and not from_es:
             set_aside["confidently wrong at ES, which reads no cards"] += 1
         else:
-            failures.by_block[reading.owner(trace.tier, trace.domain or content.domains[-1])].append(trace)
+            tier = last_tier if trace.tier == FALLBACK else trace.tier
+            failures.by_block[reading.owner(tier, trace.domain or content.domains[-1])].append(trace)
     return failures
 
 

@@ -234,3 +234,16 @@ def test_a_step_inside_a_formula_marks_all_of_it_and_is_typeset(worker, staged, 
     Reply.objects.update(text="There are <b> $n = 191-66$ terms, so $x$.")
     page = client_for("reviewer").get(f"/proposals/{tree.proposals.get().pk}/").text
     assert '&lt;b&gt; <mark><span class="math">n = 191-66</span></mark> terms, so <span' in page
+
+
+def test_a_lean_tree_files_its_fallback_where_it_reads(worker, staged, endpoint):
+    staged.replies["teacher"], tree = card_reply("Read"), new_tree(method="lean")
+    worker.wait(learn(tree, puzzles(("algebra", "fallback")), endpoint))
+    assert tree.proposals.get().tier == "MS"
+
+
+def test_a_nearest_trees_proposals_are_measured_as_it_would_read_them(worker, staged, endpoint):
+    staged.replies["teacher"], tree = card_reply("Train"), new_tree(method="nearest-single")
+    worker.wait(learn(tree, puzzles(("algebra", "ES")), endpoint, trial_calls=32))
+    with_it = [prompt for prompt in staged.prompts("solver") if "A fact that holds" in prompt]
+    assert len(with_it) == 16 and all("Notes that may help" in prompt for prompt in with_it)
