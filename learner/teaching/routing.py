@@ -10,9 +10,9 @@ from solver.models import Run, Snapshot, Trace
 
 MISSES = {
     "left_early": "left before any card was read",
-    "other_domain": "were sent by the classifier to a domain that lacks it",
+    "other_domain": "went, by the classifier, to a domain that lacks it",
     "other_tier": "stopped at a tier that lacks it",
-    "not_picked": "were shown other cards instead",
+    "not_picked": "read other cards instead",
 }
 
 

@@ -194,7 +194,7 @@ def test_a_round_counts_problems_that_the_classifier_sent_past_their_card(worker
     worker.wait(learn(tree, puzzles(("algebra", "MS"), ("algebra", "MS"), ("geometry", "MS")), endpoint))
     assert findings.routing_summary(tree.rounds.get()) == (
         "Of the 3 problems that have a card of their own, 1 read it in the second pass; "
-        "2 were sent by the classifier to a domain that lacks it."
+        "2 went, by the classifier, to a domain that lacks it."
     )
 
 
