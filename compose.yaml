@@ -1,13 +1,14 @@
 x-kace: &kace
   build: .
   restart: unless-stopped
-  # A worker waits 20 s for the replies in flight.
+  # A worker waits 20 s for the replies in flight, and the web app for its requests.
   stop_grace_period: 30s
   environment:
     DATABASE_URL: postgres://kace:${POSTGRES_PASSWORD:?set it in .env}@postgres/kace
     KACE_BROKER_URL: redis://redis:6379/0
     KACE_SECRET_KEY: ${KACE_SECRET_KEY:?set it in .env, to 50 or more random characters}
     KACE_PUBLIC_URL: ${KACE_PUBLIC_URL:-}
+    KACE_QUEUE_SIZE: ${KACE_QUEUE_SIZE:-1000}
 
 services:
   web:

@@ -20,6 +20,7 @@ KACE_DEMO = env.bool("KACE_DEMO", default=False)
 KACE_BROKER_URL = env.str("KACE_BROKER_URL", default="")
 KACE_PUBLIC_URL = env.str("KACE_PUBLIC_URL", default="").rstrip("/")
 KACE_WEB_THREADS = env.int("KACE_WEB_THREADS", default=16)
+KACE_QUEUE_SIZE = env.int("KACE_QUEUE_SIZE", default=1000)
 KACE_LEASE_SECONDS = env.float("KACE_LEASE_SECONDS", default=15)
 KACE_LOG_LEVEL = env.str("KACE_LOG_LEVEL", default="WARNING")
 KACE_OUTAGE_SECONDS = env.float("KACE_OUTAGE_SECONDS", default=60)
@@ -174,5 +175,5 @@ LOGGING = {
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": KACE_LOG_LEVEL},
-    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    "loggers": {"django.request": {"level": "ERROR"}},
 }

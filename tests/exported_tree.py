@@ -6,12 +6,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from django.core.wsgi import get_wsgi_application
-from django.db import connections
-from waitress import create_server, wasyncore
+from django.db.backends.signals import connection_created
 
 from cards.actors import Actor
 from cards.exchange import imports
+from kace_web.server import supervisor
 from learner.job_kinds import JOB_KINDS
 from solver import endpoints
 from solver.models import Endpoint
@@ -107,21 +106,23 @@ def solver_endpoint(db, upstream):
 
 @pytest.fixture
 def server(transactional_db, settings):
-    """The address of the app under waitress, which tells a view that its client has left."""
+    """The address of the app under the server of `kace serve`, which /v1 and the playground need."""
     settings.ALLOWED_HOSTS = ["127.0.0.1"]
-    django_app, sockets, opened = get_wsgi_application(), {}, []
+    listener, web, opened = supervisor.listen("127.0.0.1", 0), supervisor.web_server(), set()
 
-    def app(environ, start_response):
-        connections["default"].inc_thread_sharing()
-        opened.append(connections["default"])
-        return django_app(environ, start_response)
+    def note(connection, **_):
+        if threading.current_thread().name.startswith(("page", "v1", "requests")):
+            connection.inc_thread_sharing()
+            opened.add(connection)
 
-    waitress = create_server(app, sockets, port=0, host="127.0.0.1", channel_request_lookahead=1)
-    loop = threading.Thread(target=waitress.run, daemon=True)
+    connection_created.connect(note)
+    address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    web.config.timeout_graceful_shutdown = 2
+    loop = threading.Thread(target=web.run, args=[[listener]], daemon=True)
     loop.start()
-    yield f"http://127.0.0.1:{waitress.effective_port}"
-    waitress.task_dispatcher.shutdown()
-    waitress.trigger.pull_trigger(lambda: wasyncore.close_all(sockets))
+    yield address
+    web.should_exit = True
     loop.join()
+    connection_created.disconnect(note)
     for connection in opened:
         connection.close()

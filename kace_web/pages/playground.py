@@ -1,7 +1,10 @@
 """The playground: solves one problem and streams each step to the page."""
 
+import asyncio
 import json
-from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -15,7 +18,8 @@ from cards import trees, versions
 from cards.models import Card, Label, Tree, Version
 from kace_web.accounts.roles import user_of
 from kace_web.rendering.errors import form_errors
-from kace_web.v1.live_solve import RETRY_AFTER, LiveSolve, TooManySolves, default_endpoint, streamed
+from kace_web.server.async_response import AsyncResponse, Writer
+from kace_web.v1.live_solve import RETRY_AFTER, LiveSolve, Plan, TooManySolves, default_endpoint
 from solver.datasets import editing, store
 from solver.engine.llm.calls import EndpointError
 from solver.engine.result import checked_problem
@@ -90,12 +94,10 @@ def playground_solve(request: HttpRequest) -> HttpResponseBase:
             "problem": chosen["problem"],
             "dataset": request.session.get("playground_dataset", "playground"),
         }
-        solve = LiveSolve(request, content, chosen["endpoint"], chosen["problem"])
+        solve = LiveSolve(Plan(content, chosen["endpoint"]), chosen["problem"])
     except InvalidInput as error:
         return HttpResponse(str(error), "text/plain; charset=utf-8", 400)
-    except TooManySolves as error:
-        return HttpResponse(str(error), "text/plain; charset=utf-8", 429, headers=RETRY_AFTER)
-    return streamed(_json_lines(solve, card_ids, keep), solve, "application/x-ndjson")
+    return AsyncResponse(partial(_write_steps, solve, card_ids, keep))
 
 
 @require_POST
@@ -121,33 +123,54 @@ def _chosen_tree(pk: str) -> Tree | None:
     return Tree.objects.filter(pk=pk).first() if pk.isascii() and pk.isdigit() and len(pk) < 19 else None
 
 
-def _json_lines(solve: LiveSolve, card_ids: dict[int, int], keep: dict[str, str]) -> Iterator[str]:
+async def _write_steps(
+    solve: LiveSolve, card_ids: dict[int, int], keep: dict[str, str], writer: Writer
+) -> None:
+    """Renders in other threads, since a long reply would hold up the event loop."""
     shown: dict[str, str] = {}
+    steps: asyncio.Queue[Solution | None] = asyncio.Queue()
 
-    def changes_line(parts: dict[str, str]) -> str:
+    async def write_changes(parts: dict[str, str]) -> None:
         changed = {name: html for name, html in parts.items() if shown.get(name) != html}
         shown.update(changed)
-        return json.dumps(changed) + "\n"
+        await writer.write(json.dumps(changed) + "\n")
 
-    tiers: dict[str, str] = {}
-    yield changes_line({"problem": render_to_string("playground/problem.html", keep)})
-    latest, now = None, {}
-    for step in solve.steps(_REDRAW_SECONDS):
-        if latest := step or latest:
-            if step:
-                tiers[f"tier-{step.tier}"] = _render_tier(step, card_ids)
-            arriving = solve.arriving.so_far()[len(latest.attempts) :]
-            now = {"arriving": render_to_string("parts/arriving.html", {"replies": arriving})}
-        yield changes_line(tiers | now)
+    solve.on_step = lambda step: steps.put_nowait(
+        replace(step, attempts=[*step.attempts], cards={**step.cards})
+    )
     try:
-        solution = solve.solution()
-        context: dict[str, Any] = {
-            "solution": solution,
-            "keep": AddToDatasetForm(initial={**keep, "answer": solution and solution.answer}),
-        }
+        async with solve:
+            solve.task.add_done_callback(lambda _: steps.put_nowait(None))
+            await writer.start("application/x-ndjson")
+            await write_changes({"problem": await _rendered("playground/problem.html", keep)})
+            finished = 0
+            while not (solve.task.done() and steps.empty()):
+                parts, step = {}, None
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_REDRAW_SECONDS):
+                        step = await steps.get()
+                if step:
+                    finished = len(step.attempts)
+                    parts[f"tier-{step.tier}"] = await asyncio.to_thread(_render_tier, step, card_ids)
+                if step or "arriving" in shown:
+                    arriving = solve.arriving.so_far()[finished:]
+                    parts["arriving"] = await _rendered("parts/arriving.html", {"replies": arriving})
+                await write_changes(parts)
+            solution = solve.task.result()
+        form = AddToDatasetForm(initial={**keep, "answer": solution.answer})
+        context: dict[str, Any] = {"solution": solution, "keep": form}
+    except TooManySolves as error:
+        return await writer.whole(
+            HttpResponse(str(error), "text/plain; charset=utf-8", 429, headers=RETRY_AFTER)
+        )
     except EndpointError as error:
         context = {"error": str(error)}
-    yield changes_line({"arriving": "", "outcome": render_to_string("playground/outcome.html", context)})
+    await write_changes({"arriving": "", "outcome": await _rendered("playground/outcome.html", context)})
+    await writer.end("")
+
+
+async def _rendered(template: str, context: dict[str, Any]) -> str:
+    return await asyncio.to_thread(render_to_string, template, context)
 
 
 def _render_tier(solution: Solution, card_ids: dict[int, int]) -> str:

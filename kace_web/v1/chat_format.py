@@ -7,7 +7,10 @@ from typing import Any
 from uuid import uuid4
 
 from solver.engine.result import Result
+from solver.engine.text import clean
 from solver.errors import InvalidInput
+
+_INSTRUCTING = ("system", "developer")
 
 
 class ApiError(InvalidInput):
@@ -20,7 +23,8 @@ class ApiError(InvalidInput):
     @property
     def body(self) -> dict[str, Any]:
         kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-        kind = "server_error" if self.status >= 500 else kinds.get(self.status, "invalid_request_error")
+        failed = self.status == 424 or self.status >= 500
+        kind = "server_error" if failed else kinds.get(self.status, "invalid_request_error")
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
 
 
@@ -30,10 +34,23 @@ class ChatRequest:
     problem: str
     stream: bool
     stream_usage: bool
+    other_messages: list[dict[str, Any]]
+
+    def context(self) -> str:
+        """The system messages and the conversation before the problem, each under its speaker's name."""
+        said = []
+        for message in self.other_messages:
+            role, content = message.get("role"), message.get("content")
+            text = "" if content is None else _text(content)
+            if text is None or not isinstance(role, str):
+                raise ApiError("Give each message a role, and text only.", param="messages")
+            if text.strip():
+                said.append(f"{'System' if role in _INSTRUCTING else role.capitalize()}: {text.strip()}")
+        return clean("\n\n".join(said)).replace("\r\n", "\n")
 
 
 def parse_chat_request(body: bytes) -> ChatRequest:
-    """The last user message is the problem. Other messages and sampling parameters are ignored."""
+    """The last user message is the problem. Sampling parameters are ignored."""
     try:
         fields = json.loads(body)
     except (ValueError, RecursionError):
@@ -57,18 +74,24 @@ def parse_chat_request(body: bytes) -> ChatRequest:
             )
     options = fields.get("stream_options")
     usage = isinstance(options, dict) and bool(options.get("include_usage"))
-    return ChatRequest(fields["model"], _problem(fields.get("messages")), bool(fields.get("stream")), usage)
+    problem, others = _split(fields.get("messages"))
+    return ChatRequest(fields["model"], problem, bool(fields.get("stream")), usage, others)
 
 
-def _problem(messages: Any) -> str:
+def _split(messages: Any) -> tuple[str, list[dict[str, Any]]]:
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
         raise ApiError("messages must be a list of objects.", param="messages")
-    content = next((each.get("content") for each in reversed(messages) if each.get("role") == "user"), None)
+    last = max((index for index, each in enumerate(messages) if each.get("role") == "user"), default=None)
+    if last is None or (problem := _text(messages[last].get("content"))) is None:
+        raise ApiError("Send the problem as the last user message, as text only.", param="messages")
+    later = [each for each in messages[last + 1 :] if each.get("role") in _INSTRUCTING]
+    return problem, messages[:last] + later
+
+
+def _text(content: Any) -> str | None:
     parts = content if isinstance(content, list) else [{"text": content}]
     texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
-    if not all(isinstance(text, str) for text in texts):
-        raise ApiError("Send the problem as the last user message, as text only.", param="messages")
-    return "\n".join(map(str, texts))
+    return "\n".join(map(str, texts)) if all(isinstance(text, str) for text in texts) else None
 
 
 @dataclass(frozen=True)

@@ -1,42 +1,68 @@
 """Solves a problem during an HTTP request, for /v1 and the playground. Stored replies are not reused."""
 
-import threading
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
-from dataclasses import replace
-from queue import Empty, SimpleQueue
-
-from django.conf import settings
-from django.http import HttpRequest, StreamingHttpResponse
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Self
 
 from cards.models import Tree
-from solver import endpoints
+from solver import endpoints, prices
 from solver.engine import tree as engine
-from solver.engine.llm import background
 from solver.engine.llm.arriving import ArrivingReplies
+from solver.engine.llm.calls import Ask, Completion, EndpointError, PartialReply, Request
 from solver.engine.policy import method_named
 from solver.engine.result import checked_problem
 from solver.engine.solve import Solution, Solver
 from solver.errors import InvalidInput
-from solver.models import Endpoint
+from solver.models import Endpoint, Snapshot
 
-HEARTBEAT_SECONDS = 1.0
+if TYPE_CHECKING:
+    from solver.worker.live_pool import LivePool
+
 RETRY_AFTER = {"Retry-After": "5"}
-_POLL_SECONDS = 0.1
+_KEPT_TREES = 32
 
-_lock = threading.Lock()
-_active_solves: set["LiveSolve"] = set()
-_connections: dict[int, background.SharedConnection] = {}
+# Only the server's event loop touches these.
+_pools: dict[int, "LivePool"] = {}
+_solving: set[asyncio.Task[Solution]] = set()
 
 
 class TooManySolves(Exception):
-    """The limit on concurrent solves has been reached."""
+    """The endpoint's queue is full."""
 
 
-def max_concurrent_solves() -> int:
-    """Half of the web threads: a solve blocks one for minutes, and pages need the rest."""
-    return max(1, settings.KACE_WEB_THREADS // 2)
+@dataclass(frozen=True)
+class Plan:
+    """What a problem is solved with. Without a method or classifier, the tree's method and the solver."""
+
+    tree: engine.Tree
+    solver: Endpoint
+    classifier: Endpoint | None = None
+    method: str = ""
+
+
+@dataclass
+class Usage:
+    """All that was paid for. A call that was broken off counts with as much as had arrived."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
+
+    def add(self, endpoint: Endpoint, request: Request, reply: Completion) -> None:
+        self.calls += 1
+        self.input_tokens += reply.input_size(request)
+        self.output_tokens += reply.output_size
+        self.cost += prices.charge(endpoints.launch_settings(endpoint), request, reply).cost
+
+
+@lru_cache(_KEPT_TREES)
+def frozen_tree(tree_hash: str) -> engine.Tree:
+    """Kept, since reading a large tree takes longer than all else that we do for a request."""
+    return Snapshot.load(tree_hash)
 
 
 def default_endpoint(tree: Tree) -> Endpoint | None:
@@ -61,82 +87,95 @@ def endpoint_for(tree: Tree, reference: str) -> Endpoint:
 
 
 class LiveSolve:
-    """Starts solving at once, within the concurrency limit. `close` cancels it and frees its slot."""
+    """A view makes it, which checks the input. On the event loop, `async with` starts it and stops it."""
 
-    def __init__(self, request: HttpRequest, content: engine.Tree, endpoint: Endpoint, problem: str) -> None:
-        problem, solver = checked_problem(problem), Solver(content, method_named(content.policy.method))
-        shared = _shared_connection(endpoint)
-        # Only Waitress provides this. Other servers notice a disconnect when a write fails.
-        self._client_disconnected: Callable[[], bool] = request.META.get("waitress.client_disconnected", bool)
-        self._steps: SimpleQueue[Solution | None] = SimpleQueue()
-        self.arriving = ArrivingReplies()
-        with _lock:
-            if len(_active_solves) >= max_concurrent_solves():
-                limit = max_concurrent_solves()
-                raise TooManySolves(
-                    f"The server is at its limit of {limit} solves at once. Try again shortly."
-                )
-            _active_solves.add(self)
-        self._future = background.submit(self._solve(solver, shared, problem))
-        self._future.add_done_callback(lambda _: self._steps.put(None))
+    def __init__(self, plan: Plan, problem: str, context: str = "") -> None:
+        self.problem, self.context = checked_problem(problem), context
+        self.usage, self.arriving = Usage(), ArrivingReplies()
+        self.on_step: Callable[[Solution], None] = lambda _: None
+        self._endpoints = {"solver": plan.solver, "classifier": plan.classifier or plan.solver}
+        self._connections = {role: endpoints.connection(one) for role, one in self._endpoints.items()}
+        embedder = repr(self._connections["solver"])
+        self._solver = _solver(_ByHash(plan.tree.hash, plan.tree), plan.method, embedder)
+        import_module("solver.worker.live_pool")  # openai is slow to import, and would stall the loop
 
-    def steps(self, heartbeat: float | None = None) -> Iterator[Solution | None]:
-        """Yields the partial solution after each step, or None as a heartbeat, until the solve ends."""
-        last_yield = time.monotonic()
-        while not self._client_disconnected():
-            try:
-                if (step := self._steps.get(timeout=_POLL_SECONDS)) is None:
-                    return
-            except Empty:
-                if time.monotonic() - last_yield < (heartbeat or HEARTBEAT_SECONDS):
-                    continue
-                step = None
-            last_yield = time.monotonic()
-            yield step
-        self.close()
+    async def __aenter__(self) -> Self:
+        """Raises TooManySolves if the queue is full."""
+        self._pools = {role: _pool(endpoint) for role, endpoint in self._endpoints.items()}
+        pool = self._pools["solver"]
+        if pool.is_full:
+            raise TooManySolves(
+                f'The queue for "{pool.endpoint}" is full, with {pool.solves:,} solves. Try again shortly.'
+            )
+        self._clients = {role: self._pools[role].client(one) for role, one in self._connections.items()}
+        pool.solves += 1
+        self.task = asyncio.create_task(self._solve())
+        _solving.add(self.task)
+        self.task.add_done_callback(self._leave_queue)
+        return self
 
-    def solution(self) -> Solution | None:
-        """Call after `steps` ends. Returns None if the client disconnected. May raise EndpointError."""
+    async def __aexit__(self, *_: object) -> None:
+        """Closes the calls in flight, which is what stops a model's server from writing on."""
+        if self.task.cancel():
+            await asyncio.wait([self.task])
+
+    async def ends_within(self, seconds: float) -> bool:
+        done, _ = await asyncio.wait([self.task], timeout=seconds)
+        return bool(done)
+
+    def _leave_queue(self, task: asyncio.Task[Solution]) -> None:
+        self._pools["solver"].solves -= 1
+        _solving.discard(task)
+
+    async def _solve(self) -> Solution:
+        async with self._pools["solver"].turn():
+            ask = self.arriving.watching(self._ask)
+            return await self._solver.solve(self.problem, ask, context=self.context, watch=self.on_step)
+
+    async def _ask(self, request: Request) -> Completion:
+        role = request.role if request.role in self._pools else "solver"
+        pool, pay = self._pools[role], partial(self._pay, self._endpoints[role])
+        return await pool.call(self._clients[role], request, pool.group, pay)
+
+    async def _pay(self, endpoint: Endpoint, request: Request, send: Ask) -> Completion:
+        arrived = request.partial or PartialReply()
+        arrived.restart()
         try:
-            return self._future.result()
-        except CancelledError:
-            return None
-
-    def close(self) -> None:
-        self._future.cancel()
-        with _lock:
-            _active_solves.discard(self)
-
-    async def _solve(self, solver: Solver, shared: background.SharedConnection, problem: str) -> Solution:
-        def watch(solution: Solution) -> None:
-            self._steps.put(replace(solution, attempts=[*solution.attempts], cards={**solution.cards}))
-
-        async with shared.use() as ask:
-            return await solver.solve(problem, self.arriving.watching(ask), watch=watch)
+            reply = await send(replace(request, partial=arrived))
+        except (EndpointError, asyncio.CancelledError) as error:
+            if error.billed if isinstance(error, EndpointError) else arrived.sent:
+                self.usage.add(endpoint, request, arrived.so_far())
+            raise
+        self.usage.add(endpoint, request, reply)
+        return reply
 
 
-def streamed(chunks: Iterator[str], solve: LiveSolve, content_type: str) -> StreamingHttpResponse:
-    # Without the second header, nginx buffers the heartbeats.
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(_ClosingBody(chunks, solve), content_type=content_type, headers=headers)
+async def shut_down() -> None:
+    """Gives the endpoints' slots back."""
+    for task in _solving:
+        task.cancel()
+    await asyncio.gather(*_solving, return_exceptions=True)
+    while _pools:
+        await _pools.popitem()[1].close()
+    _solver.cache_clear()
 
 
-class _ClosingBody:
-    """Closes the solve with the response. A generator's `finally` would not run if it never started."""
+def _pool(endpoint: Endpoint) -> "LivePool":
+    from solver.worker.live_pool import LivePool
 
-    def __init__(self, chunks: Iterator[str], solve: LiveSolve) -> None:
-        self._chunks, self.close = chunks, solve.close
+    if endpoint.pk not in _pools:
+        _pools[endpoint.pk] = LivePool(endpoint)
+    _pools[endpoint.pk].endpoint = endpoint
+    return _pools[endpoint.pk]
 
-    def __iter__(self) -> Iterator[str]:
-        return self._chunks
+
+@dataclass(frozen=True)
+class _ByHash:
+    hash: str
+    tree: engine.Tree = field(compare=False)
 
 
-def _shared_connection(endpoint: Endpoint) -> background.SharedConnection:
-    wanted = background.SharedConnection(
-        endpoints.connection(endpoint), endpoint.concurrency, endpoint.adaptations
-    )
-    with _lock:
-        known = _connections.get(endpoint.pk)
-        if not known or (known.connection, known.concurrency) != (wanted.connection, wanted.concurrency):
-            known = _connections[endpoint.pk] = wanted
-        return known
+@lru_cache(_KEPT_TREES)
+def _solver(known: _ByHash, method: str, embedder: str) -> Solver:
+    """Kept with its index of the cards. Their embeddings hold only for one `embedder`."""
+    return Solver(known.tree, method_named(method or known.tree.policy.method))

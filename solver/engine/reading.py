@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from solver.engine.llm.calls import Messages, user_message
 from solver.engine.tree import ANY_DOMAIN, UNIVERSAL, Card, Tree
 
+CONTEXT_HEADING = "Context (instructions and messages that came before the problem):"
 _PICKED_CARDS = {
     "router": "the cards that a model picks",
     "embedding": "the cards whose embeddings are nearest to the problem's",
@@ -63,8 +64,9 @@ class Reading:
         """For people. A picker may show any card, so a block lists those filed there, and ES all of them."""
         return (Reading() if self.picker and tier != "ES" else self).cards(tree, tier, domain)
 
-    def messages(self, tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
-        return (_nearest_messages if self.picker == "words" else solver_messages)(tree, cards, problem)
+    def messages(self, tree: Tree, cards: Sequence[Card], problem: str, context: str = "") -> Messages:
+        build = _nearest_messages if self.picker == "words" else solver_messages
+        return build(tree, cards, problem, context)
 
     def owner(self, exit_tier: str, domain: str) -> Block:
         """The block that learns from a failure. HS owns the fallback, since its cards were read last."""
@@ -86,23 +88,27 @@ def instructions_for(tree: Tree) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def solver_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
+def solver_messages(tree: Tree, cards: Sequence[Card], problem: str, context: str = "") -> Messages:
     """Instructions, cards, problem: the order that lets a provider cache the prefix.
 
     With no cards this is exactly the ES prompt, so card-free methods share their attempts.
     One user message, because some models refuse a system message.
     """
-    parts = (instructions_for(tree), card_context(tree, cards), f"Problem:\n{problem}")
+    parts = (instructions_for(tree), card_context(tree, cards), _posed(problem, context))
     return user_message("\n\n".join(filter(None, (*parts, tree.prompts.reminder if cards else ""))))
 
 
-def _nearest_messages(tree: Tree, cards: Sequence[Card], problem: str) -> Messages:
+def _posed(problem: str, context: str) -> str:
+    return (f"{CONTEXT_HEADING}\n{context}\n\n" if context else "") + f"Problem:\n{problem}"
+
+
+def _nearest_messages(tree: Tree, cards: Sequence[Card], problem: str, context: str) -> Messages:
     """Cards that were found for this problem cannot be cached, and a small model heeds them more after it.
 
     Their "use when" lines are left out, since they have been matched already.
     """
     if not cards:
-        return solver_messages(tree, cards, problem)
+        return solver_messages(tree, cards, problem, context)
     notes = "\n".join([tree.prompts.picked, *(f"- {card.title}: {card.body}" for card in cards)])
     ending = tree.prompts.reminder or tree.prompts.instructions
-    return user_message("\n\n".join((instructions_for(tree), f"Problem:\n{problem}", notes, ending)))
+    return user_message("\n\n".join((instructions_for(tree), _posed(problem, context), notes, ending)))

@@ -9,7 +9,7 @@ from solver.engine.domains import Classification, classify
 from solver.engine.llm.calls import Ask, Completion, Request, gather_all
 from solver.engine.pickers import Picker
 from solver.engine.policy import FALLBACK, Method
-from solver.engine.reading import Block, Reading
+from solver.engine.reading import CONTEXT_HEADING, Block, Reading
 from solver.engine.tree import ANY_DOMAIN, Card, Tree
 
 
@@ -79,10 +79,14 @@ class Solver:
         ask: Ask,
         *,
         subject: str = "",
+        context: str = "",
         block: Block | None = None,
         watch: Callable[[Solution], None] = lambda _: None,
     ) -> Solution:
-        """`block` makes every attempt read that block, as a trial does. `watch` sees each step."""
+        """`block` makes every attempt read that block, as a trial does. `watch` sees each step.
+
+        Attempts read `context` before the problem. The domain and the cards follow from the problem alone.
+        """
         solution = Solution(domain=block.domain if block else None)
         counted, rules = solution.counting(ask), rules_for(self.tree.answer_kind, problem)
         for tier, count in self.method.stages:
@@ -92,9 +96,11 @@ class Solver:
             else:
                 cards = await self._read(solution, problem, subject, ask)
             watch(solution)
-            messages = (self.method.reading or Reading()).messages(self.tree, cards, problem)
+            messages = (self.method.reading or Reading()).messages(self.tree, cards, problem, context)
             numbers = range(len(solution.attempts), len(solution.attempts) + count)
-            shared = max(messages[0]["content"].rfind(problem), 0)
+            shared = max(
+                messages[0]["content"].rfind(f"{CONTEXT_HEADING}\n{context}" if context else problem), 0
+            )
             replies = await gather_all(
                 counted(Request("attempt", messages, n, shared=shared)) for n in numbers
             )

@@ -76,11 +76,14 @@ class Worker(models.Model):
 
 
 class Lease(models.Model):
-    """A worker's share of an endpoint's concurrency."""
+    """A worker's or web process's share of an endpoint's concurrency."""
 
     worker = models.CharField(max_length=32)
     endpoint = models.ForeignKey("solver.Endpoint", models.CASCADE)
     slots = models.PositiveIntegerField(default=0)
+    # Only a web process sets these: the slots that its solves need, and its own heartbeat.
+    wanted = models.PositiveIntegerField(null=True)
+    renewed = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["worker", "endpoint"], name="one_lease_each")]

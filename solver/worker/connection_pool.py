@@ -40,16 +40,12 @@ class ConnectionPool:
             current = connection == endpoints.connection(self.endpoint)
             client = Client(connection, set(self.endpoint.adaptations if current else ()))
             self._clients[signature], self._saved_refusals[client] = client, set(client.refused)
-            self._retriers[client] = Retrier(
-                client.send, self.limiter, settings.KACE_OUTAGE_SECONDS, CacheWarmer()
-            )
+            self._retriers[client] = self._retrier(client)
         return self._clients[signature]
 
     async def call(self, client: Client, request: Request, group: CallGroup, pay: Pay) -> Completion:
         self._calls += 1
-        self._called.set()
-        if self._leasing is None:
-            self._leasing = asyncio.create_task(self._keep_lease())
+        self._note_call()
         try:
             return await self._retriers[client].call(request, group, pay)
         finally:
@@ -69,6 +65,14 @@ class ConnectionPool:
                 await self._leasing
         for client in self._clients.values():
             await client.close()
+
+    def _retrier(self, client: Client) -> Retrier:
+        return Retrier(client.send, self.limiter, settings.KACE_OUTAGE_SECONDS, CacheWarmer())
+
+    def _note_call(self) -> None:
+        self._called.set()
+        if self._leasing is None:
+            self._leasing = asyncio.create_task(self._keep_lease())
 
     async def _keep_lease(self) -> None:
         """Holds a share of the endpoint's slots while there are calls, and gives it back when idle."""

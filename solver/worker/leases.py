@@ -1,4 +1,4 @@
-"""Heartbeats, claims on traces and scripts, and each worker's lease on an endpoint's concurrency."""
+"""Heartbeats, claims on traces and scripts, and each process's lease on an endpoint's concurrency."""
 
 import time
 from collections.abc import Sequence
@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -18,8 +19,12 @@ _TURN_SECONDS = 2
 
 
 def live_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(heartbeat__gt=_lapsed())
+
+
+def _lapsed() -> Combinable:
     # The database's clock, since machines disagree about the time.
-    return Worker.objects.filter(heartbeat__gt=Now() - timedelta(seconds=settings.KACE_LEASE_SECONDS))
+    return Now() - timedelta(seconds=settings.KACE_LEASE_SECONDS)
 
 
 def beat(worker: str) -> None:
@@ -33,7 +38,7 @@ def release_dead_workers() -> None:
     Worker.objects.exclude(pk__in=live_workers()).delete()
     alive = Worker.objects.values("pk")
     Claim.objects.exclude(worker__in=alive).delete()
-    Lease.objects.exclude(worker__in=alive).delete()
+    Lease.objects.filter(Q(renewed=None) | Q(renewed__lt=_lapsed())).exclude(worker__in=alive).delete()
     Job.objects.exclude(worker="").exclude(worker__in=alive).update(worker="", retrying="")
 
 
@@ -91,34 +96,67 @@ def release_traces(worker: str, job_id: int) -> None:
         held.delete()
 
 
-def share_slots(worker: str, endpoint_id: int, in_use: int) -> int:
-    """How many calls the worker may have in flight. Its lease covers `in_use` until those have ended."""
-    allowed, recorded = _share(worker, endpoint_id)
-    if recorded == max(allowed, in_use):
-        return allowed
+class Offer(NamedTuple):
+    slots: int
+    is_recorded: bool
+
+
+def share_slots(worker: str, endpoint_id: int, in_use: int, wanted: int | None = None) -> int:
+    """How many calls the process may have in flight. Its lease covers `in_use` until those have ended.
+
+    A web process says how many it `wanted`, and gets them first. Workers share the rest.
+    """
+    if wanted is None and (offer := offer_slots(worker, endpoint_id, in_use)) and offer.is_recorded:
+        return offer.slots
     with transaction.atomic():
-        if not _lock(endpoint_id):
+        if not (_lock(endpoint_id) and (offer := offer_slots(worker, endpoint_id, in_use, wanted))):
             return 0
-        allowed, _ = _share(worker, endpoint_id)
-        Lease.objects.update_or_create(
-            worker=worker, endpoint_id=endpoint_id, defaults={"slots": max(allowed, in_use)}
-        )
-    return allowed
+        renewed = None if wanted is None else Now()
+        held = {"slots": max(offer.slots, in_use), "wanted": wanted, "renewed": renewed}
+        if not Lease.objects.filter(worker=worker, endpoint_id=endpoint_id).update(**held):
+            Lease.objects.create(worker=worker, endpoint_id=endpoint_id, **held)
+    return offer.slots
 
 
 def release_slots(worker: str, endpoint_id: int) -> None:
     Lease.objects.filter(worker=worker, endpoint_id=endpoint_id).delete()
 
 
-def _share(worker: str, endpoint_id: int) -> tuple[int, int | None]:
-    concurrency = Endpoint.objects.filter(pk=endpoint_id).values_list("concurrency", flat=True).first() or 0
-    leases = dict(Lease.objects.filter(endpoint_id=endpoint_id).values_list("worker", "slots"))
-    recorded = leases.pop(worker, None)
-    workers = sorted([worker, *leases])
-    share, spare = divmod(concurrency, len(workers))
-    # The remainder rotates among the workers, so that none starves when there are more workers than slots.
-    share += (workers.index(worker) + int(time.time() / _TURN_SECONDS)) % len(workers) < spare
-    return max(0, min(share, concurrency - sum(leases.values()))), recorded
+def offer_slots(worker: str, endpoint_id: int, in_use: int, wanted: int | None = None) -> Offer | None:
+    """What `share_slots` would give now, found without a write. None if the endpoint is gone."""
+    found = Endpoint.objects.filter(pk=endpoint_id).values_list(
+        "concurrency", "lease__worker", "lease__slots", "lease__wanted", "lease__renewed", Now()
+    )
+    if not (rows := list(found)):
+        return None
+    concurrency, life = rows[0][0], timedelta(seconds=settings.KACE_LEASE_SECONDS)
+    wanted = wanted and min(wanted, concurrency)
+    wants, taken, recorded = {worker: wanted}, 0, None
+    for _, holder, slots, wish, renewed, now in rows:
+        age = now - renewed if renewed else timedelta()
+        if holder == worker and age < life / 5:
+            recorded = (slots, wish and min(wish, concurrency))
+        elif holder not in (None, worker) and age < life:
+            wants[holder], taken = wish, taken + slots
+    slots = max(0, min(_shares(concurrency, wants)[worker], concurrency - taken))
+    return Offer(slots, recorded == (max(slots, in_use), wanted))
+
+
+def _shares(concurrency: int, wants: dict[str, int | None]) -> dict[str, int]:
+    # The order rotates, so that none starves when there are more processes than slots.
+    names = sorted(wants)
+    turn = int(time.time() / _TURN_SECONDS) % len(names)
+    names = names[turn:] + names[:turn]
+    shares, left = dict.fromkeys(names, 0), concurrency
+    serving = sorted((name for name in names if wants[name] is not None), key=lambda name: wants[name] or 0)
+    for index, name in enumerate(serving):
+        shares[name] = min(wants[name] or 0, left // (len(serving) - index))
+        left -= shares[name]
+    # With no run at work the web processes hold the rest too, ready for their next solves.
+    others = [name for name in names if wants[name] is None] or serving
+    for index, name in enumerate(others):
+        shares[name] += left // len(others) + (index < left % len(others))
+    return shares
 
 
 def _lock(endpoint_id: int) -> Sequence[int]:

@@ -8,7 +8,7 @@ import pytest
 from cards import proposals, versions
 from cards.models import TreeRun
 from kace_web.accounts import tokens
-from kace_web.v1 import live_solve
+from kace_web.v1 import live_solve, serving
 from solver import endpoints
 from solver.jobs import lifecycle
 from solver.models import Endpoint, Run
@@ -105,9 +105,9 @@ def test_errors_have_openai_s_shape_and_cost_nothing(client, users, upstream):
 
 def test_a_failed_endpoint_is_an_error_that_the_client_does_not_repeat(client, upstream):
     upstream.status = 401
-    with pytest.raises(openai.InternalServerError, match="endpoint failed"):
+    with pytest.raises(openai.APIStatusError, match="endpoint failed") as failed:
         ask(client.with_options(max_retries=2))
-    assert len(upstream.bodies) == 2
+    assert (failed.value.status_code, len(upstream.bodies)) == (424, 2)
     with pytest.raises(openai.APIError, match="endpoint failed"):
         list(ask(client, stream=True))
 
@@ -115,20 +115,20 @@ def test_a_failed_endpoint_is_an_error_that_the_client_does_not_repeat(client, u
 def test_slow_solves_are_limited_kept_alive_and_stopped_when_their_clients_leave(
     client, upstream, settings, monkeypatch
 ):
-    monkeypatch.setattr(live_solve, "HEARTBEAT_SECONDS", 0)
-    settings.KACE_WEB_THREADS, upstream.holding = 4, True
-    Endpoint.objects.update(concurrency=3)
+    monkeypatch.setattr(serving, "HEARTBEAT_SECONDS", 0.01)
+    settings.KACE_QUEUE_SIZE, upstream.holding = 1, True
+    Endpoint.objects.update(concurrency=1)
     with (
         start(client, stream=False),
         start(client, stream=True) as streaming,
         streaming.getresponse() as events,
     ):
         assert [events.readline() for _ in range(8)][2::2] == [b": solving\n"] * 3
-        until(lambda: len(upstream.held) == 3)
+        until(lambda: upstream.held and len(live_solve._solving) == 2)
         with pytest.raises(openai.RateLimitError):
             ask(client)
-        assert client.models.list().data and len(upstream.bodies) == 3
-    until(lambda: len(upstream.hung_up) >= 3 and not upstream.held and not live_solve._active_solves)
+        assert client.models.list().data and len(upstream.bodies) == 1
+    until(lambda: upstream.hung_up and not upstream.held and not live_solve._solving)
     upstream.holding = False
     assert ask(client, "easy").kace["answer"] == "42"
     assert not any(b"Name the domain" in body for body in upstream.bodies)

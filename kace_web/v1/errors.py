@@ -1,0 +1,42 @@
+"""Turns a failure into the status and body that OpenAI's clients expect."""
+
+import logging
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpResponse, JsonResponse
+
+from kace_web.v1.chat_format import ApiError
+from kace_web.v1.live_solve import RETRY_AFTER, TooManySolves
+from solver.engine.llm.calls import EndpointError, Fault
+from solver.errors import InvalidInput
+
+log = logging.getLogger(__name__)
+
+# Clients repeat a request after any 5xx, some without end, and would pay for its earlier tiers each time.
+FAILED_DEPENDENCY = 424
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: RETRY_AFTER}
+
+
+def as_api_error(error: Exception) -> ApiError:
+    match error:
+        case ApiError():
+            return error
+        case InvalidInput():
+            return ApiError(str(error))
+        case TooManySolves():
+            return ApiError(str(error), 429, "rate_limit_exceeded")
+        case RequestDataTooBig():
+            return ApiError("The request is too large. Send a shorter problem.", 413)
+        case EndpointError(fault=Fault.TOO_LONG):
+            return ApiError(str(error), 400, "context_length_exceeded", "messages")
+        case EndpointError(fault=Fault.FILTERED):
+            return ApiError(str(error), 400, "content_filter", "messages")
+        case EndpointError():
+            return ApiError(f"The solver's endpoint failed. {error}", FAILED_DEPENDENCY, "endpoint_failed")
+    log.error("A solve failed", exc_info=error)
+    message = "KACE had an internal error. Ask an admin to check the server's log."
+    return ApiError(message, FAILED_DEPENDENCY, "internal_error")
+
+
+def error_response(error: ApiError, **headers: str) -> HttpResponse:
+    return JsonResponse(error.body, status=error.status, headers=headers | _HEADERS.get(error.status, {}))
