@@ -77,9 +77,15 @@ def _run_with_django(name: str) -> None:
     from django.core.management import execute_from_command_line
 
     from kace_web.server import workspace
+    from solver.storage import faults
 
     if name not in WITHOUT_WORKSPACE and "--help" not in sys.argv:
         workspace.prepare(name)
     else:
         os.environ.setdefault("KACE_SECRET_KEY", "signs-nothing")
-    execute_from_command_line(["kace", *sys.argv[1:]])
+    try:
+        execute_from_command_line(["kace", *sys.argv[1:]])
+    except Exception as error:
+        if cause := faults.cause_of(error):
+            raise InvalidInput(f"{cause} Then run the command again.") from error
+        raise

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 from django.urls import reverse
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -45,6 +45,7 @@ class _Display:
         self._task = self.bar.add_task("Starting", figures="")
         self._logged = ("", 0.0)
         self._retry_told = 0.0
+        self._fault_told = False
 
     def show(self, now: dict[str, Any]) -> None:
         parts = [f"{tier} {count:,}" for tier, count in now["exits"].items() if count]
@@ -66,6 +67,9 @@ class _Display:
         if now["retrying"] and clock > self._retry_told + 3 * _LOG_SECONDS:
             self._retry_told = clock
             say(f"Retrying: {now['retrying']}")
+        if now["storage_fault"] and not self._fault_told:
+            say(f"No calls are being sent. {now['storage_fault']} The job then goes on by itself.")
+        self._fault_told = bool(now["storage_fault"])
 
 
 def follow(job: Job) -> int:
@@ -121,14 +125,13 @@ def _work(job: Job, interrupts: list[int]) -> None:
     try:
         with display.bar:
             while len(interrupts) < 2 and time.monotonic() < deadline and not wait([work], 0.25).done:
-                # The worker waits for a database that is restarting, so the display does too.
-                with suppress(OperationalError, InterfaceError):
+                if signal.SIGTERM in interrupts:
+                    deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+                # The worker waits for a database that is restarting or full, so the display does too.
+                with suppress(OperationalError, InterfaceError, InternalError):
                     connection.close_if_unusable_or_obsolete()
                     if interrupts and lifecycle.pause(job, f"Interrupted at the {ACTOR}."):
                         say("Pausing. Waiting for the replies in flight; Ctrl-C again gives them up.")
-                        deadline = (
-                            time.monotonic() + GRACE_SECONDS if signal.SIGTERM in interrupts else deadline
-                        )
                     job.refresh_from_db()
                     display.show(progress(job))
         if work.done():

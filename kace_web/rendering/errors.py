@@ -1,5 +1,7 @@
 """Error responses: a form error, an error page, a toast for htmx, or JSON for the API."""
 
+import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,6 +15,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
 
 from solver.errors import Conflict, InvalidInput, NotFound
+from solver.storage import faults
+
+log = logging.getLogger(__name__)
 
 HEADINGS = {
     400: "Invalid request",
@@ -20,6 +25,7 @@ HEADINGS = {
     404: "Not found",
     409: "Conflict with the current state",
     500: "Server error",
+    503: "The database is not available",
 }
 
 
@@ -57,7 +63,7 @@ def error_response(request: HttpRequest, status: int, message: str) -> HttpRespo
     if is_htmx(request):
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     context = {"status": status, "heading": HEADINGS[status], "message": message}
-    if status == 500:
+    if status >= 500:
         # Rendered without the request: loading its user needs the database, which may be down.
         return HttpResponse(render_to_string("error.html", context), status=status)
     return render(request, "error.html", {**context, "back": previous_page(request)}, status=status)
@@ -66,7 +72,7 @@ def error_response(request: HttpRequest, status: int, message: str) -> HttpRespo
 class InvalidInputMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, InvalidInput):
-            return None
+            return _storage_error(request, error)
         status = 404 if isinstance(error, NotFound) else 409 if isinstance(error, Conflict) else 400
         back = previous_page(request)
         from_a_form = request.method == "POST" and not is_htmx(request) and not is_api_request(request)
@@ -74,6 +80,13 @@ class InvalidInputMiddleware(MiddlewareMixin):
             messages.error(request, str(error))
             return redirect(back)
         return error_response(request, status, str(error))
+
+
+def _storage_error(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
+    if not (cause := faults.cause_of(error)):
+        return None
+    log.warning("%s failed: %s", request.method, error)
+    return error_response(request, 503, f"{cause} Then try again.")
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -101,7 +114,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return error_response(
+    # A middleware's error, as in loading the session, comes here without passing process_exception.
+    return _storage_error(request, sys.exception()) or error_response(
         request, 500, "KACE had an internal error. Try again, or ask an admin to check the server's log."
     )
 

@@ -14,8 +14,11 @@ class Channel(filesystem.Channel):
         # kombu writes in place, and a worker that reads a half-written message crashes.
         path = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}.{queue}.msg")
         draft = path.with_suffix(".new")
-        draft.write_text(dumps(payload))
-        draft.replace(path)
+        try:
+            draft.write_text(dumps(payload))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 class Transport(filesystem.Transport):

@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from kace_web.server.home import data_home, secret_key_file
 from solver.errors import InvalidInput
+from solver.storage import faults
 
 
 def prepare(command: str) -> None:
@@ -32,7 +33,7 @@ def prepare(command: str) -> None:
             f"Cannot use the data folder {home}: {error}. Set KACE_HOME to another."
         ) from error
     except DatabaseError as error:
-        raise InvalidInput(f"Cannot use the database: {error}") from error
+        raise InvalidInput(f"Cannot use the database: {error}\n{faults.cause_of(error)}".strip()) from error
 
 
 def _create_secret_key() -> None:
@@ -61,6 +62,10 @@ def _migrate_if_needed(command: str) -> None:
 
 def _back_up() -> None:
     path = data_home() / f"backup-{datetime.now(UTC):%Y%m%d-%H%M%S}.sqlite3"
-    with closing(sqlite3.connect(path)) as copy:
-        connection.connection.backup(copy)
+    try:
+        with connection.wrap_database_errors, closing(sqlite3.connect(path)) as copy:
+            connection.connection.backup(copy)
+    except DatabaseError:
+        path.unlink(missing_ok=True)
+        raise
     print(f"Upgrading the database. The old one is kept at {path}", file=sys.stderr)

@@ -10,6 +10,8 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import capfirst, slugify
 
+from solver.storage import faults
+
 register = template.Library()
 
 # Label, URL name, and the URL name prefixes (up to the first "_") of the pages in that section.
@@ -43,6 +45,11 @@ def navigation(context: template.Context) -> list[dict[str, Any]]:
 @register.simple_tag
 def is_demo() -> bool:
     return settings.KACE_DEMO
+
+
+@register.simple_tag
+def disk_shortage() -> str:
+    return faults.shortage()
 
 
 @register.filter

@@ -9,7 +9,7 @@ from solver.jobs import spend
 from solver.jobs.runs import unfinished
 from solver.jobs.tallies import Tally
 from solver.models import Job, Run
-from solver.worker.leases import live_workers
+from solver.worker.health import Health, health
 
 RATE_SPAN = timedelta(seconds=20)
 RATE_CALLS = 100
@@ -41,7 +41,8 @@ def progress(job: Job) -> dict[str, Any]:
     tallies = [Tally.of(run) for run in runs]
     running = job.state == Job.State.RUNNING
     elapsed = max((now - job.resumed).total_seconds(), 0.5)
-    rate = (job.calls_paid - job.calls_at_resume) / elapsed if running else None
+    workers, storage_fault = health() if running else Health(0, "")
+    rate = (0 if storage_fault else job.calls_paid - job.calls_at_resume) / elapsed if running else None
     # In calls rather than time so far, which would count the pauses.
     left = (
         sum(run.calls_paid for run in runs) / done * (total - done) / rate
@@ -53,7 +54,8 @@ def progress(job: Job) -> dict[str, Any]:
         "phase": job.phase,
         "notice": job.notice,
         "retrying": job.retrying if running else "",
-        "no_worker": running and elapsed > 3 and not live_workers().exists(),
+        "no_worker": running and elapsed > 3 and not workers and not storage_fault,
+        "storage_fault": storage_fault,
         "done": done,
         "solved": sum(run.solved for run in runs),
         "total": total,

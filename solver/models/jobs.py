@@ -73,6 +73,7 @@ class Job(models.Model):
 class Worker(models.Model):
     id = models.CharField(primary_key=True, max_length=32)
     heartbeat = models.DateTimeField()
+    storage_fault = models.TextField(blank=True, default="", help_text="Why it cannot store its replies.")
 
 
 class Lease(models.Model):

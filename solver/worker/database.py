@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,9 @@ from functools import partial
 from threading import Event
 from typing import Generic, ParamSpec, TypeVar
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import Error, connection
+
+from solver.storage import faults
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -20,16 +21,6 @@ R = TypeVar("R")
 # How often a worker reads a running job's state and its share of an endpoint.
 POLL_SECONDS = 0.25
 LONGEST_BATCH_WAIT = 0.05
-_PASSING_IN_SQLITE = (
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_LOCKED,
-    sqlite3.SQLITE_PROTOCOL,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_NOMEM,
-)
-_PERMANENT_IN_POSTGRES = ("42", "54")  # a wrong statement, and one beyond the server's limits
 
 
 class Database:
@@ -38,6 +29,7 @@ class Database:
     def __init__(self, name: str, abandoned: Event) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
         self._abandoned = abandoned
+        self.fault = ""  # what it is waiting out
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         call = partial(function, *args, **kwargs)
@@ -48,28 +40,23 @@ class Database:
         self._thread.shutdown(wait=wait)
 
     def _run_with_retries(self, call: Callable[[], T]) -> T:
-        """Replies in hand are paid for, so a database that is restarting or busy is waited for."""
-        warned = False
+        """Replies in hand are paid for, so a database that is restarting, busy or full is waited for."""
         while True:
             try:
-                return call()
-            except (OperationalError, InterfaceError) as error:
-                if _is_permanent(error):
+                result = call()
+            except Error as error:
+                cause = faults.cause_of(error)
+                if cause and not self.fault:
+                    log.warning("Waiting for the database. %s (%s)", cause, " ".join(str(error).split()))
+                self.fault = cause
+                if not cause:
                     raise
                 connection.close()
-                if not warned:
-                    log.warning("Waiting for the database: %s", " ".join(str(error).split()))
-                    warned = True
                 if self._abandoned.wait(0.5):
                     raise
-
-
-def _is_permanent(error: Exception) -> bool:
-    """Drivers also report a statement that can never work, such as one on a missing column, this way."""
-    cause = error.__cause__
-    if isinstance(cause, sqlite3.Error):
-        return getattr(cause, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF not in _PASSING_IN_SQLITE
-    return (getattr(cause, "sqlstate", None) or "").startswith(_PERMANENT_IN_POSTGRES)
+            else:
+                self.fault = ""
+                return result
 
 
 class Batcher(Generic[T, R]):

@@ -55,7 +55,7 @@ class Gateway:
     def __init__(self, resources: Resources, job_id: int) -> None:
         self.resources = resources
         self.job = Job(pk=job_id)
-        self.group = CallGroup()
+        self.group = CallGroup(before_sending=resources.reply_writer.catch_up)
         self.capped = False
         self._roles: dict[str, RoleEndpoint] = {}
         self._unreserved_calls = 0
@@ -107,6 +107,7 @@ class Gateway:
 
     async def _pay(self, call: _Call, request: Request, send: Ask) -> Completion:
         """Every try and every probe comes through here."""
+        await self.resources.reply_writer.wait_for_room(self.group)
         if self.capped:
             async with call.endpoint.reserving:
                 reserved, limit = await self._reserve(call, request)
@@ -145,9 +146,7 @@ class Gateway:
         except (EndpointError, Halted) as error:
             if billed := _billed_for(endpoint, request, arriving, error):
                 spent = endpoint.spent(request, billed)
-                await resources.reply_writer.submit(
-                    replies.PaidCall(None, self.job.pk, call.run_id, *spent, reserved)
-                )
+                await self._store(replies.PaidCall(None, self.job.pk, call.run_id, *spent, reserved))
             elif reserved:
                 await resources.database.run(caps.release, resources.worker, self.job.pk, reserved)
             raise
@@ -160,7 +159,14 @@ class Gateway:
             else:
                 kept = replace(reply, key=call.key)
         paid = replies.PaidCall(kept, self.job.pk, call.run_id, amount, charge, reserved)
-        return await resources.reply_writer.submit(paid) or reply
+        return await self._store(paid) or reply
+
+    async def _store(self, paid: replies.PaidCall) -> Completion | None:
+        try:
+            return await self.resources.reply_writer.submit(paid)
+        except Exception as error:
+            await self.pause_on(error)  # at once, or the calls that waited for this one would leave
+            raise
 
     async def refresh(self) -> bool:
         """Reads the job and its endpoints again. Returns whether this worker should go on with it."""

@@ -27,9 +27,9 @@ def _lapsed() -> Combinable:
     return Now() - timedelta(seconds=settings.KACE_LEASE_SECONDS)
 
 
-def beat(worker: str) -> None:
-    if not Worker.objects.filter(pk=worker).update(heartbeat=Now()):
-        Worker.objects.create(pk=worker, heartbeat=Now())
+def beat(worker: str, storage_fault: str = "") -> None:
+    if not Worker.objects.filter(pk=worker).update(heartbeat=Now(), storage_fault=storage_fault):
+        Worker.objects.create(pk=worker, heartbeat=Now(), storage_fault=storage_fault)
 
 
 @transaction.atomic

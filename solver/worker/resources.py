@@ -10,6 +10,7 @@ from solver.jobs import caps, replies
 from solver.models import Endpoint
 from solver.worker.connection_pool import ConnectionPool
 from solver.worker.database import Batcher, Database
+from solver.worker.reply_writer import ReplyWriter
 
 
 class Resources:
@@ -20,7 +21,7 @@ class Resources:
         self.database = Database("database", self.abandoned)
         self.calls_in_flight: dict[str, asyncio.Future[Completion | None]] = {}
         self.reply_reader = Batcher(self.database, replies.look_up)
-        self.reply_writer = Batcher(self.database, partial(replies.store, self.worker))
+        self.reply_writer = ReplyWriter(self.worker, self.database)
         self.reservations = Batcher(self.database, partial(caps.reserve, self.worker))
         self._pools: dict[int, ConnectionPool] = {}
 

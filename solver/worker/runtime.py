@@ -116,7 +116,7 @@ class Runtime:
         steady_since = loop.time() - lease
         while True:
             began = loop.time()
-            await self._heartbeat.run(leases.beat, self.id)
+            await self._heartbeat.run(lambda: leases.beat(self.id, self._resources.reply_writer.fault))
             # If this beat was held up, so were the others': give them time before judging them dead.
             if loop.time() - began > lease / 3:
                 steady_since = loop.time()

@@ -44,6 +44,7 @@ class Progress(s.Serializer):
     seconds_left = s.FloatField(allow_null=True)
     retrying = s.CharField(help_text="The error that calls are being retried for.")
     no_worker = s.BooleanField(help_text="It cannot go on until a worker starts.")
+    storage_fault = s.CharField(help_text="Why no call is sent: replies cannot be stored. Else empty.")
     warnings = texts()
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable
 
 from solver.engine.llm.calls import Ask, Completion, Halted, Request
 
@@ -12,13 +13,16 @@ _RECOVERY = 0.1
 class CallGroup:
     """One job's calls. They share a queue in the rate limiter, and are halted together."""
 
-    def __init__(self) -> None:
+    def __init__(self, before_sending: Callable[[], Awaitable[None]] | None = None) -> None:
+        self._before_sending = before_sending
         self.halted = asyncio.Event()
         self.retrying = 0
         self.last_error = ""
         self._in_flight: set[asyncio.Timeout] = set()
 
     async def unless_aborted(self, send: Ask, request: Request) -> Completion:
+        if self._before_sending:
+            await self._before_sending()
         self.raise_if_halted()
         try:
             async with asyncio.timeout(None) as scope:

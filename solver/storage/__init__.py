@@ -1,0 +1,1 @@
+"""The database as a store: whether it can be written, and how replies are compressed."""
