@@ -1,6 +1,7 @@
 """The Celery app. Its broker is Redis where KACE_BROKER_URL is set, and else a folder in the workspace."""
 
 import os
+import ssl
 
 from celery import Celery
 from django.conf import settings
@@ -45,6 +46,9 @@ if settings.KACE_BROKER_URL:
         # Keeps `celery inspect` apart from another project's on the same Redis.
         control_exchange="kace",
     )
+    if settings.KACE_BROKER_URL.lower().startswith("rediss://"):
+        # kombu checks nothing by default. With `ssl_` options in the URL, redis-py's own checks apply.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 else:
     folder = settings.KACE_HOME / "broker"
     folder.mkdir(parents=True, exist_ok=True)

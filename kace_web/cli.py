@@ -34,6 +34,10 @@ Learn and measure
   reproduce  Run every arm that the paper measures
   job        List, pause, resume and cancel jobs
 
+Keep the workspace
+  backup     Write it all to one file, while KACE runs
+  restore    Fill an empty workspace from a backup
+
 Without a database
   solve      Solve one problem with an exported tree
   grade      Grade a file of answers

@@ -114,9 +114,6 @@ if database["ENGINE"].endswith("sqlite3"):
         "timeout": 60,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000",
     }
-else:
-    # Compiling a query takes PostgreSQL longer than any of ours takes to run.
-    database["OPTIONS"] = {"options": "-c jit=off", **database.get("OPTIONS", {})}
 DATABASES = {"default": {**database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

@@ -1,6 +1,6 @@
 """Bulk writes in plain SQL, several times faster than `bulk_create`, which prepares an object per row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -26,7 +26,7 @@ def insert_rows(
     Other fields get their defaults. `on_conflict` is an SQL clause, such as "ON CONFLICT DO NOTHING".
     """
     if connection.vendor == "postgresql" and len(rows) >= _MIN_ROWS_FOR_COPY and not on_conflict:
-        _copy(model, names, rows)
+        copy_rows(model, names, rows)
         return len(rows)
     return sum(cursor.rowcount for cursor in _insert(model, names, rows, on_conflict))
 
@@ -85,7 +85,7 @@ def _insert(
             yield cursor
 
 
-def _copy(model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def copy_rows(model: type[models.Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Inserts with PostgreSQL's COPY, which is faster than INSERT for many rows."""
     target, defaults = _target_and_defaults(model, names)
     # Django does not convert the driver's errors from COPY to its own, such as IntegrityError.

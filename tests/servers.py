@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers on loopback.
+"""Throwaway PostgreSQL, PgBouncer and Redis servers on loopback.
 
 `python -m tests.servers COMMAND...` runs a command with TEST_DATABASE_URL naming such a PostgreSQL.
 """
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -62,10 +63,41 @@ class Postgres:
         subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
 
 
+def _wait_for(port):
+    for _ in range(200):
+        if is_listening(port):
+            return
+        time.sleep(0.05)
+    raise RuntimeError(f"No server started on port {port}")
+
+
+PGBOUNCER = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
+
+
+@contextmanager
+def pgbouncer(postgres):
+    """Gives the URL of a PgBouncer with default settings, but for its address and login."""
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="kace-pgbouncer-") as folder:
+        Path(folder).chmod(0o755)
+        (settings := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=kace\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+        )
+        with subprocess.Popen([PGBOUNCER, "--quiet", settings], user=postgres._user) as process:
+            try:
+                _wait_for(port)
+                yield postgres.url.replace(str(postgres.port), str(port))
+            finally:
+                process.kill()
+
+
 class Redis:
-    def __init__(self):
+    def __init__(self, certificate=None, key=None):
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.url = f"{'rediss' if certificate else 'redis'}://127.0.0.1:{self.port}/0"
+        tls = ["--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no"]
+        self._options = ["--port", *(["0", *tls, "--tls-port"] if certificate else []), str(self.port)]
 
     def __enter__(self):
         self.start()
@@ -75,13 +107,9 @@ class Redis:
         self.kill()
 
     def start(self):
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        command = ["redis-server", "--bind", "127.0.0.1", *self._options, "--save", ""]
         self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        for _ in range(200):
-            if is_listening(self.port):
-                return
-            time.sleep(0.05)
-        raise RuntimeError("Redis did not start")
+        _wait_for(self.port)
 
     def kill(self):
         self._process.kill()

@@ -1,6 +1,7 @@
 """Times every command once, each in a separate process."""
 
 import json
+import os
 import shlex
 import subprocess
 import time
@@ -60,6 +61,8 @@ LINES = (
     "solve 'Find the sum of all the integers from $11$ to $120$, both included.'"
     " --tree tree.json --base-url {url} --model simulated",
     "grade answers.jsonl",
+    "backup kace.backup",
+    "restore kace.backup",
 )
 # These run until they are stopped. `serve` starts a worker too, and crowd.py times it.
 _GROUPS = ("user", "endpoint", "dataset", "tree", "job")
@@ -88,9 +91,16 @@ def timings(workspace, url):
         if "{job}" in line:
             job = _job_for(line.split()[1], job)
         command = workspace.command(*shlex.split(line.format(url=url, job=job and job.pk)))
+        empty = {"KACE_HOME": str(workspace.folder / "restored"), "DATABASE_URL": ""}
+        environment = os.environ | (empty if line.startswith("restore") else {})
         start = time.perf_counter()
         done = subprocess.run(
-            command, cwd=workspace.folder, input="a long password\n", capture_output=True, text=True
+            command,
+            cwd=workspace.folder,
+            env=environment,
+            input="a long password\n",
+            capture_output=True,
+            text=True,
         )
         fault = f"exit {done.returncode}: {done.stderr[-300:]}" if done.returncode else ""
         first, *rest = line.split()

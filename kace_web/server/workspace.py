@@ -52,7 +52,8 @@ def _migrate_if_needed(command: str) -> None:
     if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
         return
     # A shared database may still be in use by older workers, so only these two commands migrate it.
-    if os.environ.get("DATABASE_URL") and command not in ("serve", "migrate"):
+    restoring_to_new = command == "restore" and not applied
+    if os.environ.get("DATABASE_URL") and command not in ("serve", "migrate") and not restoring_to_new:
         raise InvalidInput("The database needs migrating. Run `kace migrate` first.")
     if applied and connection.vendor == "sqlite":
         _back_up()

@@ -9,6 +9,7 @@ from kace_web.v1.chat_format import ApiError
 from kace_web.v1.live_solve import RETRY_AFTER, TooManySolves
 from solver.engine.llm.calls import EndpointError, Fault
 from solver.errors import InvalidInput
+from solver.storage import faults
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(str(error), 400, "content_filter", "messages")
         case EndpointError():
             return ApiError(f"The solver's endpoint failed. {error}", FAILED_DEPENDENCY, "endpoint_failed")
+    if cause := faults.cause_of(error):
+        return ApiError(cause, FAILED_DEPENDENCY, "database_failed")
     log.error("A solve failed", exc_info=error)
     message = "KACE had an internal error. Ask an admin to check the server's log."
     return ApiError(message, FAILED_DEPENDENCY, "internal_error")

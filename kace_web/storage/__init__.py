@@ -1,0 +1,1 @@
+"""Work on the whole database, across the apps: backups, sizes, deleting and pruning."""
