@@ -140,7 +140,7 @@ class Endpoint:
 
     @contextmanager
     def serving(self) -> Iterator[float]:
-        delay = self.options.latency * self.rng.uniform(0.5, 1.5)
+        delay = self.options.latency * self.rng.uniform(1 - self.options.jitter, 1 + self.options.jitter)
         self.first = self.first or time.monotonic()
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
@@ -197,6 +197,7 @@ def main() -> None:
     parser.add_argument("--recording", help="a .jsonl.gz file of recorded samples")
     parser.add_argument("--port", type=int, default=8901)
     parser.add_argument("--latency", type=float, default=0, help="mean seconds a reply takes")
+    parser.add_argument("--jitter", type=float, default=0.5, help="the share by which that time varies")
     parser.add_argument("--chunks", type=int, default=1, help="the pieces of a streamed reply")
     options = parser.parse_args()
 

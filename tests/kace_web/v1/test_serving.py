@@ -10,6 +10,7 @@ from cards.models import TreeRun
 from kace_web.accounts import tokens
 from kace_web.v1 import live_solve, serving
 from solver import endpoints
+from solver.engine.reading import CONTEXT_HEADING
 from solver.jobs import lifecycle
 from solver.models import Endpoint, Run
 from solver.standalone import load
@@ -132,3 +133,50 @@ def test_slow_solves_are_limited_kept_alive_and_stopped_when_their_clients_leave
     upstream.holding = False
     assert ask(client, "easy").kace["answer"] == "42"
     assert not any(b"Name the domain" in body for body in upstream.bodies)
+
+
+def test_a_slow_answer_keeps_its_connection_alive_and_a_late_failure_is_an_error_body(
+    client, upstream, monkeypatch
+):
+    monkeypatch.setattr(serving, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(serving, "HEARTBEAT_SECONDS", 0.01)
+
+    def slowly():
+        upstream.holding = True
+        with start(client, stream=False) as connection, connection.getresponse() as response:
+            assert (response.status, response.read(2)) == (200, b"\n\n")
+            assert response.headers["Content-Type"] == "application/json"
+            upstream.holding = False
+            return json.loads(response.read())
+
+    assert slowly()["kace"]["answer"] == "24"
+    upstream.status = 401
+    assert slowly()["error"]["code"] == "endpoint_failed"
+
+
+def test_other_messages_are_context_for_the_attempts_alone(client, upstream):
+    def prompts(*messages):
+        upstream.bodies.clear()
+        client.chat.completions.create(
+            model="contest@1", messages=[{"role": role, "content": content} for role, content in messages]
+        )
+        return [json.loads(body)["messages"] for body in upstream.bodies]
+
+    plain = prompts(("user", HARD))
+    assert prompts(("system", " "), ("user", HARD), ("assistant", "The answer is")) == plain
+    told = prompts(
+        ("developer", [{"type": "text", "text": "Use\x00 base ten."}]),
+        ("user", "Hello."),
+        ("assistant", None),
+        ("assistant", "Ask away."),
+        ("user", HARD),
+    )
+    context = f"{CONTEXT_HEADING}\nSystem: Use base ten.\n\nUser: Hello.\n\nAssistant: Ask away.\n\n"
+    assert told == [
+        [{"role": "user", "content": one["content"].replace("Problem:\n", context + "Problem:\n")}]
+        if not one["content"].startswith("Name the domain")
+        else [one]
+        for (one,) in plain
+    ]
+    with pytest.raises(openai.BadRequestError, match="text only"):
+        prompts(("user", [{"type": "image_url", "image_url": {"url": "x"}}]), ("user", HARD))

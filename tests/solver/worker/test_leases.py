@@ -91,3 +91,19 @@ def test_a_verdict_on_an_answer_that_was_corrected_meanwhile_is_not_kept(endpoin
     Problem.objects.filter(pk=claimed.problem_id).update(answer="99")
     traces.write("old", [result(claimed, claimed.answer)])
     assert leases.claim_traces("old", job.pk, run.pk, endpoint.pk, 1) == [claimed._replace(answer="99")]
+
+
+def test_web_processes_get_what_they_want_first_and_a_dead_one_gives_it_back(endpoint):
+    assert leases.share_slots("web", endpoint.pk, in_use=0, wanted=2) == 32
+    assert leases.share_slots("worker", endpoint.pk, in_use=0) == 0
+    assert leases.share_slots("web", endpoint.pk, in_use=2, wanted=2) == 2
+    assert leases.share_slots("worker", endpoint.pk, in_use=0) == 30
+    assert leases.share_slots("other web", endpoint.pk, in_use=0, wanted=500) == 0
+    assert leases.share_slots("worker", endpoint.pk, in_use=5) == 0
+    assert leases.share_slots("other web", endpoint.pk, in_use=0, wanted=500) == 25
+
+    leases.beat("worker")
+    Lease.objects.filter(worker="other web").update(renewed=timezone.now() - timedelta(seconds=16))
+    assert leases.share_slots("worker", endpoint.pk, in_use=5) == 30
+    leases.release_dead_workers()
+    assert set(Lease.objects.values_list("worker", flat=True)) == {"web", "worker"}
