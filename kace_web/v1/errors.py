@@ -38,7 +38,7 @@ def as_api_error(error: Exception) -> ApiError:
         return ApiError(cause, FAILED_DEPENDENCY, "database_failed")
     log.error("A solve failed", exc_info=error)
     message = "KACE had an internal error. Ask an admin to check the server's log."
-    return ApiError(message, FAILED_DEPENDENCY, "internal_error")
+    return ApiError(message, FAILED_DEPENDENCY, "solve_failed")
 
 
 def error_response(error: ApiError, **headers: str) -> HttpResponse:

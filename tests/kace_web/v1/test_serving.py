@@ -109,8 +109,9 @@ def test_a_failed_endpoint_is_an_error_that_the_client_does_not_repeat(client, u
     with pytest.raises(openai.APIStatusError, match="endpoint failed") as failed:
         ask(client.with_options(max_retries=2))
     assert (failed.value.status_code, len(upstream.bodies)) == (424, 2)
-    with pytest.raises(openai.APIError, match="endpoint failed"):
+    with pytest.raises(openai.APIError, match="endpoint failed") as failed:
         list(ask(client, stream=True))
+    assert (failed.value.type, failed.value.code) == ("solve_error", "endpoint_failed")
 
 
 def test_slow_solves_are_limited_kept_alive_and_stopped_when_their_clients_leave(
