@@ -21,6 +21,7 @@ from django.core.handlers.base import BaseHandler
 from django.http import HttpResponse, HttpResponseBase
 
 from kace_web.server.async_response import AsyncResponse, Message, Send, Writer, body_message, start_message
+from kace_web.server.pacing import pacing
 
 log = logging.getLogger(__name__)
 Receive = Callable[[], Awaitable[Message]]
@@ -46,6 +47,7 @@ class Application(BaseHandler):
         self._on_shutdown = on_shutdown
         self._page_threads = ThreadPoolExecutor(settings.KACE_WEB_THREADS, "page")
         self._v1_threads = ThreadPoolExecutor(_V1_THREADS, "v1")
+        self._free_v1_threads = asyncio.Semaphore(_V1_THREADS)
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -71,10 +73,12 @@ class Application(BaseHandler):
         # Once the body has been read, the only message left is that the client has gone.
         gone, outbox = asyncio.ensure_future(receive()), _Outbox()
         gone.add_done_callback(lambda _: outbox.close())
-        threads = self._v1_threads if scope["path"].startswith("/v1/") else self._page_threads
+        at_v1 = scope["path"].startswith("/v1/")
+        threads = self._v1_threads if at_v1 else self._page_threads
         try:
-            handled = asyncio.wrap_future(threads.submit(self._run_view, scope, body, outbox))
-            await outbox.send_until(handled, send)
+            async with pacing().turn_in(self._free_v1_threads) if at_v1 else pacing().page():
+                handled = asyncio.wrap_future(threads.submit(self._run_view, scope, body, outbox))
+                await outbox.send_until(handled, send)
             if (response := await handled) is not None:
                 body.close()
                 await _write(response, gone, send)

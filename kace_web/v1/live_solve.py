@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
 from cards.models import Tree
+from kace_web.server.pacing import pacing
 from solver import endpoints, prices
 from solver.engine import tree as engine
 from solver.engine.llm.arriving import ArrivingReplies
@@ -164,7 +165,7 @@ def _pool(endpoint: Endpoint) -> "LivePool":
     from solver.worker.live_pool import LivePool
 
     if endpoint.pk not in _pools:
-        _pools[endpoint.pk] = LivePool(endpoint)
+        _pools[endpoint.pk] = LivePool(endpoint, pacing().turn)
     _pools[endpoint.pk].endpoint = endpoint
     return _pools[endpoint.pk]
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from threading import Event
 from uuid import uuid4
@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from solver.engine.llm import background
+from solver.engine.llm.calls import Completion, Request
 from solver.engine.llm.client import Client
 from solver.engine.llm.rate_limiter import CallGroup, RateLimiter
 from solver.engine.llm.retries import Retrier
@@ -28,7 +29,8 @@ _WRITE_SECONDS = 0.5
 
 
 class LivePool(ConnectionPool):
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, before_sending: Callable[[], Awaitable[None]]) -> None:
+        self._before_sending = before_sending
         self._abandoned = Event()
         super().__init__(uuid4().hex, endpoint, Database("lease", self._abandoned))
         # One group for all solves, so that they are served in the order in which they came.
@@ -61,7 +63,11 @@ class LivePool(ConnectionPool):
         self._database.close()
 
     def _retrier(self, client: Client) -> Retrier:
-        return Retrier(client.send, self.limiter, background.OUTAGE_SECONDS)
+        async def send(request: Request) -> Completion:
+            await self._before_sending()
+            return await client.send(request)
+
+        return Retrier(send, self.limiter, background.OUTAGE_SECONDS)
 
     def _note_call(self) -> None:
         super()._note_call()
