@@ -10,7 +10,7 @@ from django.db.backends.signals import connection_created
 
 from cards.actors import Actor
 from cards.exchange import imports
-from kace_web.server import supervisor
+from kace_web.server.web import Server, listen
 from learner.job_kinds import JOB_KINDS
 from solver import endpoints
 from solver.models import Endpoint
@@ -108,7 +108,7 @@ def solver_endpoint(db, upstream):
 def server(transactional_db, settings):
     """The address of the app under the server of `kace serve`, which /v1 and the playground need."""
     settings.ALLOWED_HOSTS = ["127.0.0.1"]
-    listener, web, opened = supervisor.listen("127.0.0.1", 0), supervisor.web_server(), set()
+    listener, web, opened = listen("127.0.0.1", 0), Server(), set()
 
     def note(connection, **_):
         if threading.current_thread().name.startswith(("page", "v1", "requests")):

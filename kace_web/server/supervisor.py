@@ -2,30 +2,20 @@
 
 import gc
 import signal
-import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from django.conf import settings
 from django.db import connection
 from django.urls import reverse
 from django.utils.module_loading import import_string
 
-from kace_web.server.application import IDLE_SECONDS, Application
-from solver.errors import InvalidInput
-
-if TYPE_CHECKING:
-    import uvicorn
-
 DEFAULT_PORT = 8000
-_GRACE_SECONDS = 20
-_BACKLOG = 2048
-_OPEN_FILES = 10_240  # the most that macOS allows
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
@@ -87,52 +77,16 @@ def warm_up() -> None:
     gc.freeze()  # or each full collection walks every module, and stalls a request for 100 ms
 
 
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        listener = socket.create_server(address, family=family, backlog=_BACKLOG)
-    except (OSError, ValueError) as error:
-        raise InvalidInput(
-            f"Cannot listen on {host}:{port}: {error}. Choose another --port or --host."
-        ) from None
-    # Connections inherit it. Without it a body waits 40 ms for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-def web_server() -> "uvicorn.Server":
-    import uvicorn  # here, since most commands import this module only for `last_url`
-
-    from kace_web.v1 import serving
-
-    config = uvicorn.Config(
-        Application(on_shutdown=serving.shut_down),
-        interface="asgi3",
-        loop="asyncio",
-        http="h11",
-        ws="none",
-        lifespan="on",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        backlog=_BACKLOG,
-        h11_max_incomplete_event_size=1 << 18,
-        # Longer than clients keep an idle connection, or we would close one just as they reuse it.
-        timeout_keep_alive=IDLE_SECONDS,
-        timeout_graceful_shutdown=_GRACE_SECONDS,
-    )
-    return uvicorn.Server(config)
-
-
 def serve(host: str, port: int, greet: Callable[[str], None]) -> None:
     """`greet` gets the app's address once it is listening."""
+    from kace_web.server import web  # here, since most commands import this module only for `last_url`
+
     if host not in _EVERY_INTERFACE:
         settings.ALLOWED_HOSTS.append(host)
-    listener, server = listen(host, port), web_server()
+    listener, server = web.listen(host, port), web.Server()
     url = public_url(host, listener.getsockname()[1])
     (settings.KACE_HOME / "address").write_text(url)
-    _make_room_for_a_crowd()
+    web.make_room_for_a_crowd()
     warm_up()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     greet(url)
@@ -141,17 +95,3 @@ def serve(host: str, port: int, greet: Callable[[str], None]) -> None:
     # Once it has stopped, uvicorn raises the signal that stopped it.
     with nullcontext() if settings.KACE_BROKER_URL else ChildWorker(), suppress(KeyboardInterrupt):
         server.run([listener])
-
-
-def _make_room_for_a_crowd() -> None:
-    # A page gives up the GIL for every row that it reads, and would wait 5 ms for it behind a busy loop.
-    sys.setswitchinterval(0.0005)
-    gc.set_threshold(50_000)  # or the collector keeps walking over the solves that wait
-    if sys.platform != "win32":
-        import resource
-
-        # Each client and each model call is an open file, and the usual limit is 1,024 or 256.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-        if 0 <= soft < most:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))

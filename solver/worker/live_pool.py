@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from threading import Event
 from uuid import uuid4
 
@@ -99,8 +99,10 @@ class LivePool(ConnectionPool):
                     ):
                         await self._short.wait()
             self._called.clear()
+            with self._using_if_slow(self.limiter.slots):
+                self.limiter.resize(0)
+                await self._database.run(leases.release_slots, self._worker, self.endpoint.pk)
             self.limiter.resize(0)
-            await self._database.run(leases.release_slots, self._worker, self.endpoint.pk)
 
     async def _renew(self) -> None:
         limiter = self.limiter
@@ -110,9 +112,14 @@ class LivePool(ConnectionPool):
             return limiter.resize(self.endpoint.concurrency)
         if offer.is_recorded:
             return limiter.resize(offer.slots)
-        # While the database takes no writes, nobody else can take the free slots either.
-        anyway = asyncio.get_running_loop().call_later(_WRITE_SECONDS, limiter.resize, offer.slots)
-        try:
+        with self._using_if_slow(offer.slots):
             limiter.resize(await self._database.run(leases.share_slots, *asking))
+
+    @contextmanager
+    def _using_if_slow(self, slots: int) -> Iterator[None]:
+        """Around a write. While the database takes none, nobody else can take these slots either."""
+        timer = asyncio.get_running_loop().call_later(_WRITE_SECONDS, self.limiter.resize, slots)
+        try:
+            yield
         finally:
-            anyway.cancel()
+            timer.cancel()
