@@ -38,6 +38,7 @@ class Tree(models.Model):
         help_text="The version that it was forked from.",
     )
     changes = models.BigIntegerField(default=0, help_text="Counts writes, so readers can detect one.")
+    archived = models.DateTimeField(null=True, blank=True)
     created = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

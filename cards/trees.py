@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import Max
+from django.utils import timezone
 from pydantic import ValidationError
 
 from cards import settings_history
@@ -195,6 +196,15 @@ def _change_settings(tree: Tree, actor: Actor, wanted: dict[str, Any], reason: s
         "card_types": "card types",
     }
     log(tree, actor, "settings", f"changed the {', '.join(words.get(each, each) for each in changed)}")
+
+
+def set_archived(tree: Tree, archived: bool, actor: Actor) -> None:
+    """An archived tree leaves lists and menus. Its labels are still served."""
+    with locked(tree.pk) as current:
+        if bool(current.archived) != archived:
+            Tree.objects.filter(pk=tree.pk).update(archived=timezone.now() if archived else None)
+            log(current, actor, "settings", "archived the tree" if archived else "brought the tree back")
+    tree.refresh_from_db(fields=["archived"])
 
 
 def find(name: str) -> Tree:

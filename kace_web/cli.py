@@ -32,11 +32,12 @@ Learn and measure
   compare    Compare methods and versions on the same problems
   effects    Measure which cards help and which hurt
   reproduce  Run every arm that the paper measures
-  job        List, pause, resume and cancel jobs
+  job        List, pause, resume, cancel and delete jobs
 
 Keep the workspace
   backup     Write it all to one file, while KACE runs
   restore    Fill an empty workspace from a backup
+  storage    See what takes the space, and get some back
 
 Without a database
   solve      Solve one problem with an exported tree

@@ -9,7 +9,7 @@ from django.core.files.base import ContentFile
 
 from benchmarks.workspace.building import ADA, NAME
 from benchmarks.workspace.prose import Prose
-from benchmarks.workspace.timing import BULK, PAGE
+from benchmarks.workspace.timing import BULK, PAGE, START
 from cards import proposals, versions
 from cards.exchange import exports
 from cards.models import Tree, Version
@@ -28,7 +28,7 @@ class Action(NamedTuple):
 
 
 def actions(client, known):
-    for group in (_estimates, _decisions, _recomputed, _copies, _bulk_decisions):
+    for group in (_estimates, _decisions, _recomputed, _copies, _bulk_decisions, _storage):
         yield from group(client, known, Tree.objects.get(pk=known["trees"]))
 
 
@@ -105,6 +105,12 @@ def _copies(client, known, tree):
     )
     yield Action("import a tree", BULK, import_tree)
     yield Action("import 500 cards", BULK, import_cards)
+
+
+def _storage(client, known, tree):
+    form = {"days": 0, "replies": "on", "jobs": "on"}
+    yield Action("preview pruning and deleting", START, lambda: client.post("/storage/", form))
+    yield Action("archive a tree", PAGE, lambda: client.post(f"/trees/{tree.pk}/archive/"))
 
 
 def _bulk_decisions(client, known, tree):

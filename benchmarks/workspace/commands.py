@@ -61,11 +61,17 @@ LINES = (
     "solve 'Find the sum of all the integers from $11$ to $120$, both included.'"
     " --tree tree.json --base-url {url} --model simulated",
     "grade answers.jsonl",
+    "job delete {job}",
+    "tree archive forked",
+    "dataset archive demo --undo",
+    "storage sizes",
+    "storage clean --replies --jobs --days 0",
+    "storage compact",
     "backup kace.backup",
     "restore kace.backup",
 )
 # These run until they are stopped. `serve` starts a worker too, and crowd.py times it.
-_GROUPS = ("user", "endpoint", "dataset", "tree", "job")
+_GROUPS = ("user", "endpoint", "dataset", "tree", "job", "storage")
 _SERVERS = {"serve", "worker", "demo"}
 
 

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from kace_web.api import endpoints, users
+from kace_web.api import endpoints, storage, users
 from kace_web.api.cards import cards, proposals
 from kace_web.api.datasets import datasets, grading, importing, problems
 from kace_web.api.framework import errors, schema
@@ -12,6 +12,7 @@ from kace_web.api.trees import imports, trees, versions
 SUBJECTS = (
     *(endpoints, importing, datasets, grading, problems, trees, cards, imports, launches, jobs, rounds),
     *(methods, proposals, versions, runs, traces, comparisons, trials, effects, users),
+    storage,
 )
 
 urlpatterns = [

@@ -18,6 +18,7 @@ Curator = Annotated[str | None, Option(help="The endpoint that refines and check
 Classifier = Annotated[str | None, Option(help="The endpoint that names domains. Default: the solver.")]
 Embedder = Annotated[str | None, Option(help="The endpoint for the embedding method.")]
 Fresh = Annotated[bool, Option("--fresh", help="Draw new attempts instead of reusing stored ones.")]
+Unarchive = Annotated[bool, Option("--undo", help="Bring it back.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 EstimateOnly = Annotated[bool, Option("--estimate", help="Only show what it would cost.")]
 Pilot = Annotated[bool, Option("--pilot", help="Only solve 20 of the problems, whose replies are reused.")]

@@ -31,8 +31,8 @@ class Step(NamedTuple):
 
 
 def _steps(to_review: int | None) -> list[Step]:
-    tree = newest(Learning.objects.filter(tree__in=own_trees())) or newest(Tree.objects.all())
-    version, dataset = newest_version(), newest(Dataset.objects.all())
+    tree = newest(Learning.objects.filter(tree__in=own_trees())) or newest(Tree.objects.filter(archived=None))
+    version, dataset = newest_version(), newest(Dataset.objects.filter(archived=None))
 
     def url_for(name: str, pk: int | None) -> str:
         return reverse(name, args=[pk]) if pk else ""
@@ -100,7 +100,9 @@ def _next_step(steps: list[Step]) -> Step:
 
 @require_safe
 def dashboard(request: HttpRequest) -> HttpResponse:
-    pending = Proposal.objects.filter(tree__in=Tree.objects.all(), state=Proposal.State.PENDING)
+    pending = Proposal.objects.filter(
+        tree__in=Tree.objects.filter(archived=None), state=Proposal.State.PENDING
+    )
     counts = dict(pending.values_list("tree").annotate(Count("pk")))
     queues = [(tree, counts[tree.pk]) for tree in Tree.objects.filter(pk__in=counts).order_by("name")]
     steps, user = _steps(next(iter(counts), None)), user_of(request)

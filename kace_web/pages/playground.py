@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.template.loader import render_to_string
@@ -62,13 +63,15 @@ class AddToDatasetForm(forms.Form):
 
 @require_safe
 def playground(request: HttpRequest) -> HttpResponse:
-    tree = _chosen_tree(request.GET.get("tree", "")) or Tree.objects.order_by("-pk").first()
+    tree = _chosen_tree(request.GET.get("tree", "")) or Tree.objects.filter(archived=None).last()
     context: dict[str, Any] = {"tree": tree, "has_endpoints": Endpoint.objects.exists()}
     if tree:
         initial = {"endpoint": default_endpoint(tree), "version": request.GET.get("version")}
         context["form"] = SolveForm(tree, initial=initial)
-        context["trees"] = Tree.objects.order_by("name").only("name")
-        context["dataset_names"] = Dataset.objects.order_by("name").values_list("name", flat=True)
+        context["trees"] = Tree.objects.filter(Q(archived=None) | Q(pk=tree.pk)).order_by("name").only("name")
+        context["dataset_names"] = (
+            Dataset.objects.filter(archived=None).order_by("name").values_list("name", flat=True)
+        )
     return render(request, "playground/page.html", context)
 
 

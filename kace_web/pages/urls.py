@@ -1,4 +1,4 @@
-from kace_web.pages import dashboard, endpoints, health, playground
+from kace_web.pages import archiving, dashboard, endpoints, health, playground, storage
 from kace_web.pages.accounts import login, users
 from kace_web.pages.cards import browsing as cards
 from kace_web.pages.cards import editor
@@ -16,6 +16,7 @@ from kace_web.pages.trees import blocks, effects, exports, imports, settings, ve
 _MODULES = (
     *(dashboard, endpoints, health, playground, login, users),
     *(blocks, effects, exports, imports, settings, versions, editor, cards, queue, bulk, method, undo),
+    *(archiving, storage),
     *(dataset_imports, datasets, grading, problems),
     *(launch, trials, measuring, jobs, progress, comparisons, rounds, runs, traces),
 )

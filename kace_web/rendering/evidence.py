@@ -13,6 +13,7 @@ from solver.models import Attempt, Trace
 MAX_UNCUT_LENGTH = 2_400
 OPENING_LENGTH, ENDING_LENGTH = 600, 1_000
 AROUND_A_STEP = 160
+PRUNED_NOTICE = "This reply was pruned to make space. Its answer and verdict are kept."
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ def _votes(attempts: list[ShownAttempt]) -> list[Vote]:
 
 def reply_text(attempt: Attempt) -> str:
     """The reply without its thinking, or the thinking itself if the reply has nothing else."""
+    if attempt.pruned:
+        return PRUNED_NOTICE
     return split_thinking(attempt.reply.text)[1].strip() or attempt.reply.text
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from kace_web.server.home import data_home, secret_key_file
 from solver.errors import InvalidInput
-from solver.storage import faults
+from solver.storage import faults, files
 
 
 def prepare(command: str) -> None:
@@ -57,6 +57,8 @@ def _migrate_if_needed(command: str) -> None:
         raise InvalidInput("The database needs migrating. Run `kace migrate` first.")
     if applied and connection.vendor == "sqlite":
         _back_up()
+    elif connection.vendor == "sqlite":
+        files.compact()  # only a compacted file can give space back to the disk, and a new one takes no time
     if command != "migrate":
         call_command("migrate", verbosity=0, skip_checks=True)
 

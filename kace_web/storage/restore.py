@@ -24,6 +24,7 @@ from solver.encryption import cipher
 from solver.errors import Conflict, InvalidInput
 from solver.jobs import lifecycle
 from solver.models import Job
+from solver.storage import files
 from solver.worker import leases
 
 # Starting KACE fills these, so a workspace that has nothing else is empty.
@@ -46,12 +47,13 @@ def restore(path: Path) -> Restored:
         with _opened(path) as source, transaction.atomic():
             _check_empty()
             for model in _REPLACED:
-                model._default_manager.all().delete()
+                model._base_manager.all().delete()
             rows = sum(_copy(source, model) for model in all_models() if model not in LEFT_OUT)
             _set_counters(source)
             leases.release_dead_workers()
             # The first workspace may still be running them, and both would pay.
             paused = sum(lifecycle.pause(job, _PAUSED) for job in Job.objects.filter(state=Job.State.RUNNING))
+            transaction.on_commit(files.trim_log)
             return Restored(rows, paused, _unreadable_secrets(), _key_place(source))
     except (DataError, IntegrityError) as error:
         raise InvalidInput(
@@ -61,7 +63,7 @@ def restore(path: Path) -> Restored:
 
 def _check_empty() -> None:
     for model in all_models():
-        if model not in (*LEFT_OUT, *_REPLACED) and model._default_manager.exists():
+        if model not in (*LEFT_OUT, *_REPLACED) and model._base_manager.exists():
             raise Conflict(
                 f"This workspace is not empty: it has {model._meta.verbose_name_plural}. "
                 "Nothing was changed. Set KACE_HOME to a new folder, or DATABASE_URL to a new database."
@@ -155,7 +157,7 @@ def _unreadable_secrets() -> int:
     for model in all_models():
         for field in model._meta.concrete_fields:
             if field.name.startswith("encrypted_"):
-                for secret in filter(None, model._default_manager.values_list(field.name, flat=True)):
+                for secret in filter(None, model._base_manager.values_list(field.name, flat=True)):
                     try:
                         cipher().decrypt(secret)
                     except InvalidToken:

@@ -188,8 +188,9 @@ def _for_each(total: Sums, priced: bool) -> dict[str, float | None]:
 
 def _set_uses(run: Run) -> int | None:
     """How many evaluations have used this split, this one included."""
-    if own := Evaluation.objects.filter(run=run).first():
-        return Evaluation.objects.filter(dataset=own.dataset_id, split=own.split).count()
+    if own := Evaluation.objects.filter(run=run).select_related("dataset").first():
+        kept = Evaluation.objects.filter(dataset=own.dataset_id, split=own.split).count()
+        return kept + own.dataset.deleted_evaluations.get(own.split, 0)
     return None
 
 

@@ -12,6 +12,7 @@ from solver.engine.policy import EXITS
 from solver.engine.text import clean
 from solver.errors import InvalidInput
 from solver.models import Attempt, Run, Trace
+from solver.models.endpoints import PRUNED
 from solver.spreadsheets import csv_lines
 
 OUTCOMES = {
@@ -74,8 +75,9 @@ def jsonl(traces: QuerySet[Trace]) -> Iterator[str]:
     for rows in _batches(traces):
         attempts = defaultdict(list)
         found = Attempt.objects.filter(trace__in=[row["trace"] for row in rows]).order_by("trace", "number")
-        for trace, *values in found.values_list("trace", *_ATTEMPT_COLUMNS.values()):
-            attempts[trace].append(dict(zip(_ATTEMPT_COLUMNS, values, strict=True)))
+        for trace, key, *values in found.values_list("trace", "reply", *_ATTEMPT_COLUMNS.values()):
+            attempt = dict(zip(_ATTEMPT_COLUMNS, values, strict=True))
+            attempts[trace].append(attempt | {"pruned": key.startswith(PRUNED)})
         for row in rows:
             yield json.dumps({**row, "attempts": attempts[row["trace"]]}) + "\n"
 

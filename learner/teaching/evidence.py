@@ -146,7 +146,8 @@ def failure_of(trace: Trace, reading: Collection[int] | None = None) -> Failure 
     if not (problem := Problem.objects.teachable().filter(pk=trace.problem_id).first()):
         return None
     # Prefer attempts that marked their answer: a guessed one often ends unfinished working.
-    answered = trace.attempts.exclude(answer="").select_related("reply").defer("reply__thinking")
+    attempts = trace.attempts.exclude(answer="").select_related("reply").defer("reply__thinking")
+    answered = (attempt for attempt in attempts if not attempt.pruned)
     groups: dict[int | None, list[Attempt]] = {}
     for attempt in sorted(answered, key=lambda attempt: (attempt.guessed, len(attempt.reply.text))):
         if attempt.correct or reading is None or set(trace.cards.get(attempt.tier, ())) & set(reading):

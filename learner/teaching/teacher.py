@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from django.db.models.functions import Length
-
 from cards.models import Batch
 from learner.models import Diagnosis, Round
 from learner.plans import TEACHINGS, LearningPlan
@@ -47,9 +45,9 @@ def card_size(run: Run, plan: LearningPlan) -> int:
     if plan.card_size:
         return plan.card_size
     attempts = Attempt.objects.filter(trace__run=run).order_by("trace", "number")[:200]
-    sizes = attempts.annotate(size=Length("reply__text") + Length("reply__thinking")).values_list(
-        "size", flat=True
-    )
+    sizes = [
+        len(text) + len(thinking) for text, thinking in attempts.values_list("reply__text", "reply__thinking")
+    ]
     typical = statistics.median(sizes or [CARD_SIZE])
     return int(min(max(round(typical, -2), SHORTEST_CARD), CARD_SIZE))
 

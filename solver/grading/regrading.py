@@ -19,6 +19,7 @@ from solver.jobs import lifecycle
 from solver.jobs.caps import NO_CAPS, Caps
 from solver.jobs.tallies import Tally
 from solver.models import Attempt, Dataset, Job, Problem, Reply, Run, Trace
+from solver.models.endpoints import PRUNED
 
 if TYPE_CHECKING:
     from solver.worker.script import Script
@@ -179,13 +180,15 @@ def _load(problem_ids: Sequence[int]) -> list[_Answered]:
     attempts = Attempt.objects.filter(trace__problem__in=problem_ids).exclude(answer="")
     for problem, pk, answer, reply in attempts.values_list("trace__problem", "pk", "answer", "reply"):
         answered[problem].attempts.append((pk, answer))
-        answered[problem].reply_keys[answer] = reply
+        if not (reply.startswith(PRUNED) and answered[problem].reply_keys.get(answer)):
+            answered[problem].reply_keys[answer] = reply
     return list(answered.values())
 
 
 def _reply_texts(answered: _Answered) -> dict[str, str]:
     texts = dict(Reply.objects.filter(key__in=answered.reply_keys.values()).values_list("key", "text"))
-    return {answer: texts.get(key, "") for answer, key in answered.reply_keys.items()}
+    # Where every reply with an answer was pruned, the answer stands in for it.
+    return {answer: texts.get(key) or answer for answer, key in answered.reply_keys.items()}
 
 
 def _graded_by_kind(dataset: Dataset, answered: _Answered) -> Grades:

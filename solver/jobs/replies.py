@@ -1,7 +1,8 @@
 """Never pay twice: every reply is stored under a key, and looked up before any call."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from operator import itemgetter
 from typing import Any
 
 from django.db import connection, transaction
@@ -14,8 +15,10 @@ from solver.engine.text import digest
 from solver.jobs import caps
 from solver.models import Job, Reply, Run
 from solver.prices import Charge
+from solver.storage.compression import pack
 
 _FIELDS = tuple(item.name for item in fields(Completion))
+_COMPRESSED = ("text", "thinking")
 _CHAT_SETTINGS = ("id", "epoch", "temperature", "max_tokens", "reasoning_effort", "extra_body")
 _EMBEDDING_SETTINGS = ("id", "epoch", "embedding_model")
 # These are facts about a text rather than draws, so all repeats and seeds share them.
@@ -51,6 +54,13 @@ class PaidCall:
     spent: caps.Amount
     charge: Charge
     reserved: caps.Amount | None
+    row: list[Any] = field(init=False, default_factory=list)
+
+    def __post_init__(self) -> None:
+        # Here, and not in `store`, so that compressing never holds the database's lock.
+        if self.completion:
+            values = ((name, getattr(self.completion, name)) for name in _FIELDS)
+            self.row.extend(pack(value) if name in _COMPRESSED else value for name, value in values)
 
 
 @transaction.atomic
@@ -58,10 +68,10 @@ def store(worker: str, calls: Sequence[PaidCall]) -> list[Completion | None]:
     """Stores replies with what they cost. If another worker stored the same key first, returns its reply."""
     stamp = connection.ops.adapt_datetimefield_value(timezone.now())
     # In key order, so that two workers inserting the same keys cannot deadlock.
-    completions = sorted((call.completion for call in calls if call.completion), key=lambda reply: reply.key)
-    rows = [[*(getattr(completion, name) for name in _FIELDS), stamp] for completion in completions]
+    kept = sorted(((call.completion.key, call.row) for call in calls if call.completion), key=itemgetter(0))
+    rows = [[*row, stamp] for _, row in kept]
     added = insert_rows(Reply, (*_FIELDS, "created"), rows, "ON CONFLICT DO NOTHING")
-    earlier = stored(completion.key for completion in completions) if added < len(rows) else {}
+    earlier = stored(key for key, _ in kept) if added < len(rows) else {}
 
     for job_id in sorted({call.job_id for call in calls}):
         own = [call for call in calls if call.job_id == job_id]

@@ -2,8 +2,11 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from solver.engine.llm.calls import DEFAULT_TEMPERATURE, DEFAULT_TIMEOUT
+from solver.storage.compression import CompressedTextField
 
 MAX_CONCURRENCY = 2048
+# Starts the keys of the empty replies that attempts are left with when theirs are pruned.
+PRUNED = "pruned-"
 
 
 def _price() -> "models.FloatField[float | None, float | None]":
@@ -79,5 +82,5 @@ class Reply(models.Model):
     service_tier = models.TextField(null=True)
     cost = models.FloatField(null=True, help_text="What the server said that it charged.")
     created = models.DateTimeField()
-    text = models.TextField()
-    thinking = models.TextField(blank=True)
+    text = CompressedTextField()
+    thinking = CompressedTextField(blank=True)

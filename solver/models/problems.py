@@ -26,6 +26,8 @@ class Dataset(models.Model):
     judge = models.ForeignKey("solver.Endpoint", models.PROTECT, null=True, related_name="judged_datasets")
     webhook_url = models.CharField(max_length=500, blank=True)
     encrypted_webhook_secret = models.TextField(blank=True)
+    deleted_evaluations = models.JSONField(default=dict, help_text="How many there were, for each split.")
+    archived = models.DateTimeField(null=True, blank=True)
     created_by = models.CharField(max_length=150, blank=True)
     created = models.DateTimeField(auto_now_add=True)
 

@@ -3,7 +3,7 @@ from functools import lru_cache
 from django.db import models
 
 from solver.engine.tree import Card, Tree
-from solver.models.endpoints import Reply
+from solver.models.endpoints import PRUNED, Reply
 from solver.models.jobs import Job
 from solver.models.problems import Problem
 
@@ -142,7 +142,8 @@ class Attempt(models.Model):
     trace = models.ForeignKey(Trace, models.CASCADE, related_name="attempts", db_index=False)
     number = models.PositiveSmallIntegerField()
     tier = models.CharField(max_length=10, blank=True)
-    reply = models.ForeignKey(Reply, models.DO_NOTHING, related_name="+", db_index=False)
+    # An index would slow each attempt, and without one a constraint scans them all for each pruned reply.
+    reply = models.ForeignKey(Reply, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
     answer = models.TextField(blank=True, help_text="Empty when the attempt casts no vote.")
     guessed = models.BooleanField(default=False, help_text="The reply marked no answer as final.")
     correct = models.BooleanField(null=True, help_text="Null where it casts no vote, or is unscored.")
@@ -154,3 +155,7 @@ class Attempt(models.Model):
     class Meta:
         ordering = ["number"]
         constraints = [models.UniqueConstraint(fields=["trace", "number"], name="one_attempt_each")]
+
+    @property
+    def pruned(self) -> bool:
+        return self.reply_id.startswith(PRUNED)

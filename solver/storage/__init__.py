@@ -1,1 +1,1 @@
-"""The database as a store: whether it can be written, and how replies are compressed."""
+"""The database as a store: whether it can be written, its files, and how replies are compressed."""

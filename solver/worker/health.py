@@ -4,11 +4,11 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db import Error, connection, transaction
+from django.db import Error, transaction
 from django.db.models.functions import Now
 
 from solver.models import Worker
-from solver.storage import faults
+from solver.storage import faults, files
 
 _PROBE_MILLISECONDS = 500
 
@@ -32,18 +32,11 @@ def health() -> Health:
 
 
 def _fault_of_a_write() -> str:
-    sqlite = connection.vendor == "sqlite"
-    with connection.cursor() as cursor:
-        try:
-            if sqlite:
-                cursor.execute(f"PRAGMA busy_timeout={_PROBE_MILLISECONDS}")
-            with transaction.atomic():
-                Worker.objects.create(pk="probe", heartbeat=Now()).delete()
-        except Error as error:
-            if cause := faults.cause_of(error):
-                return cause
-            raise
-        finally:
-            if sqlite:
-                cursor.execute(f"PRAGMA busy_timeout={1000 * connection.settings_dict['OPTIONS']['timeout']}")
+    try:
+        with files.waiting_at_most(_PROBE_MILLISECONDS), transaction.atomic():
+            Worker.objects.create(pk="probe", heartbeat=Now()).delete()
+    except Error as error:
+        if cause := faults.cause_of(error):
+            return cause
+        raise
     return ""

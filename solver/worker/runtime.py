@@ -15,6 +15,7 @@ from django.conf import settings
 
 from solver.jobs import runs
 from solver.models import Job
+from solver.storage import files
 from solver.worker import leases
 from solver.worker.database import Database
 from solver.worker.gateway import Gateway
@@ -122,6 +123,7 @@ class Runtime:
                 steady_since = loop.time()
             if loop.time() - steady_since > lease / 3:
                 await self._heartbeat.run(leases.release_dead_workers)
+            await self._heartbeat.run(files.trim_log)
             await asyncio.sleep(lease / 5)
 
     async def _stop(self, grace: float) -> None:

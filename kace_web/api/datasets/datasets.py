@@ -34,7 +34,7 @@ class DatasetSerializer(Row):
 
     class Meta:
         model = Dataset
-        fields = ["id", "name", "source", "sizes", "created_by", "created"]
+        fields = ["id", "name", "source", "sizes", "created_by", "created", "archived"]
 
     @classmethod
     def load(cls, ids: Sequence[int]) -> list[Any]:

@@ -35,6 +35,7 @@ class AttemptSerializer(Row):
     correct = s.BooleanField(allow_null=True, help_text="Null if the attempt gave no answer.")
     text = s.CharField(source="reply.text")
     thinking = s.CharField(source="reply.thinking")
+    pruned = s.BooleanField(help_text="The reply was removed to make space, so its texts are empty.")
     finish = s.CharField(source="reply.finish")
     model = s.CharField(source="reply.model", help_text="The name that the server reported.")
     input_tokens = s.IntegerField(source="reply.input_tokens", allow_null=True)
@@ -44,7 +45,7 @@ class AttemptSerializer(Row):
         model = Attempt
         fields = [
             *("number", "tier", "answer", "correct", "reason", "guessed", "group", "finish", "model"),
-            *("input_tokens", "output_tokens", "text", "thinking"),
+            *("input_tokens", "output_tokens", "text", "thinking", "pruned"),
         ]
 
 

@@ -47,7 +47,7 @@ class TreeSerializer(Row):
         fields = [
             *("id", "name", "description", "domains", "budget", "method", "trust_labels", "instructions"),
             *("reminder", "task", "answer_kind", "card_types"),
-            *("origin", "card_count", "pending_count", "latest_version", "revision", "created"),
+            *("origin", "card_count", "pending_count", "latest_version", "revision", "created", "archived"),
         ]
 
     @classmethod

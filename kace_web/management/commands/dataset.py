@@ -1,4 +1,4 @@
-"""The `kace dataset` commands: import, sources, undo, export, list, split, duplicates, presets and delete."""
+"""The `kace dataset` commands: import, sources, undo, export, list, split, duplicates, archive and more."""
 
 import json
 import sys
@@ -13,7 +13,8 @@ from typer import Argument, Option
 
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow_regrading
-from solver.datasets import browsing, splitting, undoing
+from kace_web.management.options import Unarchive
+from solver.datasets import archiving, browsing, splitting, undoing
 from solver.datasets.exporting import export_lines
 from solver.datasets.imports import hub
 from solver.datasets.imports.importing import Imported, Preview, checked, import_files, preview
@@ -178,6 +179,12 @@ class Command(KaceCommand):
             raise InvalidInput(f"{output} cannot be written: {error.strerror}.") from error
         with target as file:
             file.writelines(line.encode() for line in lines)
+
+    @command()
+    def archive(self, name: str, undo: Unarchive = False) -> None:
+        """Take a dataset out of the pages' lists and menus."""
+        archiving.set_archived(dataset := find(name), not undo)
+        print(f"{dataset.name} is {'in use' if undo else 'archived'}.")
 
     @command(name="list")
     def list_(self, as_json: AsJson = False) -> None:

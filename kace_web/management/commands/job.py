@@ -8,6 +8,7 @@ from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow, say
 from kace_web.management.results import show_result
+from kace_web.storage import deleting
 from learner.teaching import rounds
 from solver.errors import Conflict, NotFound
 from solver.jobs import lifecycle
@@ -18,7 +19,7 @@ Number = Annotated[int, Argument(min=1, max=2**62, help="The job's number, from 
 
 
 class Command(KaceCommand):
-    help = "List, pause, resume and cancel jobs."
+    help = "List, pause, resume, cancel and delete jobs."
 
     @command("list")
     def list_jobs(self) -> None:
@@ -52,6 +53,11 @@ class Command(KaceCommand):
     def cancel(self, number: Number) -> None:
         """End a job. Its replies are kept."""
         lifecycle.cancel(_find(number), ACTOR)
+
+    @command()
+    def delete(self, number: Number) -> None:
+        """Delete a job that has ended, with its results, unless it is evidence. Its replies stay."""
+        deleting.delete_job(_find(number))
 
     @command()
     def retry(self, number: Number) -> None:

@@ -12,6 +12,7 @@ from cards import trees, versions
 from cards.actors import Actor
 from cards.exchange import exports, imports, playbooks
 from cards.models import Label, Proposal, Tree, Version
+from kace_web.management import options
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
 from learner.teaching import task_suggestion
@@ -99,6 +100,12 @@ class Command(KaceCommand):
         _report("Froze", versions.freeze(tree, COMMAND_ACTOR, note), as_json)
         if pending := tree.proposals.filter(state=Proposal.State.PENDING).count():
             print(f"Pending proposals left out of this version: {pending:,}.", file=sys.stderr)
+
+    @command()
+    def archive(self, name: Name, undo: options.Unarchive = False) -> None:
+        """Take a tree out of the pages' lists and menus. Its labels are still served."""
+        trees.set_archived(tree := trees.find(name), not undo, COMMAND_ACTOR)
+        print(f"{tree.name} is {'in use' if undo else 'archived'}.")
 
     @command(name="list")
     def list_trees(self, as_json: AsJson = False) -> None:

@@ -52,10 +52,13 @@ class SplitForm(forms.Form):
 
 def dataset_list(request: HttpRequest) -> HttpResponse:
     uploads.remove_abandoned()
-    page = Paginator(Dataset.objects.order_by("name"), 100).get_page(request.GET.get("page"))
+    archived = "archived" in request.GET
+    listed = Dataset.objects.filter(archived__isnull=not archived).order_by("name")
+    page = Paginator(listed, 100).get_page(request.GET.get("page"))
     contents = browsing.contents()
     rows = [(dataset, contents.get(dataset.pk)) for dataset in page]
-    return render(request, "datasets/list.html", {"page": page, "rows": rows})
+    shelf = {"archived": archived, "archived_count": Dataset.objects.exclude(archived=None).count()}
+    return render(request, "datasets/list.html", {"page": page, "rows": rows, **shelf})
 
 
 def dataset_detail(request: HttpRequest, pk: int) -> HttpResponse:

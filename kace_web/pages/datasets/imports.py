@@ -214,7 +214,7 @@ def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
         "rare_columns": [form[role] for role in rare],
         "preview": found,
         "has_errors": any(parsed.error for parsed in parsed_files),
-        "names": Dataset.objects.order_by("name").values_list("name", flat=True),
+        "names": Dataset.objects.filter(archived=None).order_by("name").values_list("name", flat=True),
     }
     return render(request, "datasets/preview.html", context)
 

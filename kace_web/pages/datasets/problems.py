@@ -79,7 +79,7 @@ def problem_new(request: HttpRequest) -> HttpResponse:
             problem = editing.add_problem(name, NewProblem(**fields), actor=user_of(request).username)
             messages.success(request, "The problem is added.")
             return redirect("problem_detail", problem.pk)
-    names = Dataset.objects.order_by("name").values_list("name", flat=True)
+    names = Dataset.objects.filter(archived=None).order_by("name").values_list("name", flat=True)
     return render(request, "datasets/problem_new.html", {"form": form, "names": names})
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
@@ -10,7 +11,7 @@ from django.views.decorators.http import require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from cards.models import Card, Tree, TreeRun
-from kace_web.rendering.evidence import ShownAttempt, evidence_of
+from kace_web.rendering.evidence import PRUNED_NOTICE, ShownAttempt, evidence_of
 from solver.engine import tree as engine
 from solver.engine.answers import split_thinking
 from solver.engine.policy import reading_of
@@ -49,7 +50,7 @@ def trace_detail(request: HttpRequest, pk: int) -> HttpResponse:
             for section in tiers
         ],
         "tree": tree,
-        "trees": Tree.objects.order_by("name").only("name"),
+        "trees": Tree.objects.filter(Q(archived=None) | Q(pk=tree or 0)).order_by("name").only("name"),
         "previous": siblings.filter(pk__lt=pk).last(),
         "next": siblings.filter(pk__gt=pk).first(),
     }
@@ -77,7 +78,7 @@ def trace_prompt(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def trace_reply(request: HttpRequest, pk: int) -> HttpResponse:
     attempt = get_object_or_404(Attempt.objects.select_related("reply"), pk=pk)
-    thinking, text, _ = split_thinking(attempt.reply.text)
+    thinking, text, _ = split_thinking(PRUNED_NOTICE if attempt.pruned else attempt.reply.text)
     context = {"attempt": attempt, "text": text.strip(), "thinking": attempt.reply.thinking + thinking}
     return render(request, "traces/reply.html", context)
 

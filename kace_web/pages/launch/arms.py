@@ -73,7 +73,7 @@ class MeasuringForm(LaunchForm):
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
         version = number_in(request.GET, "version") or number_in(request.GET, "version_1") or newest_version()
         trees = Tree.objects.filter(versions=version or 0)
-        dataset = default_dataset(Split.TEST, trees) or newest(Dataset.objects.all())
+        dataset = default_dataset(Split.TEST, trees) or newest(Dataset.objects.filter(archived=None))
         return super().defaults(request) | {"dataset": dataset}
 
     def selection(self) -> Selection:

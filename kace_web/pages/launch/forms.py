@@ -1,10 +1,11 @@
 """What every launch form has. The forms only read the request: the rules are in learner/ and solver/."""
 
+import re
 from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
-from django.db.models import Exists, Model, OuterRef, QuerySet
+from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 
@@ -18,6 +19,8 @@ from solver.jobs.estimates import Estimate
 from solver.models import Dataset, Endpoint, Job, Problem
 
 CAPS = ("max_calls", "max_tokens", "max_cost")
+
+_IN_USE = {Tree: Q(archived=None), Dataset: Q(archived=None), Version: Q(tree__archived=None)}
 
 
 class CapsForm(forms.Form):
@@ -64,8 +67,8 @@ def newest(rows: QuerySet[Any]) -> int | None:
 
 
 def own_trees() -> QuerySet[Tree]:
-    """A reproduction's trees are nobody's default."""
-    return Tree.objects.exclude(learning__job__kind=REPRODUCTION.name)
+    """A reproduction's trees are nobody's default, and nor are archived ones."""
+    return Tree.objects.filter(archived=None).exclude(learning__job__kind=REPRODUCTION.name)
 
 
 def newest_version() -> int | None:
@@ -74,7 +77,7 @@ def newest_version() -> int | None:
 
 def datasets_with(split: str) -> QuerySet[Dataset]:
     problems = Problem.objects.filter(dataset=OuterRef("pk"), split=split)
-    return Dataset.objects.filter(Exists(problems)).order_by("name")
+    return Dataset.objects.filter(Exists(problems), archived=None).order_by("name")
 
 
 def default_dataset(split: str, trees: QuerySet[Tree]) -> int | None:
@@ -113,6 +116,16 @@ class LaunchForm(CapsForm):
             for name, field in self.fields.items()
             if name in request.GET
         }
+        self._leave_out_archived()
+
+    def _leave_out_archived(self) -> None:
+        """But for one that is chosen already, as by a link from its own page."""
+        for name, field in self.fields.items():
+            rows = getattr(field, "queryset", None)
+            if rows is not None and rows.model in _IN_USE:
+                value = str(self[name].value())
+                chosen = int(value) if re.fullmatch(r"[0-9]{1,18}", value) else 0
+                field.queryset = rows.filter(_IN_USE[rows.model] | Q(pk=chosen))  # type: ignore[attr-defined]
 
     def extend(self, request: HttpRequest) -> None:
         """Adds the fields that depend on the request."""

@@ -76,7 +76,10 @@ def tree_import(request: HttpRequest) -> HttpResponse:
         except InvalidInput as error:
             form.add_error(None, str(error))
             if isinstance(error, imports.CardsOnly):
-                context |= {"cards_only": True, "trees": Tree.objects.order_by("-pk")[:_TREES_OFFERED]}
+                context |= {
+                    "cards_only": True,
+                    "trees": Tree.objects.filter(archived=None).order_by("-pk")[:_TREES_OFFERED],
+                }
         else:
             if notice:
                 messages.warning(request, f"{notice} It is imported as a new, changed tree.")

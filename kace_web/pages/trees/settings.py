@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Count, Max, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -111,14 +111,22 @@ def _for_each_tree(rows: QuerySet[Any], value: Any) -> Subquery:
 
 @require_safe
 def tree_list(request: HttpRequest) -> HttpResponse:
-    listed = Tree.objects.order_by("name").annotate(
-        card_count=_for_each_tree(Card.objects.filter(current__active=True), Count("pk")),
-        pending=_for_each_tree(Proposal.objects.filter(state=Proposal.State.PENDING), Count("pk")),
-        newest=_for_each_tree(Version.objects.all(), Max("number")),
+    archived = "archived" in request.GET
+    listed = (
+        Tree.objects.filter(archived__isnull=not archived)
+        .order_by("name")
+        .annotate(
+            card_count=_for_each_tree(Card.objects.filter(current__active=True), Count("pk")),
+            pending=_for_each_tree(Proposal.objects.filter(state=Proposal.State.PENDING), Count("pk")),
+            newest=_for_each_tree(Version.objects.all(), Max("number")),
+        )
     )
-    return render(
-        request, "trees/list.html", {"page": Paginator(listed, 50).get_page(request.GET.get("page"))}
-    )
+    context = {
+        "page": Paginator(listed, 50).get_page(request.GET.get("page")),
+        "archived": archived,
+        "archived_count": Tree.objects.exclude(archived=None).count(),
+    }
+    return render(request, "trees/list.html", context)
 
 
 @requires(Role.REVIEWER)
@@ -148,7 +156,9 @@ def tree_new(request: HttpRequest) -> HttpResponse:
         "form": form,
         "presets": {label: "\n".join(names) for label, names in presets.items()},
         "dataset": dataset,
-        "datasets": Dataset.objects.order_by("name").only("name"),
+        "datasets": Dataset.objects.filter(Q(archived=None) | Q(pk=number_in(request.GET, "dataset") or 0))
+        .order_by("name")
+        .only("name"),
         "suggested": suggested,
         "endpoints": Endpoint.objects.order_by("name").only("name"),
     }
