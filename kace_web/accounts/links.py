@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from kace_web.accounts.users import check_active, create_user, needs_setup, set_password
+from kace_web.accounts.users import check_active, create_user, needs_setup, reset_password, set_password
 from kace_web.models import Link, Role, User
 from solver.engine.text import digest
 from solver.errors import NotFound
@@ -27,9 +27,9 @@ def login_path(user: User) -> str:
 
 @transaction.atomic
 def password_path(user: User) -> str:
-    """A link at which the user chooses a password. The old password, sessions and links stop working."""
+    """A link at which the user chooses a password. The old one is reset at once."""
     check_active(user)
-    set_password(user, None)
+    reset_password(user, None)
     return _new_link(Link.Purpose.PASSWORD, user)
 
 

@@ -56,6 +56,14 @@ def set_password(user: User, password: str | None) -> None:
 
 
 @transaction.atomic
+def reset_password(user: User, password: str | None) -> None:
+    """Replaces a lost or leaked password. Whoever knew it may have made API tokens, so they end too."""
+    if user.has_usable_password():
+        _revoke_tokens(user)
+    set_password(user, password)
+
+
+@transaction.atomic
 def set_role(user: User, role: str) -> None:
     if _checked_role(role) != Role.ADMIN:
         _check_not_last_admin(user)
@@ -69,11 +77,15 @@ def set_active(user: User, active: bool) -> None:
     if not active:
         _check_not_last_admin(user)
         user.links.all().delete()
-        user.tokens.filter(revoked=None).update(revoked=timezone.now())
+        _revoke_tokens(user)
     if user.is_active != active:
         _end_sessions(user)
     user.is_active = active
     user.save(update_fields=["is_active"])
+
+
+def _revoke_tokens(user: User) -> None:
+    user.tokens.filter(revoked=None).update(revoked=timezone.now())
 
 
 def _end_sessions(user: User) -> None:

@@ -124,7 +124,7 @@ def change_user(request: Request, pk: int, body: Data) -> User:
 def renew_link(request: Request, pk: int) -> Data:
     """Make a new link at which the user chooses a password.
 
-    The old password and the user's browser sessions stop working at once. Tokens keep working.
+    The user's browser sessions end at once. If they had a password, it and their API tokens stop working.
     """
     user = find(User, pk)
     return _invitation(request, user, links.password_path(user))

@@ -15,6 +15,12 @@ window.kace = {};
 
   kace.within = (root, selector) => [...(root.matches(selector) ? [root] : []), ...root.querySelectorAll(selector)];
 
+  // Not a shortcut: typing in a field, a key with Ctrl, Meta or Alt, or any key while a dialog is open.
+  kace.isShortcut = (event) =>
+    !(event.ctrlKey || event.metaKey || event.altKey) &&
+    !event.target.closest("input:not([type=checkbox]), textarea, select")?.checkVisibility() &&
+    !document.querySelector("dialog[open]");
+
   kace.toast = (text, level = "success") => {
     const shelf = document.getElementById("toasts");
     if ([...shelf.children].some((toast) => toast.textContent === text)) return;

@@ -6,12 +6,6 @@
     wanted.find(Boolean)?.focus();
   };
 
-  // Not a shortcut: typing in a field, a key with Ctrl, Meta or Alt, or any key while a dialog is open.
-  kace.isShortcut = (event) =>
-    !(event.ctrlKey || event.metaKey || event.altKey) &&
-    !event.target.closest("input:not([type=checkbox]), textarea, select")?.checkVisibility() &&
-    !document.querySelector("dialog[open]");
-
   document.addEventListener("click", ({ target }) => {
     const opener = target.closest("[data-open]");
     if (opener) kace.openSheet(document.getElementById(opener.dataset.open));

@@ -48,6 +48,8 @@
       setRunning(null, "Stopped.");
     }
   });
+  const source = document.getElementById("show-source");
+  document.addEventListener("keydown", (event) => event.key === "v" && kace.isShortcut(event) && source.click());
   stop.addEventListener("click", () => running?.abort());
   form.elements.problem.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();

@@ -6,7 +6,7 @@ import typer
 from django_typer.management import command
 
 from kace_web.accounts import links, tokens
-from kace_web.accounts.users import create_user, find_user, set_password
+from kace_web.accounts.users import create_user, find_user, reset_password
 from kace_web.management.base import KaceCommand
 from kace_web.models import User
 from kace_web.server.supervisor import last_url
@@ -34,14 +34,18 @@ class Command(KaceCommand):
 
     @command()
     def password(self, name: Name, password_stdin: FromStdin = False) -> None:
-        """Set a user's password. With none, end the old one and print a link at which they choose one."""
+        """Reset a user's password and revoke their API tokens. With no password, print a link to set one."""
         user = find_user(name)
         password = _read_password(password_stdin)
+        live = user.tokens.filter(revoked=None)
+        before = live.count()
         if password is None:
             _print_link(user)
         else:
-            set_password(user, password)
+            reset_password(user, password)
             print(f"Changed the password of {user.username}.")
+        if live.count() < before:
+            print("Their API tokens are revoked. `kace user token` makes a new one.", file=sys.stderr)
 
     @command()
     def token(

@@ -74,12 +74,21 @@ def test_a_login_link_works_once_and_expires(client, users):
 
 def test_deactivating_closes_every_way_in(client_for, users):
     user, viewer = users["viewer"], client_for("viewer")
-    token, link = tokens.create_token(user, "ci"), links.password_path(user)
+    link, token = links.password_path(user), tokens.create_token(user, "ci")
     client_for("admin").post(f"/users/{user.pk}/deactivate/")
     assert not logged_in(viewer)
     assert tokens.user_for_token(token) is None
     assert Client().get(link).status_code == 404
     assert "do not match" in Client().post("/login/", {"username": "viewer", "password": PASSWORD}).text
+
+
+def test_a_reset_revokes_the_tokens_of_the_old_password(client_for, users):
+    people = [users["viewer"], create_user("program", "viewer"), users["reviewer"]]
+    raw, admin = [tokens.create_token(each) for each in people], client_for("admin")
+    for person in people[:2]:
+        admin.post(f"/users/{person.pk}/link/")
+    assert client_for("reviewer").post("/account/", {"current": PASSWORD, **NEW}).status_code == 302
+    assert [tokens.user_for_token(each) for each in raw] == [None, *people[1:]]
 
 
 def test_the_last_admin_who_can_log_in_stays(users):

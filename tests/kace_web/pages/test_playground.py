@@ -25,6 +25,11 @@ def test_a_reviewer_watches_a_solve_stops_one_and_keeps_the_problem(
     page.click("#solve")
     for words in ("Reads 2 cards for number theory", "Count divisors", "3 of 3 votes"):
         expect(page.locator("#step-tier-MS")).to_contain_text(words)
+    source = page.locator("#step-problem pre")
+    expect(source).to_be_hidden()
+    page.keyboard.press("v")
+    expect(source).to_be_visible()
+    assert source.text_content() == HARD
     page.get_by_role("button", name="Add to the dataset").click()
     expect(page.locator("#outcome")).to_contain_text("Added to playground")
     assert list(Problem.objects.values_list("text", "answer", "split")) == [(HARD, "24", "train")]
