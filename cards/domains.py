@@ -33,7 +33,7 @@ def clean_domains(names: Sequence[str]) -> list[str]:
 
 
 def current(tree: Tree) -> list[Domain]:
-    return list(tree.domains.filter(retired=False))
+    return [domain for domain in tree.domains.all() if not domain.retired]
 
 
 def add(tree: Tree, name: str, actor: Actor) -> Domain:

@@ -178,6 +178,11 @@ class Measurement(models.Model):
     def run_ids(self) -> list[int]:
         return [run for each in self.experiments for pair in each["pairs"] for run in pair["runs"]]
 
+    @property
+    def step_prefix(self) -> str:
+        """Its runs' steps start with this."""
+        return f"effects-{self.pk}-"
+
 
 class CardEffect(models.Model):
     """What showing a card, or making a proposed change, does to the accuracy of one attempt."""

@@ -64,7 +64,7 @@ class BudgetUsage:
             .values_list("tier", "domain__name")
             .annotate(Sum("size"))
         )
-        domains = tree.domains.filter(retired=False).values_list("name", flat=True)
+        domains = [domain.name for domain in tree.domains.all() if not domain.retired]
         placed = [(Block(tier, domain or engine.ANY_DOMAIN), size) for tier, domain, size in sums]
         return cls(domains, tree.budget, placed, tree.method)
 

@@ -1,10 +1,11 @@
 """The checks on a proposal. Autopilot accepts only a proposal that passes them all."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
 from django.db import models
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When, prefetch_related_objects
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact, IsNull
 
@@ -102,6 +103,16 @@ def _earlier_in_group() -> QuerySet[Proposal]:
 
 _WRITES_TEXT = Q(action__in=[Action.ADD, Action.EDIT])
 _STALE = Q(base__isnull=False) & ~Q(base=F("card__current"))
+_DUPLICATE_FOR: dict[str, str] = {
+    Action.ADD: "duplicate",
+    Action.EDIT: "duplicate",
+    Action.RELOCATE: "read_there",
+}
+
+
+def _deltas(action: str, block: Block, size: int, old: tuple[Block, int] | None) -> SizeDeltas:
+    """`old` is the place and size of the active revision that it replaces."""
+    return [(block, 0 if action == Action.DEPRECATE else size), *([(old[0], -old[1])] if old else [])]
 
 
 def _size_deltas(proposals: QuerySet[Proposal]) -> dict[int, SizeDeltas]:
@@ -110,9 +121,11 @@ def _size_deltas(proposals: QuerySet[Proposal]) -> dict[int, SizeDeltas]:
         "base__active", "base__tier", "base__domain__name", "base__size",
     )  # fmt: skip
     return {
-        pk: (
-            (Block(tier, domain or ANY_DOMAIN), 0 if action == Action.DEPRECATE else size),
-            *([(Block(old_tier, old_domain or ANY_DOMAIN), -old_size)] if was_active else []),
+        pk: _deltas(
+            action,
+            Block(tier, domain or ANY_DOMAIN),
+            size,
+            (Block(old_tier, old_domain or ANY_DOMAIN), old_size) if was_active else None,
         )
         for pk, action, tier, domain, size, was_active, old_tier, old_domain, old_size in rows
     }
@@ -154,39 +167,46 @@ def failing(tree: Tree, check: str | None = None) -> Q:
     return Q(faults__has_key=check)
 
 
-def flags(proposals: QuerySet[Proposal], usage: BudgetUsage) -> dict[int, list[Flag]]:
+def _related_ids(pending: list[Proposal]) -> dict[int, dict[str, int]]:
+    """For each proposal, the ids of what it repeats. A subquery is slow to build, so none is made in vain."""
+    actions, wanted = {each.action for each in pending}, {}
+    if actions & {Action.ADD, Action.EDIT}:
+        wanted["duplicate"] = _duplicate_cards().order_by("-active")
+    if Action.RELOCATE in actions:
+        wanted["read_there"] = _duplicates_read_there()
+    if Action.ADD in actions:
+        wanted["rejected"] = _rejected_duplicates()
+    if any(each.group for each in pending):
+        wanted["ahead"] = _earlier_in_group().order_by("pk")
+    firsts = {name: models.Subquery(found.values("pk")[:1]) for name, found in wanted.items()}
+    rows = Proposal.objects.filter(pk__in=[each.pk for each in pending]).values("pk", **firsts)
+    return {row["pk"]: row for row in rows}
+
+
+def flags(proposals: Iterable[Proposal], usage: BudgetUsage) -> dict[int, list[Flag]]:
     """Every check that each pending proposal fails now, in a fixed number of queries."""
-    pending = proposals.filter(state=State.PENDING)
-    rows = list(
-        pending.select_related("same_card__current")
-        .select_related("base", "card__current")
-        .annotate(
-            duplicate=Case(
-                When(
-                    _WRITES_TEXT,
-                    then=models.Subquery(_duplicate_cards().order_by("-active").values("pk")[:1]),
-                ),
-                When(action=Action.RELOCATE, then=models.Subquery(_duplicates_read_there().values("pk")[:1])),
-            ),
-            rejected_duplicate=models.Subquery(_rejected_duplicates().values("pk")[:1]),
-            ahead=models.Subquery(_earlier_in_group().order_by("pk").values("pk")[:1]),
-        )
-    )
-    duplicates = Revision.objects.select_related("card", "domain").in_bulk(
-        {row.duplicate for row in rows} - {None}
-    )
-    others = Proposal.objects.in_bulk(
-        {pk for row in rows for pk in (row.rejected_duplicate, row.ahead) if pk}
-    )
-    deltas_by_id = _size_deltas(pending)
+    rows = [each for each in proposals if each.pending]
+    prefetch_related_objects(rows, "domain")
+    prefetch_related_objects([row for row in rows if row.card_id], "base__domain", "card__current")
+    prefetch_related_objects([row for row in rows if row.same_card_id], "same_card__current")
+    related = _related_ids(rows)
+
+    def named(*names: str) -> set[int]:
+        return {pk for ids in related.values() for name in names if (pk := ids.get(name))}
+
+    revisions, proposal_ids = named("duplicate", "read_there"), named("rejected", "ahead")
+    duplicates = Revision.objects.select_related("card", "domain").in_bulk(revisions)
+    others = Proposal.objects.in_bulk(proposal_ids)
     found: dict[int, list[Flag]] = {}
     for row in rows:
         own = found[row.pk] = [Flag(Check(check), reason) for check, reason in row.faults.items()]
-        if row.duplicate:
-            own.append(_duplicate_of_card(duplicates[row.duplicate]))
-        elif row.rejected_duplicate and row.action == Action.ADD:
-            own.append(_duplicate_of_rejected(others[row.rejected_duplicate]))
-        if size := usage.overflow(deltas_by_id.get(row.pk, ())):
+        ids = related[row.pk]
+        if duplicate := ids.get(_DUPLICATE_FOR.get(row.action, "")):
+            own.append(_duplicate_of_card(duplicates[duplicate]))
+        elif row.action == Action.ADD and ids["rejected"]:
+            own.append(_duplicate_of_rejected(others[ids["rejected"]]))
+        old = (row.base.block, row.base.size) if row.base and row.base.active else None
+        if size := usage.overflow(_deltas(row.action, row.block, row.size, old)):
             own.append(Flag(Check.BUDGET, str(size)))
         if row.card and row.base and row.base != row.card.current:
             reason = (
@@ -197,11 +217,9 @@ def flags(proposals: QuerySet[Proposal], usage: BudgetUsage) -> dict[int, list[F
         if row.same_card and not row.same_card.latest.withdrawn:
             reason = f"It says the same as card {row.same_card.number}, “{row.same_card.latest.title}”."
             own.append(Flag(Check.SAME, reason, card_id=row.same_card_id))
-        elif row.ahead:
-            reason = (
-                f"It says the same as the {others[row.ahead].state} proposal “{others[row.ahead].title}”."
-            )
-            own.append(Flag(Check.SAME, reason, proposal_id=row.ahead))
+        elif ahead := others.get(ids.get("ahead", 0)):
+            reason = f"It says the same as the {ahead.state} proposal “{ahead.title}”."
+            own.append(Flag(Check.SAME, reason, proposal_id=ahead.pk))
         own.sort(key=lambda flag: list(Check).index(flag.check))
     return found
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from cards.checks.active_words import active_words
 from cards.models import CardFields, Proposal, Revision, Tree
 
 if TYPE_CHECKING:
@@ -74,10 +75,12 @@ class Similar(NamedTuple):
 
 
 def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, count: int = 3) -> list[Similar]:
-    active = Revision.objects.filter(current_of__tree=tree, active=True).exclude(card=except_card or 0)
     bits = int.from_bytes(text.word_bits)
-    texts = active.values_list("pk", "word_bits")
-    scores = {pk: overlap(bits, int.from_bytes(other)) for pk, other in texts}
+    scores = {
+        revision: overlap(bits, other)
+        for card, (revision, other) in active_words(tree).items()
+        if card != except_card
+    }
     best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= MIN_OVERLAP_SHOWN]
     found = Revision.objects.select_related("card", "domain").in_bulk(best)
     return [Similar(found[pk], scores[pk]) for pk in best]

@@ -3,7 +3,10 @@
 from typing import Any
 
 from django import forms
+from django.http import HttpRequest
 from django.forms.renderers import TemplatesSetting
+
+from kace_web.rendering.widgets import WRITERS
 
 
 class StyledField(forms.BoundField):
@@ -26,3 +29,8 @@ class Renderer(TemplatesSetting):
     form_template_name = "parts/form.html"
     field_template_name = "parts/field.html"
     bound_field_class = StyledField
+
+    def render(self, template_name: str, context: dict[str, Any], request: HttpRequest | None = None) -> str:
+        if write := WRITERS.get(template_name):
+            return write(context["widget"])
+        return super().render(template_name, context, request)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
+from cards import domains
 from cards.models import Proposal, Tree
 from cards.proposals import Draft
 from cards.proposals.decisions import result_of
@@ -61,7 +62,7 @@ class Fingerprints:
 
     def __init__(self, tree: Tree) -> None:
         self._method = tree.method
-        self._domains = dict(tree.domains.filter(retired=False).values_list("name", "pk"))
+        self._domains = {domain.name: domain.pk for domain in domains.current(tree)}
 
     def of(self, before: Draft | None, after: Draft | None) -> str:
         return digest(

@@ -225,6 +225,6 @@ def _start_runs(
             # A seed for each run, since two that show the same cards must not share their replies.
             own_seed = seed + 1000 * number + place
             plan = runs.RunPlan(title, content, method, subset.problems, subset.repeats, own_seed, options)
-            pair.append(runs.start(measurement.job, f"effects-{measurement.pk}-{number}-{place}", plan).pk)
+            pair.append(runs.start(measurement.job, f"{measurement.step_prefix}{number}-{place}", plan).pk)
         pairs.append({"on": subset.on, "runs": pair})
     return {"block": name, "pairs": pairs}

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet, Sum
 from django.db.models.functions import Coalesce
 
 from cards.checks import flagging
@@ -19,6 +19,7 @@ from solver import endpoints
 from solver.bulk import chunks
 from solver.engine.text import digest
 from solver.engine.tree import ANY_DOMAIN
+from solver.models import Run
 
 FINDINGS = ("hurts", "not needed", "helps", "cannot tell")
 _FIGURES = ("value", "low", "high", "verdict", "pairs", "fixed", "broken", "by_block")
@@ -60,6 +61,19 @@ def of_proposals(tree: Tree, proposals: QuerySet[Proposal]) -> dict[int, CardEff
     return effects
 
 
+def of_proposal(tree: Tree, proposal: Proposal) -> CardEffect | None:
+    """As `of_proposals`, in fewer queries."""
+    own = _standing(tree).filter(proposal=proposal).select_related("measurement")
+    effect = own.defer("measurement__experiments").last()
+    if not effect or not _still_describes(effect, proposal, Fingerprints(tree)):
+        return None
+    if _conclude_outdated([effect.measurement]):
+        effect = own.last()
+    if effect:
+        effect.proposal = proposal
+    return effect
+
+
 def _still_describes(effect: CardEffect, proposal: Proposal, fingerprints: Fingerprints) -> bool:
     if proposal.pending:
         change = Change.of_proposal(proposal)
@@ -92,24 +106,31 @@ def _standing(tree: Tree) -> QuerySet[CardEffect]:
 
 
 def _up_to_date(effects: QuerySet[CardEffect]) -> list[CardEffect]:
-    """Works out again those whose answers were corrected, or whose failed attempts were retried."""
-    measurements = list(Measurement.objects.filter(pk__in=effects.values("measurement")))
+    measurements = list(Measurement.objects.filter(pk__in=effects.values("measurement")).defer("experiments"))
     if not measurements:
         return []
-    stamps = reports.stamps([run for each in measurements for run in each.run_ids])
-    for measurement in measurements:
-        if measurement.graded != _graded(measurement, stamps):
-            conclude(measurement)
+    _conclude_outdated(measurements)
     return list(effects.select_related("proposal").defer("proposal__body", "proposal__word_bits"))
 
 
-def _graded(measurement: Measurement, stamps: dict[int, str | None]) -> str:
-    return digest([stamps[run] for run in measurement.run_ids])
+def _conclude_outdated(measurements: Iterable[Measurement]) -> bool:
+    """Works out again those whose answers were corrected, or whose failed attempts were retried."""
+    outdated = [each for each in measurements if each.graded != _graded(each)]
+    for measurement in outdated:
+        conclude(measurement)
+    return bool(outdated)
+
+
+def _graded(measurement: Measurement) -> str:
+    """Changes whenever its outcomes may have. Summed in the database, since there are thousands of runs."""
+    runs = Run.objects.filter(job=measurement.job_id, step__startswith=measurement.step_prefix)
+    complete = runs.filter(total__lte=F("solved") + F("failed"))
+    return digest(complete.aggregate(Sum("solved"), Sum("recounts")))
 
 
 def conclude(measurement: Measurement) -> None:
     """Works out the effects from the attempts as they are graded now, and flags the harmful proposals."""
-    graded = _graded(measurement, reports.stamps(measurement.run_ids))
+    graded = _graded(measurement)
     effects = list(measurement.effects.select_related("proposal"))
     harms = {effect.pk: effect.harm for effect in effects}
     _estimate(effects, measurement)

@@ -59,7 +59,7 @@ def reserve_tree(tree: Tree, job: Job) -> None:
 
 
 def waiting_round(tree: Tree) -> Round | None:
-    return tree.rounds.filter(phase__in=_REVIEWED, job__state=Job.State.WAITING).select_related("job").first()
+    return tree.rounds.filter(phase__in=_REVIEWED, job__state=Job.State.WAITING).first()
 
 
 def continue_round(round_: Round, actor: str) -> None:

@@ -159,7 +159,9 @@ def recount(problem_ids: Iterable[int]) -> None:
             counts = run.traces.aggregate(**states)
             if counts["solved"] != run.solved:
                 counts["card_reads"] = _card_reads(run)
-            Run.objects.filter(pk=run.pk).update(**counts, tally=Tally.counted(run).as_json(), report=None)
+            Run.objects.filter(pk=run.pk).update(
+                **counts, tally=Tally.counted(run).as_json(), report=None, recounts=run.recounts + 1
+            )
 
 
 def _card_reads(run: Run) -> dict[str, int]:

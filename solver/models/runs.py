@@ -46,6 +46,7 @@ class Run(models.Model):
     tally = models.JSONField(default=dict, help_text="Sums over solved traces, by exit tier and domain.")
     card_reads = models.JSONField(default=dict, help_text='Traces that read each card, under "c<number>".')
     report = models.JSONField(null=True, help_text="Statistics of the finished run. Regrading clears it.")
+    recounts = models.PositiveIntegerField(default=0, help_text="How often regrading has changed its sums.")
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:

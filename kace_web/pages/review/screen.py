@@ -1,10 +1,10 @@
 """What the review screen shows for one proposal."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from django.db.models import Count, Max, Min, Q, prefetch_related_objects
 from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 
@@ -20,7 +20,6 @@ from kace_web.accounts.roles import Role, user_of
 from kace_web.pages.cards.forms import CardForm, actor_of, domain_names
 from kace_web.pages.review.filters import QueueFilter
 from learner.measuring import effects, trial_results
-from learner.models import Round
 from learner.teaching import method_proposals, rounds
 from solver.engine.reading import Block
 from solver.engine.tree import CARD_TIERS
@@ -36,6 +35,8 @@ REASONS = (
     "The card is better as it is",
 )
 SAME_SHOWN, TRACES_SHOWN, SKIPS_KEPT = 6, 12, 1000
+# More than there are people who review one tree at once.
+CANDIDATES = 100
 
 
 class Queue:
@@ -45,21 +46,29 @@ class Queue:
         self.tree, self.session, self.user = tree, request.session, user_of(request)
         self.others: list[str] = []
         self.filter = QueueFilter(tree, request.GET)
-        self.ids = list(self.filter.proposals().values_list("pk", flat=True))
-        self.skipped = set(self.session.get("skipped", [])) & set(self.ids)
+        self.pending = self.filter.proposals().values_list("pk", flat=True)
+
+    @property
+    def _skipped(self) -> list[int]:
+        return self.session.get("skipped", [])
 
     def skip(self, pk: int) -> None:
-        self.session["skipped"] = [*self.session.get("skipped", []), pk][-SKIPS_KEPT:]
-        self.skipped |= {pk} & set(self.ids)
+        self.session["skipped"] = [*self._skipped, pk][-SKIPS_KEPT:]
+
+    def skipped(self) -> set[int]:
+        return set(self.pending.filter(pk__in=self._skipped))
 
     def forget_skips(self) -> None:
-        self.session["skipped"] = [pk for pk in self.session.get("skipped", []) if pk not in self.skipped]
-        self.skipped = set()
+        here = self.skipped()
+        self.session["skipped"] = [pk for pk in self._skipped if pk not in here]
 
     def after(self, pk: int) -> int | None:
         """Opens the next proposal that was not skipped, and if possible that nobody else has open."""
-        split = bisect_right(self.ids, pk)
-        return self.open(each for each in self.ids[split:] + self.ids[:split] if each not in self.skipped)
+        offered = self.pending.exclude(pk__in=self._skipped)
+        candidates = list(offered.filter(pk__gt=pk)[:CANDIDATES])
+        if len(candidates) < CANDIDATES:
+            candidates += offered.filter(pk__lte=pk)[:CANDIDATES]
+        return self.open(candidates)
 
     def open(self, candidates: Iterable[int]) -> int | None:
         if not self.user.has_role(Role.REVIEWER):
@@ -71,12 +80,15 @@ class Queue:
         return reverse("review", args=[self.tree.pk], query=self.filter.chosen | ({"at": pk} if pk else {}))
 
     def navigation(self, pk: int) -> dict[str, int | None]:
-        before, after = bisect_left(self.ids, pk), bisect_right(self.ids, pk)
-        return {
-            "previous": self.ids[before - 1] if before else None,
-            "next": self.ids[after] if after < len(self.ids) else None,
-            "position": after if after > before else None,
-        }
+        earlier = Q(pk__lt=pk)
+        found = self.pending.aggregate(
+            left=Count("pk"),
+            before=Count("pk", filter=earlier),
+            previous=Max("pk", filter=earlier),
+            here=Count("pk", filter=Q(pk=pk)),
+            next=Min("pk", filter=Q(pk__gt=pk)),
+        )
+        return found | {"position": found["before"] + 1 if found["here"] else None}
 
 
 def presence_note(proposal: Proposal, others: list[str]) -> str:
@@ -91,10 +103,14 @@ def reason_in(data: QueryDict) -> str:
 
 
 def waiting_context(tree: Tree) -> dict[str, Any]:
-    waiting = rounds.waiting_round(tree)
-    undecided = waiting and tree.proposals.filter(state="pending", batch__round_number=waiting.number).count()
-    undecided = waiting and (undecided or 0) + method_proposals.pending(tree).filter(round=waiting).count()
-    return {"waiting": waiting, "undecided": undecided}
+    """What waits for review: in all, and in the round that has stopped for it."""
+    cards, waiting = tree.proposals.filter(state=Proposal.State.PENDING), rounds.waiting_round(tree)
+    method_rounds = list(method_proposals.pending(tree).values_list("round", flat=True))
+    context = {"waiting": waiting, "pending_count": cards.count() + len(method_rounds)}
+    if waiting:
+        own = cards.filter(batch__in=tree.batches.filter(round_number=waiting.number))
+        context["undecided"] = own.count() + method_rounds.count(waiting.pk)
+    return context
 
 
 def undo_context(request: HttpRequest, tree: Tree) -> dict[str, Any]:
@@ -112,17 +128,17 @@ def place_grid(tree: Tree) -> dict[str, Any]:
 
 def screen_context(request: HttpRequest, queue: Queue, pk: int | None) -> dict[str, Any]:
     tree = queue.tree
+    prefetch_related_objects([tree], "domains")
     context = {
         "tree": tree,
         "tab": "review",
         "queue": queue,
         **undo_context(request, tree),
+        **queue.navigation(pk or 0),
         **waiting_context(tree),
     }
     if proposal := tree.proposals.select_related("domain", "batch").filter(pk=pk or 0).first():
-        context |= (
-            queue.navigation(proposal.pk) | _proposal_context(tree, proposal) | _evidence_context(proposal)
-        )
+        context |= _proposal_context(tree, proposal) | _evidence_context(proposal)
         context["presence"] = presence_note(proposal, queue.others)
     return context
 
@@ -141,10 +157,12 @@ def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
         "before": Draft.of(before) if before and proposal.action != Proposal.Action.ADD else None,
         "draft": draft,
         "similar": similar_cards(tree, proposal, except_card=proposal.card_id),
-        "trials": trial_results.up_to_date(proposal.trials.order_by("-pk")),
-        "effect": effects.of_proposals(tree, tree.proposals.filter(pk=proposal.pk)).get(proposal.pk),
-        "round": proposal.batch
-        and Round.objects.filter(tree=tree, number=proposal.batch.round_number or 0).first(),
+        "trials": trial_results.up_to_date(proposal.trials.order_by("-pk"))
+        if proposal.trials.exists()
+        else [],
+        "effect": effects.of_proposal(tree, proposal),
+        "round_id": proposal.batch
+        and tree.rounds.filter(number=proposal.batch.round_number or 0).values_list("pk", flat=True).first(),
     }
     if not proposal.pending:
         together = proposal.decision.proposals.filter(direct=False).count() if proposal.decision else 0
@@ -153,7 +171,7 @@ def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
     deltas = [(current.block, -current.size)] if current and current.active else []
     if proposal.action != Proposal.Action.DEPRECATE:
         deltas.append((Block(draft.tier, draft.domain), len(draft.text)))
-    flags = flagging.flags(Proposal.objects.filter(pk=proposal.pk), usage).get(proposal.pk, [])
+    flags = flagging.flags([proposal], usage)[proposal.pk]
     same = flagging.same_proposals(proposal)
     same_count = same.count()
     return context | {
@@ -185,6 +203,7 @@ def _editor_context(tree: Tree, proposal: Proposal, draft: Draft) -> dict[str, A
 
 
 def _evidence_context(proposal: Proposal) -> dict[str, Any]:
-    ids = list(proposal.traces.order_by("pk").values_list("pk", flat=True))
+    links = Proposal.traces.through.objects.filter(proposal=proposal)
+    ids = sorted(links.values_list("trace", flat=True))
     first = Trace.objects.select_related("problem__dataset").get(pk=ids[0]) if ids else None
     return {"trace": first, "trace_ids": ids[:TRACES_SHOWN], "trace_count": len(ids)}
