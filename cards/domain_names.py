@@ -3,7 +3,16 @@
 from datetime import datetime
 from functools import cached_property
 
+from django.db.models import QuerySet
+
 from cards.models import Domain, Tree
+from solver.prepared import prepared
+
+
+@prepared
+def all_domains(tree_id: int) -> QuerySet[Domain]:
+    """In their order, and with the retired ones."""
+    return Domain.objects.filter(tree=tree_id)
 
 
 class DomainNames:
@@ -12,7 +21,7 @@ class DomainNames:
 
     @cached_property
     def _rows(self) -> list[Domain]:
-        rows = {domain.pk: domain for domain in self._tree.domains.all()}
+        rows = {domain.pk: domain for domain in all_domains(self._tree.pk)}
         for domain in rows.values():
             domain.successor = rows.get(domain.successor_id or 0)
         return list(rows.values())

@@ -7,6 +7,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from cards.actors import Actor
+from cards.domain_names import all_domains
 from cards.history import locked, log
 from cards.models import Domain, Proposal, Tree
 from cards.proposals.changesets import change_set
@@ -33,7 +34,7 @@ def clean_domains(names: Sequence[str]) -> list[str]:
 
 
 def current(tree: Tree) -> list[Domain]:
-    return [domain for domain in tree.domains.all() if not domain.retired]
+    return [domain for domain in all_domains(tree.pk) if not domain.retired]
 
 
 def add(tree: Tree, name: str, actor: Actor) -> Domain:

@@ -5,14 +5,20 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from cards.actors import Actor
 from cards.models import Card, Event, Tree
 from solver.engine.text import clean
 from solver.errors import InvalidInput
+from solver.prepared import prepared
 
 MAX_NOTE = 10_000
+
+
+@prepared
+def _tree(pk: int) -> QuerySet[Tree]:
+    return Tree.objects.filter(pk=pk)
 
 
 @contextmanager
@@ -20,7 +26,7 @@ def locked(tree_id: int) -> Iterator[Tree]:
     """Opens a transaction that holds the tree's write lock, and yields the reloaded tree."""
     with transaction.atomic():
         Tree.objects.filter(pk=tree_id).update(changes=F("changes") + 1)
-        yield Tree.objects.get(pk=tree_id)
+        yield _tree(tree_id)[0]
 
 
 def clean_note(text: str, what: str) -> str:

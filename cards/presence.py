@@ -1,12 +1,14 @@
 """Who has which proposal open, so that reviewers who work at once are given different ones."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from cards.models import Tree
+from cards.models import Presence, Tree
+from solver.prepared import prepared
 
 # An open page renews its presence several times within this.
 LIFETIME = timedelta(seconds=60)
@@ -19,10 +21,8 @@ def enter(tree: Tree, name: str, candidates: Iterable[int]) -> tuple[int | None,
     """
     now = timezone.now()
     with transaction.atomic():
-        # Two people who ask at once take turns. This is no change to the tree, so `locked` would be too much.
-        Tree.objects.select_for_update(no_key=True).filter(pk=tree.pk).exists()
-        others = tree.presences.filter(seen__gt=now - LIFETIME).exclude(name=name)
-        present = list(others.order_by("name").values_list("proposal", "name"))
+        _take_turns(tree.pk)
+        present = [(pk, other) for pk, other, seen in _others(tree.pk, name) if seen > now - LIFETIME]
         taken, chosen = {pk for pk, _ in present}, None
         for pk in candidates:
             chosen = chosen or pk
@@ -32,3 +32,15 @@ def enter(tree: Tree, name: str, candidates: Iterable[int]) -> tuple[int | None,
         if chosen and not tree.presences.filter(name=name).update(proposal=chosen, seen=now):
             tree.presences.create(name=name, proposal_id=chosen, seen=now)
     return chosen, [other for pk, other in present if pk == chosen]
+
+
+@prepared
+def _take_turns(tree_id: int) -> QuerySet[Tree, tuple[int]]:
+    """For two people who ask at once. This is no change to the tree, so `locked` would be too much."""
+    return Tree.objects.select_for_update(no_key=True).filter(pk=tree_id).values_list("pk")
+
+
+@prepared
+def _others(tree_id: int, name: str) -> QuerySet[Presence, tuple[int, str, datetime]]:
+    others = Presence.objects.filter(tree=tree_id).exclude(name=name)
+    return others.order_by("name").values_list("proposal", "name", "seen")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from django.db.models import Sum
-
-from cards.models import Revision, Tree
+from cards.checks.active_cards import active_cards
+from cards.domain_names import all_domains
+from cards.models import Tree
 from solver.engine import tree as engine
 from solver.engine.policy import reading_of
 from solver.engine.reading import Block, Reading
@@ -59,14 +59,10 @@ class BudgetUsage:
 
     @classmethod
     def of(cls, tree: Tree) -> Self:
-        sums = (
-            Revision.objects.filter(current_of__tree=tree, active=True)
-            .values_list("tier", "domain__name")
-            .annotate(Sum("size"))
-        )
-        domains = [domain.name for domain in tree.domains.all() if not domain.retired]
-        placed = [(Block(tier, domain or engine.ANY_DOMAIN), size) for tier, domain, size in sums]
-        return cls(domains, tree.budget, placed, tree.method)
+        sizes, domains = active_cards(tree).sizes, all_domains(tree.pk)
+        names = {None: engine.ANY_DOMAIN} | {domain.pk: domain.name for domain in domains}
+        placed = [(Block(tier, names[domain]), size) for (tier, domain), size in sizes.items()]
+        return cls([each.name for each in domains if not each.retired], tree.budget, placed, tree.method)
 
     def showing(self, place: Block) -> list[Block]:
         """The blocks that show a card at this place."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from django.db import models
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When, prefetch_related_objects
@@ -17,6 +17,7 @@ from solver.engine.reading import Block
 from solver.engine.text import clean, shorten
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, UNIVERSAL
 from solver.errors import InvalidInput
+from solver.prepared import prepared
 
 LONG_CARD = 2_000
 LONG_TITLE = 150
@@ -167,20 +168,17 @@ def failing(tree: Tree, check: str | None = None) -> Q:
     return Q(faults__has_key=check)
 
 
-def _related_ids(pending: list[Proposal]) -> dict[int, dict[str, int]]:
-    """For each proposal, the ids of what it repeats. A subquery is slow to build, so none is made in vain."""
-    actions, wanted = {each.action for each in pending}, {}
-    if actions & {Action.ADD, Action.EDIT}:
-        wanted["duplicate"] = _duplicate_cards().order_by("-active")
-    if Action.RELOCATE in actions:
-        wanted["read_there"] = _duplicates_read_there()
-    if Action.ADD in actions:
-        wanted["rejected"] = _rejected_duplicates()
-    if any(each.group for each in pending):
-        wanted["ahead"] = _earlier_in_group().order_by("pk")
+@prepared
+def _repeated(*ids: int) -> QuerySet[Proposal, Any]:
+    """For each proposal, the ids of what it repeats."""
+    wanted = {
+        "duplicate": _duplicate_cards().order_by("-active"),
+        "read_there": _duplicates_read_there(),
+        "rejected": _rejected_duplicates(),
+        "ahead": _earlier_in_group().order_by("pk"),
+    }
     firsts = {name: models.Subquery(found.values("pk")[:1]) for name, found in wanted.items()}
-    rows = Proposal.objects.filter(pk__in=[each.pk for each in pending]).values("pk", **firsts)
-    return {row["pk"]: row for row in rows}
+    return Proposal.objects.filter(pk__in=ids).values("pk", **firsts)
 
 
 def flags(proposals: Iterable[Proposal], usage: BudgetUsage) -> dict[int, list[Flag]]:
@@ -189,10 +187,10 @@ def flags(proposals: Iterable[Proposal], usage: BudgetUsage) -> dict[int, list[F
     prefetch_related_objects(rows, "domain")
     prefetch_related_objects([row for row in rows if row.card_id], "base__domain", "card__current")
     prefetch_related_objects([row for row in rows if row.same_card_id], "same_card__current")
-    related = _related_ids(rows)
+    related = {ids["pk"]: ids for ids in _repeated(*(row.pk for row in rows))}
 
     def named(*names: str) -> set[int]:
-        return {pk for ids in related.values() for name in names if (pk := ids.get(name))}
+        return {pk for ids in related.values() for name in names if (pk := ids[name])}
 
     revisions, proposal_ids = named("duplicate", "read_there"), named("rejected", "ahead")
     duplicates = Revision.objects.select_related("card", "domain").in_bulk(revisions)
@@ -217,7 +215,7 @@ def flags(proposals: Iterable[Proposal], usage: BudgetUsage) -> dict[int, list[F
         if row.same_card and not row.same_card.latest.withdrawn:
             reason = f"It says the same as card {row.same_card.number}, “{row.same_card.latest.title}”."
             own.append(Flag(Check.SAME, reason, card_id=row.same_card_id))
-        elif ahead := others.get(ids.get("ahead", 0)):
+        elif ahead := others.get(ids["ahead"]):
             reason = f"It says the same as the {ahead.state} proposal “{ahead.title}”."
             own.append(Flag(Check.SAME, reason, proposal_id=ahead.pk))
         own.sort(key=lambda flag: list(Check).index(flag.check))

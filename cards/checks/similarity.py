@@ -8,8 +8,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from cards.checks.active_words import active_words
+from django.db.models import QuerySet
+
+from cards.checks.active_cards import active_cards
 from cards.models import CardFields, Proposal, Revision, Tree
+from solver.prepared import prepared
 
 if TYPE_CHECKING:
     from cards.checks.word_index import WordIndex
@@ -76,11 +79,13 @@ class Similar(NamedTuple):
 
 def similar_cards(tree: Tree, text: CardFields, *, except_card: int | None, count: int = 3) -> list[Similar]:
     bits = int.from_bytes(text.word_bits)
-    scores = {
-        revision: overlap(bits, other)
-        for card, (revision, other) in active_words(tree).items()
-        if card != except_card
-    }
+    others = (card for pk, card in active_cards(tree).by_id.items() if pk != except_card)
+    scores = {card.revision: overlap(bits, card.word_bits) for card in others}
     best = [pk for pk in heapq.nlargest(count, scores, scores.__getitem__) if scores[pk] >= MIN_OVERLAP_SHOWN]
-    found = Revision.objects.select_related("card", "domain").in_bulk(best)
+    found = {revision.pk: revision for revision in _revisions(*best)}
     return [Similar(found[pk], scores[pk]) for pk in best]
+
+
+@prepared
+def _revisions(*ids: int) -> QuerySet[Revision]:
+    return Revision.objects.select_related("card", "domain").filter(pk__in=ids)

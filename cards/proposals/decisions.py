@@ -15,6 +15,7 @@ from cards.proposals.changesets import ChangeSet, change_set
 from cards.proposals.drafts import Draft
 from solver.bulk import insert_objects
 from solver.errors import Conflict, InvalidInput
+from solver.prepared import prepared
 
 Action, State, Kind = Proposal.Action, Proposal.State, Decision.Kind
 
@@ -54,7 +55,7 @@ def accept(
     """
     draft = draft.cleaned() if draft else None
     with change_set(proposal.tree_id, actor, Kind.DIRECT if proposal.direct else Kind.ACCEPTED) as changes:
-        fresh = _reload(changes.tree, [proposal.pk]).get()
+        fresh = _reload_one(proposal.tree_id, proposal.pk)[0]
         if (done := fresh.result) and fresh.decided_by == actor.name and draft in (None, Draft.of(done)):
             return done
         _require_as_seen(fresh, placement)
@@ -88,7 +89,7 @@ def accept_many(
 def reject(proposal: Proposal, actor: Actor, reason: str) -> None:
     reason = clean_note(reason, "reason")
     with change_set(proposal.tree_id, actor, Kind.REJECTED) as changes:
-        fresh = Proposal.objects.get(pk=proposal.pk)
+        fresh = _reload_one(proposal.tree_id, proposal.pk)[0]
         if (fresh.state, fresh.decided_by, fresh.rejection) != (State.REJECTED, actor.name, reason):
             _require_as_seen(fresh)
             _reject(changes, [fresh], reason)
@@ -158,13 +159,19 @@ def _accept_if_clean(tree: Tree, pk: int) -> bool:
     changes = ChangeSet(tree, AUTOPILOT, Kind.ACCEPTED)
     if flagging.flags(Proposal.objects.filter(pk=pk), changes.usage)[pk]:
         return False
-    changes.add(_revision(changes, _reload(tree, [pk]).get()))
+    changes.add(_revision(changes, _reload_one(tree.pk, pk)[0]))
     changes.save()
     return True
 
 
-def _reload(tree: Tree, ids: Sequence[int]) -> QuerySet[Proposal]:
-    return tree.proposals.filter(pk__in=ids).select_related("domain", "base__domain").order_by("pk")
+def _reload(tree_id: int, ids: Sequence[int]) -> QuerySet[Proposal]:
+    found = Proposal.objects.filter(tree=tree_id, pk__in=ids)
+    return found.select_related("domain", "base__domain").order_by("pk")
+
+
+@prepared
+def _reload_one(tree_id: int, pk: int) -> QuerySet[Proposal]:
+    return _reload(tree_id, [pk])
 
 
 def _require_as_seen(proposal: Proposal, placement: str | None = None) -> None:
@@ -182,7 +189,7 @@ def _as_seen(
 ) -> list[Proposal]:
     """The proposals that nobody has decided or moved meanwhile. The others are refused in `bulk`."""
     found = []
-    for proposal in _reload(tree, ids):
+    for proposal in _reload(tree.pk, ids):
         try:
             _require_as_seen(proposal, (placements or {}).get(proposal.pk))
             found.append(proposal)

@@ -21,6 +21,7 @@ from cards.proposals.changesets import ChangeSet, change_set, content
 from cards.proposals.drafts import Draft
 from solver.bulk import update_objects
 from solver.errors import Conflict, InvalidInput
+from solver.prepared import prepared
 
 Action, State, Kind = Proposal.Action, Proposal.State, Decision.Kind
 
@@ -43,15 +44,33 @@ class RoundUndone:
 
 def last_decision(tree: Tree, actor: Actor) -> Decision | None:
     """This person's newest decision in the queue that has not been undone."""
-    own = tree.decisions.filter(actor=actor.name, actor_kind=actor.kind, undone_by="")
-    return own.exclude(kind=Kind.DIRECT).order_by("pk").last()
+    return next(iter(_last_decision(tree.pk, actor.name, actor.kind)), None)
+
+
+@prepared
+def _last_decision(tree_id: int, name: str, kind: str) -> QuerySet[Decision]:
+    own = Decision.objects.filter(tree=tree_id, actor=name, actor_kind=kind, undone_by="")
+    return own.exclude(kind=Kind.DIRECT).order_by("-pk")[:1]
 
 
 def parts(decision: Decision) -> QuerySet[Proposal]:
     """The proposals on which the decision still stands."""
-    if decision.kind == Kind.MOVED:
-        return Proposal.objects.filter(moves__decision=decision)
-    return decision.proposals.all()
+    return _parts(decision.pk, decision.kind == Kind.MOVED)
+
+
+def _parts(decision_id: int, moved: bool) -> QuerySet[Proposal]:
+    return Proposal.objects.filter(Q(moves__decision=decision_id) if moved else Q(decision=decision_id))
+
+
+def titles_of(decision: Decision) -> list[str]:
+    """Of the queued proposals that it is about, without those that were rejected as their twins."""
+    rows = _titles(decision.pk, decision.kind == Kind.MOVED)
+    return [kept or title for state, title, kept in rows if decision.kind in (state, Kind.MOVED)]
+
+
+@prepared
+def _titles(decision_id: int, moved: bool) -> QuerySet[Proposal, tuple[str, str, str | None]]:
+    return _parts(decision_id, moved).filter(direct=False).values_list("state", "title", "result__title")
 
 
 def undo_decision(decision: Decision, actor: Actor, *, only: Proposal | None = None) -> Undone:

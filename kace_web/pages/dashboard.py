@@ -19,6 +19,7 @@ from learner.models import Learning, Round
 from solver.models import Dataset, Endpoint, Job
 
 MAX_UNFINISHED_JOBS, MAX_RECENT_JOBS = 4, 6
+REVIEW_STEP = 4
 SETUP_STEPS = 3  # The first steps, which must be done before a round can be launched.
 
 
@@ -95,7 +96,9 @@ def _next_step(steps: list[Step]) -> Step:
     """The first step not done. After setup, skipped steps (as when a tree was imported) are ignored."""
     furthest = max((index for index, step in enumerate(steps) if step.done), default=0)
     waiting = (step for step in [*steps[:SETUP_STEPS], *steps[furthest:]] if not step.done)
-    return next(waiting, steps[SETUP_STEPS])  # After the last step comes another round.
+    # After the last step comes another round, unless one is waiting for its review.
+    in_review = Job.objects.filter(state=Job.State.WAITING).exists()
+    return next(waiting, steps[REVIEW_STEP if in_review else SETUP_STEPS])
 
 
 @require_safe

@@ -11,8 +11,9 @@ from solver.engine.mathtext import segments
 Word = tuple[str, bool]  # its text, and whether it is a formula
 
 
-def word_diff(old: str, new: str) -> str:
-    before, after = _words(old), _words(new)
+def word_diff(old: str, new: str, *, formulas: bool = True) -> str:
+    """Settings need `formulas` off: a prompt's \\boxed{} would be drawn as an empty box."""
+    before, after = _words(old, formulas), _words(new, formulas)
     parts: list[str] = []
     removed: list[Word] = []
     added: list[Word] = []
@@ -44,10 +45,10 @@ def word_diff(old: str, new: str) -> str:
     return "".join(parts)
 
 
-def _words(text: str) -> list[Word]:
+def _words(text: str, formulas: bool) -> list[Word]:
     words: list[Word] = []
     for segment in segments(text):
-        if segment.kind == "math":
+        if formulas and segment.kind == "math":
             words.append((segment.source, True))
         else:
             words += [(word, False) for word in re.findall(r"\w+|\s+|.", segment.source)]

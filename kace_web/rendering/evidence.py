@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
+from django.db.models import QuerySet
+
 from learner.models import Diagnosis
 from solver.engine.answers import split_thinking
 from solver.engine.mathtext import segments
 from solver.models import Attempt, Trace
+from solver.prepared import prepared
 
 MAX_UNCUT_LENGTH = 2_400
 OPENING_LENGTH, ENDING_LENGTH = 600, 1_000
@@ -71,8 +74,12 @@ class Evidence:
 
 
 def evidence_of(trace: Trace) -> Evidence:
-    attempts = trace.attempts.select_related("reply").defer("reply__thinking")
-    return Evidence([ShownAttempt(attempt) for attempt in attempts])
+    return Evidence([ShownAttempt(attempt) for attempt in _attempts(trace.pk)])
+
+
+@prepared
+def _attempts(trace_id: int) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(trace=trace_id).select_related("reply").defer("reply__thinking")
 
 
 def marked_step(diagnosis: Diagnosis) -> tuple[str, str, str] | None:

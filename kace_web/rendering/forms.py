@@ -3,8 +3,8 @@
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest
 from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest
 
 from kace_web.rendering.widgets import WRITERS
 

@@ -20,8 +20,8 @@ register.filter("pending_methods", method_proposals.pending)
 
 
 @register.simple_tag
-def word_diff(old: str, new: str) -> str:
-    return mark_safe(diffs.word_diff(old, new))
+def word_diff(old: str, new: str, formulas: bool = True) -> str:
+    return mark_safe(diffs.word_diff(old, new, formulas=formulas))
 
 
 @register.filter

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict
+from typing import Any
 
-from django.db.models import F, Q, QuerySet, Sum
+from django.db.models import F, Q, QuerySet, Sum, Value
 from django.db.models.functions import Coalesce
 
 from cards.checks import flagging
@@ -20,6 +21,7 @@ from solver.bulk import chunks
 from solver.engine.text import digest
 from solver.engine.tree import ANY_DOMAIN
 from solver.models import Run
+from solver.prepared import prepared
 
 FINDINGS = ("hurts", "not needed", "helps", "cannot tell")
 _FIGURES = ("value", "low", "high", "verdict", "pairs", "fixed", "broken", "by_block")
@@ -29,7 +31,9 @@ _TELLING = Q(pairs__gte=FEWEST_PAIRS) | Q(columns=[])
 
 def of_cards(tree: Tree, card_ids: Collection[int] | None = None) -> dict[int, CardEffect]:
     """By card number, for the active cards. One measured as a proposal keeps that effect once accepted."""
-    found = _standing(tree).annotate(subject=Coalesce("card", "proposal__card")).filter(subject__isnull=False)
+    found = (
+        _standing(tree.pk).annotate(subject=Coalesce("card", "proposal__card")).filter(subject__isnull=False)
+    )
     if card_ids is not None:
         found = found.filter(subject__in=card_ids)
     by_text = {(each.subject, each.fingerprint): each for each in _up_to_date(found)}  # type: ignore[attr-defined]
@@ -51,7 +55,9 @@ def of_cards(tree: Tree, card_ids: Collection[int] | None = None) -> dict[int, C
 
 def of_proposals(tree: Tree, proposals: QuerySet[Proposal]) -> dict[int, CardEffect]:
     """By proposal id. None is given for one that was rewritten or moved since, or whose card was."""
-    found = {each.proposal_id: each for each in _up_to_date(_standing(tree).filter(proposal__in=proposals))}
+    found = {
+        each.proposal_id: each for each in _up_to_date(_standing(tree.pk).filter(proposal__in=proposals))
+    }
     if not found:
         return {}
     fingerprints, effects = Fingerprints(tree), {}
@@ -62,16 +68,20 @@ def of_proposals(tree: Tree, proposals: QuerySet[Proposal]) -> dict[int, CardEff
 
 
 def of_proposal(tree: Tree, proposal: Proposal) -> CardEffect | None:
-    """As `of_proposals`, in fewer queries."""
-    own = _standing(tree).filter(proposal=proposal).select_related("measurement")
-    effect = own.defer("measurement__experiments").last()
-    if not effect or not _still_describes(effect, proposal, Fingerprints(tree)):
+    """As `of_proposals`, for one that is loaded."""
+    found = _newest_of_proposal(tree.pk, proposal.pk)
+    if _conclude_outdated(each.measurement for each in found):
+        found = _newest_of_proposal(tree.pk, proposal.pk)
+    if not (found and _still_describes(found[0], proposal, Fingerprints(tree))):
         return None
-    if _conclude_outdated([effect.measurement]):
-        effect = own.last()
-    if effect:
-        effect.proposal = proposal
-    return effect
+    found[0].proposal = proposal
+    return found[0]
+
+
+@prepared
+def _newest_of_proposal(tree_id: int, proposal_id: int) -> QuerySet[CardEffect]:
+    own = _standing(tree_id).filter(proposal=proposal_id).select_related("measurement__job")
+    return own.defer("measurement__experiments", "measurement__job__output").reverse()[:1]
 
 
 def _still_describes(effect: CardEffect, proposal: Proposal, fingerprints: Fingerprints) -> bool:
@@ -100,8 +110,8 @@ def worst_first(effects: Iterable[CardEffect]) -> list[CardEffect]:
     return sorted(effects, key=rank)
 
 
-def _standing(tree: Tree) -> QuerySet[CardEffect]:
-    found = CardEffect.objects.filter(_TELLING, measurement__tree=tree, superseded=False)
+def _standing(tree_id: int) -> QuerySet[CardEffect]:
+    found = CardEffect.objects.filter(_TELLING, measurement__tree=tree_id, superseded=False)
     return found.exclude(measurement__graded="").order_by("pk")
 
 
@@ -123,9 +133,14 @@ def _conclude_outdated(measurements: Iterable[Measurement]) -> bool:
 
 def _graded(measurement: Measurement) -> str:
     """Changes whenever its outcomes may have. Summed in the database, since there are thousands of runs."""
-    runs = Run.objects.filter(job=measurement.job_id, step__startswith=measurement.step_prefix)
+    return digest(_sums_of_complete_runs(measurement.job_id, measurement.step_prefix))
+
+
+@prepared
+def _sums_of_complete_runs(job_id: int, step_prefix: str) -> QuerySet[Run, Any]:
+    runs = Run.objects.filter(job=job_id, step__startswith=Value(step_prefix))
     complete = runs.filter(total__lte=F("solved") + F("failed"))
-    return digest(complete.aggregate(Sum("solved"), Sum("recounts")))
+    return complete.values_list("job").annotate(Sum("solved"), Sum("recounts"))
 
 
 def conclude(measurement: Measurement) -> None:
@@ -179,7 +194,7 @@ def _pairs(one: reports.Outcomes, other: reports.Outcomes) -> Counter[tuple[bool
 def _supersede(measurement: Measurement, effects: Iterable[CardEffect]) -> None:
     """The newest effect of a text stands, unless the same solver gave an earlier one over twice the pairs."""
     newest = {_subject(each): each for each in effects if each.pairs >= FEWEST_PAIRS or not each.columns}
-    earlier = _standing(measurement.tree).exclude(measurement=measurement).select_related("proposal")
+    earlier = _standing(measurement.tree_id).exclude(measurement=measurement).select_related("proposal")
     solvers = {
         pk: endpoints.solver_of(used)
         for pk, used in measurement.tree.measurements.values_list("pk", "job__endpoints")

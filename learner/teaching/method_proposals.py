@@ -8,21 +8,34 @@ from django.utils import timezone
 from cards import trees
 from cards.actors import Actor
 from cards.history import clean_note, locked, log
-from cards.models import Proposal, Tree
+from cards.models import Batch, Proposal, Tree
 from learner.measuring import reports
 from learner.models import MethodProposal
 from solver.engine.policy import method_named
 from solver.errors import Conflict
 from solver.models import Run
+from solver.prepared import prepared
 
 State = Proposal.State
 
 
 def pending(tree: Tree) -> QuerySet[MethodProposal]:
     """The undecided ones whose evidence still stands."""
-    own = MethodProposal.objects.filter(round__tree=tree)
+    return _pending(tree.pk)
+
+
+@prepared
+def pending_rounds(tree_id: int) -> QuerySet[MethodProposal, int]:
+    """The id of each pending one's round."""
+    return _pending(tree_id).values_list("round", flat=True)
+
+
+def _pending(tree_id: int) -> QuerySet[MethodProposal]:
+    own = MethodProposal.objects.filter(round__tree=tree_id)
     newer = own.filter(pk__gt=OuterRef("pk"), old_method=OuterRef("old_method"))
-    undone = tree.batches.filter(round_number=OuterRef("round__number"), undone__gt=OuterRef("run__created"))
+    undone = Batch.objects.filter(
+        tree=tree_id, round_number=OuterRef("round__number"), undone__gt=OuterRef("run__created")
+    )
     found = own.filter(
         ~Exists(newer), ~Exists(undone), state=State.PENDING, old_method=F("round__tree__method")
     )

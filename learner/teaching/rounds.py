@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.template.defaultfilters import pluralize
 
 from cards import proposals, trees
@@ -22,6 +22,7 @@ from solver.errors import Conflict, InvalidInput
 from solver.jobs import lifecycle, runs
 from solver.jobs.caps import NO_CAPS, Caps
 from solver.models import Dataset, Job, Run, Snapshot, Trace
+from solver.prepared import prepared
 from solver.worker.script import Script
 
 KIND = "learning"
@@ -59,7 +60,14 @@ def reserve_tree(tree: Tree, job: Job) -> None:
 
 
 def waiting_round(tree: Tree) -> Round | None:
-    return tree.rounds.filter(phase__in=_REVIEWED, job__state=Job.State.WAITING).first()
+    return next(iter(_waiting_rounds(tree.pk)), None)
+
+
+@prepared
+def _waiting_rounds(tree_id: int) -> QuerySet[Round]:
+    return Round.objects.filter(tree=tree_id, phase__in=_REVIEWED, job__state=Job.State.WAITING).order_by(
+        "pk"
+    )
 
 
 def continue_round(round_: Round, actor: str) -> None:

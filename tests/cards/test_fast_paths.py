@@ -3,16 +3,17 @@
 import random
 
 import pytest
+from django.db import transaction
 
-from cards import trees, versions
+from cards import domains, proposals, trees, versions
 from cards.checks import flagging
 from cards.checks.budget import BudgetUsage
-from cards.checks.similarity import BITS, overlap
+from cards.checks.similarity import BITS, overlap, similar_cards
 from cards.checks.word_index import WordIndex
 from cards.exchange import exports
 from kace_web.rendering import evidence
 from solver.datasets.editing import correct_answer
-from tests.cards.build import ADA, card, suggest, trace
+from tests.cards.build import ADA, card, draft, suggest, trace
 
 
 def test_the_nearest_text_is_the_one_with_most_overlap():
@@ -25,6 +26,32 @@ def test_the_nearest_text_is_the_one_with_most_overlap():
         assert known.nearest(bits.to_bytes(BITS // 8), 0.6) == expected
         known.add(group, bits.to_bytes(BITS // 8))
         earlier[group] = bits
+
+
+def test_the_cards_kept_in_memory_follow_changes_and_rollbacks(db):
+    tree = trees.create("kept", ADA)
+    first, second = card(tree, "First"), card(tree, "Second", tier="universal", domain="any")
+
+    def check():
+        content, usage = trees.working_tree(tree), BudgetUsage.of(tree)
+        assert {block: usage.shown[block] for block in usage.blocks} == {
+            block: sum(len(each.text) for each in content.cards if block.shows(each.tier, each.domain))
+            for block in usage.blocks
+        }
+        similar = similar_cards(tree, first.latest, except_card=None, count=9)
+        assert {each.revision.text for each in similar} == {each.text for each in content.cards}
+
+    check()
+    with transaction.atomic():
+        card(tree, "Rolled back")
+        check()
+        transaction.set_rollback(True)
+    card(tree, "Third", tier="HS")  # on SQLite, with the id that was rolled back
+    check()
+    proposals.apply(tree, "edit", ADA, card=first, draft=draft("First, moved", domain="geometry"))
+    proposals.apply(tree, "deprecate", ADA, card=second)
+    domains.rename(tree.domains.get(name="geometry"), "shapes", ADA)
+    check()
 
 
 def test_the_budget_filter_finds_the_proposals_that_are_flagged(db):

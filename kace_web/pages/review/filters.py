@@ -1,5 +1,6 @@
 """The filters of the review queue, which are kept in its URL."""
 
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -56,7 +57,7 @@ class QueueFilter(forms.Form):
             self.chosen["domain"] = DomainNames(tree).today(domain)
             self.data = self.chosen
 
-    @property
+    @cached_property
     def query(self) -> str:
         return urlencode(self.chosen)
 

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
@@ -30,6 +31,7 @@ from solver.engine.text import clean
 from solver.engine.tree import ANY_DOMAIN
 from solver.errors import Conflict, InvalidInput
 from solver.models import Attempt, Trace
+from solver.prepared import prepared
 from solver.text_search import containing
 
 REPLACEABLE_SHOWN = 30
@@ -61,10 +63,16 @@ def proposal_detail(request: HttpRequest, pk: int) -> HttpResponse:
     return render_screen(request, queue, queue.open([pk]))
 
 
+@prepared
+def _with_tree(pk: int) -> QuerySet[Proposal]:
+    return Proposal.objects.select_related("tree").filter(pk=pk)
+
+
 @require_POST
 def proposal_decide(request: HttpRequest, pk: int) -> HttpResponse:
     """Responds with the next proposal. On an error, shows this one again with the message and typed text."""
-    proposal = get_object_or_404(Proposal.objects.select_related("tree"), pk=pk)
+    if not (proposal := next(iter(_with_tree(pk)), None)):
+        raise Http404
     tree, decision = proposal.tree, request.POST.get("decision", "")
     try:
         _decide(request, proposal, decision)

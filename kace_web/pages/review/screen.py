@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import Count, Max, Min, Q, prefetch_related_objects
+from django.db.models import Count, Max, Min, Q
 from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 
@@ -12,18 +12,18 @@ from cards import presence, proposals
 from cards.checks import flagging
 from cards.checks.budget import BudgetUsage
 from cards.checks.similarity import similar_cards
-from cards.models import Decision, Proposal, Tree
+from cards.models import Proposal, Tree
 from cards.proposals import Draft
 from cards.proposals.decisions import result_of
-from cards.proposals.undoing import parts
+from cards.proposals.undoing import titles_of
 from kace_web.accounts.roles import Role, user_of
 from kace_web.pages.cards.forms import CardForm, actor_of, domain_names
+from kace_web.pages.review import lookups
 from kace_web.pages.review.filters import QueueFilter
 from learner.measuring import effects, trial_results
 from learner.teaching import method_proposals, rounds
 from solver.engine.reading import Block
 from solver.engine.tree import CARD_TIERS
-from solver.models import Trace
 
 # The teacher reads these in its next prompt for the block.
 REASONS = (
@@ -104,12 +104,12 @@ def reason_in(data: QueryDict) -> str:
 
 def waiting_context(tree: Tree) -> dict[str, Any]:
     """What waits for review: in all, and in the round that has stopped for it."""
-    cards, waiting = tree.proposals.filter(state=Proposal.State.PENDING), rounds.waiting_round(tree)
-    method_rounds = list(method_proposals.pending(tree).values_list("round", flat=True))
-    context = {"waiting": waiting, "pending_count": cards.count() + len(method_rounds)}
+    waiting, method_rounds = rounds.waiting_round(tree), method_proposals.pending_rounds(tree.pk)
+    by_batch = dict(lookups.pending_by_batch(tree.pk))
+    context = {"waiting": waiting, "pending_count": sum(by_batch.values()) + len(method_rounds)}
     if waiting:
-        own = cards.filter(batch__in=tree.batches.filter(round_number=waiting.number))
-        context["undecided"] = own.count() + method_rounds.count(waiting.pk)
+        own = sum(by_batch.get(pk, 0) for pk in lookups.batches_of_round(tree.pk, waiting.number))
+        context["undecided"] = own + method_rounds.count(waiting.pk)
     return context
 
 
@@ -117,9 +117,7 @@ def undo_context(request: HttpRequest, tree: Tree) -> dict[str, Any]:
     """The decision that this person's Undo button names."""
     if not (last := proposals.last_decision(tree, actor_of(request))):
         return {}
-    rows = parts(last).filter(direct=False).values_list("state", "title", "result__title")
-    titles = [kept or title for state, title, kept in rows if last.kind in (state, Decision.Kind.MOVED)]
-    return {"last": last, "last_titles": titles}
+    return {"last": last, "last_titles": titles_of(last)}
 
 
 def place_grid(tree: Tree) -> dict[str, Any]:
@@ -128,7 +126,6 @@ def place_grid(tree: Tree) -> dict[str, Any]:
 
 def screen_context(request: HttpRequest, queue: Queue, pk: int | None) -> dict[str, Any]:
     tree = queue.tree
-    prefetch_related_objects([tree], "domains")
     context = {
         "tree": tree,
         "tab": "review",
@@ -137,7 +134,10 @@ def screen_context(request: HttpRequest, queue: Queue, pk: int | None) -> dict[s
         **queue.navigation(pk or 0),
         **waiting_context(tree),
     }
-    if proposal := tree.proposals.select_related("domain", "batch").filter(pk=pk or 0).first():
+    if proposal := next(iter(lookups.proposal(tree.pk, pk or 0)), None):
+        context["trials"] = (
+            trial_results.up_to_date(proposal.trials.order_by("-pk")) if proposal.tried else []
+        )
         context |= _proposal_context(tree, proposal) | _evidence_context(proposal)
         context["presence"] = presence_note(proposal, queue.others)
     return context
@@ -157,12 +157,7 @@ def _proposal_context(tree: Tree, proposal: Proposal) -> dict[str, Any]:
         "before": Draft.of(before) if before and proposal.action != Proposal.Action.ADD else None,
         "draft": draft,
         "similar": similar_cards(tree, proposal, except_card=proposal.card_id),
-        "trials": trial_results.up_to_date(proposal.trials.order_by("-pk"))
-        if proposal.trials.exists()
-        else [],
         "effect": effects.of_proposal(tree, proposal),
-        "round_id": proposal.batch
-        and tree.rounds.filter(number=proposal.batch.round_number or 0).values_list("pk", flat=True).first(),
     }
     if not proposal.pending:
         together = proposal.decision.proposals.filter(direct=False).count() if proposal.decision else 0
@@ -203,7 +198,6 @@ def _editor_context(tree: Tree, proposal: Proposal, draft: Draft) -> dict[str, A
 
 
 def _evidence_context(proposal: Proposal) -> dict[str, Any]:
-    links = Proposal.traces.through.objects.filter(proposal=proposal)
-    ids = sorted(links.values_list("trace", flat=True))
-    first = Trace.objects.select_related("problem__dataset").get(pk=ids[0]) if ids else None
+    ids = lookups.trace_ids(proposal.pk)
+    first = lookups.trace(ids[0])[0] if ids else None
     return {"trace": first, "trace_ids": ids[:TRACES_SHOWN], "trace_count": len(ids)}

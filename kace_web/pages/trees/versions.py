@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from cards import provenance, trees, versions
+from cards import provenance, settings_history, trees, versions
 from cards.models import Tree, Version
 from kace_web.accounts.roles import Role, requires
 from kace_web.pages.cards.forms import actor_of, number_in
@@ -166,9 +166,13 @@ def version_fork(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def version_restore(request: HttpRequest, pk: int) -> HttpResponse:
     version = get_object_or_404(Version, pk=pk)
+    before = settings_history.latest(version.tree)
     restored = versions.restore(version, actor_of(request))
     text = f"Restored the working tree from version {version.number}."
     messages.success(request, f"{text} Cards changed: {restored.cards_changed:,}.")
+    if changed := settings_history.differences(before, settings_history.latest(version.tree)):
+        text = f"These settings went back too: {', '.join(name for name, _, _ in changed)}."
+        messages.warning(request, f"{text} Settings keeps the later ones, as revision {before.number}.")
     if moved := restored.proposals_moved:
         text = f"Pending proposals in domains that this version lacks: {moved:,}."
         messages.warning(request, f"{text} They are now in “{versions.content_of(version).domains[-1]}”.")

@@ -2,7 +2,7 @@ from cards import versions
 from cards.actors import Actor
 from solver.models import Job
 from solver.prices import dollars
-from tests.cards.build import ADA, card
+from tests.cards.build import ADA, card, run
 from tests.endpoint import error
 from tests.kace_web.pages.conftest import HTMX, ROUND, words
 
@@ -86,6 +86,8 @@ def test_the_dashboard_ticks_export_and_then_suggests_a_round(reviewer, tree, en
     page = words(reviewer.get("/"))
     assert "Export , done" in page and "Next: launch a round." in page
     assert version.events.filter(kind="export").count() == 1
+    Job.objects.filter(pk=run().job_id).update(state="waiting")
+    assert "Next: review." in words(reviewer.get("/"))
 
 
 def test_a_colleagues_identical_job_is_offered_and_left_alone(launch, client_for, endpoint, demo_dataset):

@@ -60,6 +60,7 @@ def test_an_effect_follows_corrected_answers_and_belongs_to_one_text(worker, poi
 
     for problem in dataset.problems.filter(split="train"):
         editing.correct_answer(problem, "0", actor="ada")
+    assert effects.of_proposal(tree, tree.proposals.get(pk=removal.pk)).value == -1
     assert (effects.of_cards(tree)[1].value, effects.of_cards(tree)[1].verdict) == (1, "better")
     assert [flag.check for flag in flags_of(removal)] == ["harm"]
 

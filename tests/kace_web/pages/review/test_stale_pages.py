@@ -148,3 +148,20 @@ def test_the_last_domain_changes_only_by_a_move_or_to_follow_its_cards(tree, rev
     assert f"Problems that fit no domain go to “{first}”" in page
     reviewer.post(reverse("domain_move", args=[second.pk]), {"position": len(domains.current(tree))})
     assert trees.working_tree(tree).domains[-2:] == (first.name, second.name)
+
+
+def test_restoring_names_the_settings_that_it_changed_and_shows_prompts_exactly(tree, reviewer):
+    address, version = reverse("tree_settings", args=[tree.pk]), versions.freeze(tree, ADA)
+    reviewer.post(address, form_in(reviewer.get(address), "budget") | {"instructions": r"Use \boxed{}."})
+    for page in (reviewer.get(address), reviewer.get(reverse("version_new", args=[tree.pk]))):
+        assert "<ins>" in page.text and 'class="math' not in page.text
+    page = text(reviewer.post(reverse("version_restore", args=[version.pk]), follow=True))
+    assert "went back too: instructions prompt. Settings keeps the later ones, as revision 2." in page
+
+
+def test_a_frozen_card_has_its_own_size(tree, reviewer):
+    frozen = card(tree)
+    size, address = frozen.latest.size, reverse("card_detail", args=[frozen.pk], query={"version": 1})
+    versions.freeze(tree, ADA)
+    proposals.apply(tree, "edit", BOB, card=frozen, draft=draft(body="Short."))
+    assert f"Its size is {size} characters" in text(reviewer.get(address))

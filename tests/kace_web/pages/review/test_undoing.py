@@ -90,6 +90,7 @@ def test_undo_keeps_the_rewrite_in_the_editor(tree, reviewer):
     undone = undo_button(reviewer, tree)()
     assert "reviewer's rewrite, which was undone" in text(undone)
     assert (undone.context["draft"].title, undone.context["form"]["title"].value()) == ("Rough", "Polished")
+    assert '<pre class="mb-0">Polished</pre>' in undone.text
 
 
 def test_undoing_a_round_keeps_a_persons_text_and_happens_once(tree, reviewer):
