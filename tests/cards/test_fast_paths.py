@@ -1,6 +1,7 @@
 """Each optimised code path gives the same result as the simple one."""
 
 import random
+from functools import partial
 
 import pytest
 from django.db import transaction
@@ -30,7 +31,8 @@ def test_the_nearest_text_is_the_one_with_most_overlap():
 
 def test_the_cards_kept_in_memory_follow_changes_and_rollbacks(db):
     tree = trees.create("kept", ADA)
-    first, second = card(tree, "First"), card(tree, "Second", tier="universal", domain="any")
+    add = partial(card, tree, body="Shared words.")
+    first, second = add("First"), add("Second", tier="universal", domain="any")
 
     def check():
         content, usage = trees.working_tree(tree), BudgetUsage.of(tree)
@@ -43,12 +45,14 @@ def test_the_cards_kept_in_memory_follow_changes_and_rollbacks(db):
 
     check()
     with transaction.atomic():
-        card(tree, "Rolled back")
+        add("Rolled back")
         check()
         transaction.set_rollback(True)
-    card(tree, "Third", tier="HS")  # on SQLite, with the id that was rolled back
+    add("Third", tier="HS")  # on SQLite, with the id that was rolled back
     check()
-    proposals.apply(tree, "edit", ADA, card=first, draft=draft("First, moved", domain="geometry"))
+    proposals.apply(
+        tree, "edit", ADA, card=first, draft=draft("First, moved", body="Shared.", domain="geometry")
+    )
     proposals.apply(tree, "deprecate", ADA, card=second)
     domains.rename(tree.domains.get(name="geometry"), "shapes", ADA)
     check()

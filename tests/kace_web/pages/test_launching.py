@@ -86,7 +86,7 @@ def test_the_dashboard_ticks_export_and_then_suggests_a_round(reviewer, tree, en
     page = words(reviewer.get("/"))
     assert "Export , done" in page and "Next: launch a round." in page
     assert version.events.filter(kind="export").count() == 1
-    Job.objects.filter(pk=run().job_id).update(state="waiting")
+    Job.objects.filter(pk=run().job_id).update(state="waiting", endpoints={})
     assert "Next: review." in words(reviewer.get("/"))
 
 
