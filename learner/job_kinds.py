@@ -13,6 +13,7 @@ from learner.options import Options
 from learner.paper import reproduction
 from learner.teaching import filing, rounds, task_suggestion
 from learner.teaching.task_suggestion import SuggestedTask
+from solver.datasets.imports import jobs as import_jobs
 from solver.grading import regrading
 from solver.grading.regrading import Regraded
 from solver.models import Job, Run
@@ -60,6 +61,7 @@ JobResult = (
     | FiledCards
     | Regraded
     | SuggestedTask
+    | import_jobs.ImportResult
 )
 
 
@@ -110,6 +112,7 @@ REPRODUCTION = JobKind(
 FILING = JobKind(filing.KIND, {}, filing.script, lambda job: FiledCards(job.arguments["tree"]))
 REGRADING = JobKind(regrading.KIND, {}, regrading.script, regrading.result)
 SUGGESTION = JobKind(task_suggestion.KIND, {}, task_suggestion.script, task_suggestion.result)
+IMPORT = JobKind(import_jobs.KIND, {}, import_jobs.script, import_jobs.result)
 
 JOB_KINDS = {
     kind.name: kind
@@ -123,6 +126,7 @@ JOB_KINDS = {
         FILING,
         REGRADING,
         SUGGESTION,
+        IMPORT,
     )
 }
 COMPARING_KINDS = [kind.name for kind in JOB_KINDS.values() if kind.compares_arms]

@@ -1,6 +1,7 @@
 """Bulk writes in plain SQL, several times faster than `bulk_create`, which prepares an object per row."""
 
 from collections.abc import Iterable, Iterator, Sequence
+import time
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -10,12 +11,31 @@ T = TypeVar("T")
 
 _MAX_PARAMETERS = 999  # the lowest limit on parameters per statement among supported SQLite versions
 _MIN_ROWS_FOR_COPY = 1_000
+_WRITE_SECONDS = 0.25
 _NEED_NO_CONVERSION = (models.CharField, models.TextField, models.IntegerField, models.BooleanField)
 
 
 def chunks(items: Sequence[T], size: int = 10_000) -> Iterator[Sequence[T]]:
     """Splits `items` into slices. The default size fits every database's limit on query parameters."""
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def short_writes(items: Sequence[T], most: int = 5_000) -> Iterator[Sequence[T]]:
+    """Slices of `items`, each for one transaction, sized by how long the caller took over the last."""
+    start, size = 0, min(250, most)
+    while start < len(items):
+        began = time.monotonic()
+        yield items[start : start + size]
+        start, took = start + size, max(time.monotonic() - began, 0.001)
+        size = max(10, min(int(size * _WRITE_SECONDS / took), 4 * size, most))
+        if start < len(items) and took > _WRITE_SECONDS / 5:
+            give_way()
+
+
+def give_way() -> None:
+    """SQLite has no queue: a writer that waits only looks again ten times a second."""
+    if connection.vendor == "sqlite":
+        time.sleep(0.1)
 
 
 def insert_rows(

@@ -4,19 +4,21 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 from django.urls import reverse
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskProgressColumn, TextColumn
 
 from kace_web.management.base import ACTOR
 from kace_web.server.supervisor import last_url
 from learner.job_kinds import JOB_KINDS
+from solver.datasets.progress import Report
 from solver.grading import regrading
 from solver.jobs import caps, lifecycle
 from solver.jobs.progress import progress
@@ -30,6 +32,16 @@ _LOG_SECONDS = 10
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Report]:
+    """For an import. It shows only on a terminal."""
+    console = Console(stderr=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(20), TaskProgressColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Starting")
+        yield lambda step, done, total: bar.update(task, description=step, completed=done, total=total or 1)
 
 
 class _Display:

@@ -10,6 +10,7 @@ from learner.job_kinds import ComparedArms, EvaluatedRun, LearnedRounds, Measure
 from learner.measuring import comparisons, curves, effects, reports, tables
 from learner.models import CardEffect, MethodProposal, Round
 from learner.teaching import findings
+from solver.datasets.imports.jobs import ImportResult
 from solver.grading import judge
 from solver.grading.regrading import Regraded
 from solver.jobs.progress import calls_used
@@ -30,6 +31,8 @@ def show_result(job: Job, as_json: bool = False) -> None:
             show_effects(effects.of_measurement(measurement) if measurement else [], facts, as_json)
         case Regraded() as regraded:
             print(regraded)
+        case ImportResult(report) if report:
+            print(report["summary"])
         case _:
             print(f"{job.title}: {job.state}.")
 

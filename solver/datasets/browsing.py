@@ -60,7 +60,7 @@ def split_sizes(dataset: Dataset) -> dict[str, int]:
 
 def labels(dataset: Dataset, name: str) -> list[str]:
     """The distinct values of "subject" or "level", as recorded when the problems were added."""
-    recorded = dataset.additions.values_list("labels", flat=True)
+    recorded = dataset.additions.values_list("labels", flat=True).distinct()
     return sorted({label for each in recorded for label in each.get(name, ())}, key=_numeric_sort_key)
 
 

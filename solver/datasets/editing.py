@@ -1,11 +1,11 @@
 """Adds and edits single problems. A problem's text is never edited, because traces depend on it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 
-from solver.datasets.additions import next_numbers
+from solver.bulk import short_writes
+from solver.datasets.additions import take_any_number
 from solver.datasets.store import Added, NewProblem, add_problems, answer_error
 from solver.engine.answers import Verdict
 from solver.engine.answers.rules import rules_for
@@ -51,32 +51,39 @@ def correct_answers(
 ) -> list[tuple[int, str, str]]:
     """Takes a new answer for each id. Returns the id, old and new answer of those that changed."""
     # Imported here, so that callers that correct nothing do not wait for numpy to load.
-    from solver.datasets.duplicates.families import match_again
+    from solver.datasets.duplicates.merging import match_again
 
     changed = []
-    with transaction.atomic():
-        for pk, answer in sorted(answers.items()):
-            stored = Problem.objects.filter(pk=pk)
-            old = stored.select_for_update(no_key=True).values_list("answer", flat=True).first()
-            if old is None or old == answer:
-                continue
-            if seen is not None and seen.split() != old.split():
-                raise Conflict(
-                    f"Nothing was saved: another edit has just changed the answer to “{old}”. "
-                    "Check it, then save again if you still want to replace it."
-                )
-            stored.update(answer=answer)
-            ProblemChange.objects.create(
-                problem_id=pk,
-                kind=ProblemChange.Kind.CORRECTED,
-                old_answer=old,
-                new_answer=answer,
-                actor=actor,
-            )
-            changed.append((pk, old, answer))
+    for some in short_writes(sorted(answers)):
+        changed += _save_answers({pk: answers[pk] for pk in some}, seen, actor)
     # Even if nothing changed, so that saving again completes an interrupted correction.
     match_again(list(answers))
     regrade(list(answers), actor)
+    return changed
+
+
+@transaction.atomic
+def _save_answers(answers: Mapping[int, str], seen: str | None, actor: str) -> list[tuple[int, str, str]]:
+    changed = []
+    for pk, answer in answers.items():
+        stored = Problem.objects.filter(pk=pk)
+        old = stored.select_for_update(no_key=True).values_list("answer", flat=True).first()
+        if old is None or old == answer:
+            continue
+        if seen is not None and seen.split() != old.split():
+            raise Conflict(
+                f"Nothing was saved: another edit has just changed the answer to “{old}”. "
+                "Check it, then save again if you still want to replace it."
+            )
+        stored.update(answer=answer)
+        ProblemChange.objects.create(
+            problem_id=pk,
+            kind=ProblemChange.Kind.CORRECTED,
+            old_answer=old,
+            new_answer=answer,
+            actor=actor,
+        )
+        changed.append((pk, old, answer))
     return changed
 
 
@@ -86,11 +93,7 @@ def update_answers(added: Added, *, source: str, actor: str) -> int:
     if changed and added.addition:
         Addition.objects.filter(number=added.addition).update(corrections=changed)
     elif changed:
-        fields = {"dataset": added.dataset, "source": clean(source), "size": 0, "created_by": actor}
-        for number in next_numbers():
-            with suppress(IntegrityError), transaction.atomic():
-                Addition.objects.create(number=number, corrections=changed, **fields)
-                break
+        take_any_number(dataset=added.dataset, source=clean(source), corrections=changed, created_by=actor)
     return len(changed)
 
 

@@ -5,9 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
 
-from django.db import transaction
-
-from solver.bulk import chunks
+from solver.bulk import short_writes
 from solver.datasets.browsing import column_names, column_value, split_sizes
 from solver.datasets.levels import value_matcher
 from solver.errors import InvalidInput
@@ -128,8 +126,8 @@ def _parse_size(size: str, total: int) -> int:
 
 
 def _move(dataset: Dataset, moves: Mapping[int, str]) -> Counter[str]:
-    with transaction.atomic():
-        for split in Split.values:
-            for ids in chunks([pk for pk, target in moves.items() if target == split]):
-                Problem.objects.filter(pk__in=ids).update(split=split)
+    # Train comes last, so that a move that is interrupted holds out too much, never too little.
+    for split in (*HELD_OUT, Split.TRAIN):
+        for ids in short_writes([pk for pk, target in moves.items() if target == split]):
+            Problem.objects.filter(pk__in=ids).update(split=split)
     return Counter(split_sizes(dataset))

@@ -1,40 +1,23 @@
 """Looks up datasets by name, and adds problems. Every new problem goes through `add_problems`."""
 
+import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from struct import pack
 from typing import Any
 
-from django.db import IntegrityError, transaction
-from django.db.models import Max
-
-from solver.bulk import chunks, insert_rows
-from solver.datasets.additions import next_numbers
-from solver.datasets.search import search_text
-from solver.engine.text import MAX_PROBLEM_LENGTH, clean, clean_name, digest
-from solver.errors import InvalidInput, NotFound
-from solver.models.problems import Addition, Dataset, Problem, Split
+from solver.datasets.additions import next_number
+from solver.datasets.progress import UNWATCHED, Watcher, reported
+from solver.datasets.spool import Spool
+from solver.engine.text import MAX_PROBLEM_LENGTH, clean, clean_name
+from solver.errors import Conflict, InvalidInput, NotFound
+from solver.models.problems import Dataset, Split
 
 MAX_ANSWER_LENGTH = 2_000
 MAX_LABEL_LENGTH = 200
 MAX_LABELS = 1_000
 _SPLITS = frozenset(Split.values)
-_ROW_FIELDS = (
-    "text",
-    "answer",
-    "split",
-    "solution",
-    "subject",
-    "level",
-    "source_id",
-    "columns",
-    "search_text",
-)
-
-Row = tuple[str, ...]
-"""The values of `_ROW_FIELDS` for one problem."""
+_MAX_TRIES = 20
 
 
 @dataclass(slots=True)
@@ -48,11 +31,16 @@ class NewProblem:
     split: str | None = None
     columns: dict[str, Any] = field(default_factory=dict)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Several times faster than the default, and an import spools every row."""
+        details = self.solution, self.subject, self.level, self.source_id, self.split, self.columns
+        return NewProblem, (self.text, self.answer, *details)
+
 
 @dataclass(frozen=True)
 class Added:
     dataset: Dataset
-    problem_ids: list[int]
+    problem_ids: Sequence[int]
     addition: int | None
     """The number of the Addition row, or None if no problem was new."""
     already_there: int
@@ -102,123 +90,69 @@ def add_problems(
     split: str = "train",
     source: str = "",
     skipped: Sequence[tuple[str, int, str]] = (),
+    unusable: int = 0,
     settings: Mapping[str, Any] | None = None,
+    watcher: Watcher = UNWATCHED,
     actor: str,
 ) -> Added:
     """Adds the problems atomically, and creates the dataset, with `settings`, if it does not exist.
 
-    Call it outside any transaction: the slow duplicate check runs first, to keep the write short.
+    Call it outside any transaction: the slow duplicate check runs first, and each write is short.
     """
     # Imported here, so that callers that only need `find` do not wait for numpy to load.
-    from solver.datasets.duplicates import boilerplate, families, normalising
+    from solver.datasets import already_stored, writing
+    from solver.datasets.duplicates import boilerplate, families, fingerprints
 
-    name, source, problems = clean_name(name, "dataset"), clean(source), list(problems)
-    incoming = [_row(problem, checked_split(problem.split or split)) for problem in problems]
-    if not incoming:
+    name, source, report = clean_name(name, "dataset"), clean(source), watcher.report
+    rows, fields = _spooled(problems, split)
+    if not rows:
         raise InvalidInput("There are no problems to add.")
-    column_names = list(dict.fromkeys(clean(column) for each in problems for column in each.columns))
-    labels = {
-        "subject": list({clean(each.subject) for each in problems} - {""})[:MAX_LABELS],
-        "level": list({clean(each.level) for each in problems} - {""})[:MAX_LABELS],
-    }
-    content = digest([(text, split) for text, _, split, *_ in incoming])
-    shared = boilerplate.shared_sentences([text for text, *_ in incoming])
-    ignored = shared | families.stored_boilerplate()
-    normalised = [normalising.normalise_problem(text, answer, ignored) for text, answer, *_ in incoming]
-    fingerprints = families.fingerprints(normalised)
+    shared = boilerplate.shared_sentences(rows)
+    ignored = shared | boilerplate.stored_boilerplate()
+    prints = fingerprints.fingerprints(reported(rows, len(rows), "Indexing", report), len(rows), ignored)
+    fields |= {"source": source, "skipped": list(skipped), "unusable": unusable, "created_by": actor}
+    fields |= {"boilerplate": sorted(shared), "has_boilerplate": bool(shared), "job": watcher.job}
+    settings = {"source": source, "created_by": actor, **(settings or {})}
 
-    numbers = next_numbers()
-    while True:
-        number = next(numbers)
-        assignment = families.match(normalised, fingerprints, ignored)
-        new_indices, differing = _compare_with_stored(name, incoming, content, assignment.stored_families)
-        if not new_indices:
-            return Added(find(name), [], None, len(incoming), differing)
-        addition = Addition(
-            number,
-            content=content,
-            source=source,
-            size=len(new_indices),
-            column_names=column_names,
-            labels=labels,
-            skipped=list(skipped),
-            boilerplate=sorted(shared),
-            created_by=actor,
+    for _ in range(_MAX_TRIES):
+        checked = next_number() - 1
+        assignment = families.match(rows, prints, ignored, None, report)
+        new, differing = already_stored.compare(name, rows, prints, assignment, fields["content"], report)
+        if not len(new):
+            watcher.before_showing()
+            return Added(find(name), [], None, len(rows), differing)
+        writer = writing.Writer(
+            name, settings, fields, rows, prints, assignment, checked, watcher
         )
-        rows = [(assignment.families[index], *incoming[index]) for index in new_indices]
         try:
-            with transaction.atomic():
-                addition.save(force_insert=True)
-                dataset, _ = Dataset.objects.get_or_create(
-                    name=name, defaults={"source": source, "created_by": actor, **(settings or {})}
-                )
-                assignment.merge()
-                ids = _insert(dataset, rows)
-                addition.dataset = dataset
-                addition.problem_ids = pack(f"<{len(ids)}q", *ids)
-                addition.fingerprints = fingerprints[new_indices].tobytes()
-                addition.save()
-        except IntegrityError:
-            continue  # A concurrent import took this number. Check against its problems too.
-        return Added(dataset, ids, number, len(incoming) - len(new_indices), differing)
+            dataset, number, ids = writer.write(new)
+        except writing.Outdated:
+            continue
+        return Added(dataset, ids, number, len(rows) - len(new), differing)
+    raise Conflict("Other imports kept interrupting the duplicate check. Try again.")
 
 
-def _row(problem: NewProblem, split: str) -> Row:
-    if cause := problem_error(problem):
-        raise InvalidInput(f"The problem cannot be added: {cause}.")
-    columns = {clean(name): clean(str(value)) for name, value in problem.columns.items()}
-    text, source_id = clean(problem.text), clean(problem.source_id)
-    details = map(clean, (problem.solution, problem.subject, problem.level))
-    return (
-        text,
-        clean(problem.answer),
-        split,
-        *details,
-        source_id,
-        json.dumps(columns),
-        search_text(text, source_id),
-    )
-
-
-def _compare_with_stored(
-    name: str, incoming: Sequence[Row], content: str, families: set[int]
-) -> tuple[list[int], dict[int, str]]:
-    """The indices of the rows that the dataset lacks, and the other answers offered for those that it has.
-
-    It has a row if a problem with that text is in the row's split, or was imported into it and then moved.
-    """
-    dataset = Dataset.objects.filter(name=name).first()
-    if not dataset:
-        return list(range(len(incoming))), {}
-    same_file = dataset.additions.filter(content=content).exists()
-    stored: dict[str, list[tuple[int, str, tuple[str, str]]]] = defaultdict(list)
-    fields = ("dataset", "text", "pk", "answer", "split", "imported_split")
-    for some in chunks(list(families)):
-        for owner, text, pk, answer, split, first in Problem.objects.filter(family__in=some).values_list(
-            *fields
-        ):
-            if owner == dataset.pk:
-                stored[text].append((pk, answer, (split, first or Split.TRAIN)))
-    unmatched, differing = list(range(len(incoming))), {}
-    # Equal answers pair up first, since a file may hold one text twice.
-    for same_answer in (True, False):
-        indices, unmatched = unmatched, []
-        for index in indices:
-            text, answer, split, *_ = incoming[index]
-            for place, (pk, old, splits) in enumerate(stored.get(text, ())):
-                if (same_file or split in splits) and (old == answer or not same_answer):
-                    del stored[text][place]
-                    if old != answer:
-                        differing[pk] = answer
-                    break
-            else:
-                unmatched.append(index)
-    return unmatched, differing
-
-
-def _insert(dataset: Dataset, rows: Sequence[tuple[Any, ...]]) -> list[int]:
-    """Inserts rows of a family followed by a `Row`, and returns the new ids in order."""
-    last = Problem.objects.aggregate(last=Max("pk"))["last"] or 0
-    names, split = ("dataset_id", "imported_split", "family", *_ROW_FIELDS), _ROW_FIELDS.index("split") + 1
-    insert_rows(Problem, names, [(dataset.pk, row[split], *row) for row in rows])
-    return list(dataset.problems.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True))
+def _spooled(problems: Iterable[NewProblem], default_split: str) -> tuple[Spool[tuple[str, ...]], dict[str, Any]]:
+    """The rows to store, in the order of `writing.ROW_FIELDS`, and what their addition records of them."""
+    rows, content = Spool[tuple[str, ...]](), hashlib.sha256()
+    names: dict[str, str] = {}
+    subjects: set[str] = set()
+    levels: set[str] = set()
+    for problem in problems:
+        split = checked_split(problem.split or default_split)
+        if cause := problem_error(problem):
+            raise InvalidInput(f"The problem cannot be added: {cause}.")
+        columns = {clean(name): clean(str(value)) for name, value in problem.columns.items()}
+        text, subject, level = clean(problem.text), clean(problem.subject), clean(problem.level)
+        details = clean(problem.solution), subject, level, clean(problem.source_id)
+        # The same as `digest` of the list of all these pairs, which earlier additions hold.
+        content.update(f'{"," if rows else "["}[{json.dumps(text)},"{split}"]'.encode())
+        rows.append((text, clean(problem.answer), split, *details, json.dumps(columns) if columns else "{}"))
+        if len(names) < MAX_LABELS:
+            names |= columns
+        for labels, label in ((subjects, subject), (levels, level)):
+            if label and len(labels) < MAX_LABELS:
+                labels.add(label)
+    content.update(b"]")
+    found = {"subject": list(subjects), "level": list(levels)}
+    return rows, {"content": content.hexdigest(), "column_names": list(names), "labels": found}

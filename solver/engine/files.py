@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from solver.engine.text import clean
 from solver.errors import InvalidInput
@@ -33,12 +33,21 @@ def check_size(data: bytes, limit: int) -> None:
 
 def decoded(data: bytes, encoding: str = "") -> str | None:
     """Decodes the bytes, detecting the encoding unless one is given. Returns None if they are not text."""
+    match = _best_match(data, encoding)
+    return None if match is None else str(match).lstrip("\ufeff").rstrip("\x1a")
+
+
+def encoding_of(data: bytes, encoding: str = "") -> str | None:
+    """The encoding that `decoded` would use."""
+    match = _best_match(data, encoding)
+    return None if match is None else match.encoding
+
+
+def _best_match(data: bytes, encoding: str) -> CharsetMatch | None:
     # The high threshold stops the library from rejecting LaTeX as garbled text.
     matches = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
     match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
-    if match is None or str(match).count("\x00", 0, 1000) > 5:
-        return None
-    return str(match).lstrip("\ufeff").rstrip("\x1a")
+    return None if match is None or str(match).count("\x00", 0, 1000) > 5 else match
 
 
 def file_text(data: bytes, limit: int = MAX_BYTES) -> str:

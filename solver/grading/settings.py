@@ -56,12 +56,17 @@ def configure(
 
     A new webhook gets a random secret unless one is given. For `caps`, see `regrading.launch`.
     """
-    _check(dataset, grading)
+    check_change(dataset, grading)
     if webhook_secret and not grading.webhook_url:
         raise InvalidInput("A secret needs a webhook's address too.")
     job = _save(dataset.pk, grading, actor, is_admin, clean(webhook_secret), caps)
     dataset.refresh_from_db()
     return job
+
+
+def save_change(dataset: Dataset, grading: Grading, *, actor: str) -> None:
+    """The quick half of `configure`, after `check_change`, for a write that holds the database."""
+    _save(dataset.pk, grading, actor, False, "", None)
 
 
 @transaction.atomic
@@ -104,7 +109,7 @@ def labels_in(dataset: Dataset) -> list[str]:
     return list({answer.casefold(): answer for answer in answers[: MAX_LABELS + 1]}.values())
 
 
-def _check(dataset: Dataset, grading: Grading) -> None:
+def check_change(dataset: Dataset, grading: Grading) -> None:
     if grading.judge and grading.webhook_url:
         raise InvalidInput("A dataset has a judge or a webhook, not both.")
     if grading.webhook_url:

@@ -49,6 +49,8 @@ def progress(job: Job) -> dict[str, Any]:
         if rate and 0 < done < total
         else None
     )
+    if job.kind == Job.IMPORT:
+        done, total = (job.output or {}).get("progress", (0, 0))
     return {
         "state": job.state,
         "phase": job.phase,

@@ -2,6 +2,7 @@ from solver.models.endpoints import Endpoint, Reply
 from solver.models.jobs import Job, Lease, Reservation, Worker
 from solver.models.problems import Addition, Dataset, Problem, ProblemChange, Split, WebhookVerdict
 from solver.models.runs import Attempt, Claim, Doubt, Run, Snapshot, Trace
+from solver.models.uploads import Upload, UploadPart
 
 __all__ = [
     "Addition",
@@ -20,6 +21,8 @@ __all__ = [
     "Snapshot",
     "Split",
     "Trace",
+    "Upload",
+    "UploadPart",
     "WebhookVerdict",
     "Worker",
 ]

@@ -12,6 +12,7 @@ class Job(models.Model):
         CANCELLED = "cancelled"
 
     UNFINISHED = (State.RUNNING, State.PAUSED, State.WAITING)
+    IMPORT = "import"  # the one kind that calls no model
 
     kind = models.CharField(max_length=20)
     title = models.TextField()
@@ -62,6 +63,8 @@ class Job(models.Model):
     @property
     def reuse_note(self) -> str:
         """What becomes of its replies if it is cancelled."""
+        if self.kind == self.IMPORT:
+            return "Nothing is imported."
         if self.seed:
             return "It draws afresh, so a new launch pays for its attempts again."
         return "Its replies are kept, and a new launch reuses them."

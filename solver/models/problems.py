@@ -1,4 +1,7 @@
-from django.db import models
+from typing import Any
+
+from django.core.exceptions import FullResultSet
+from django.db import connection, models
 
 from solver.engine.answers.kinds import AnswerKind
 
@@ -10,6 +13,11 @@ class Split(models.TextChoices):
 
 
 HELD_OUT = (Split.VALIDATION, Split.TEST)
+
+
+class _ShownDatasets(models.Manager["Dataset"]):
+    def get_queryset(self) -> models.QuerySet["Dataset"]:
+        return super().get_queryset().filter(hidden=False)
 
 
 class Dataset(models.Model):
@@ -30,6 +38,10 @@ class Dataset(models.Model):
     archived = models.DateTimeField(null=True, blank=True)
     created_by = models.CharField(max_length=150, blank=True)
     created = models.DateTimeField(auto_now_add=True)
+    hidden = models.BooleanField(default=False, help_text="While its first import or its deletion runs.")
+
+    objects = _ShownDatasets()
+    with_hidden = models.Manager()
 
     def __str__(self) -> str:
         return self.name
@@ -72,6 +84,33 @@ class ProblemQuerySet(models.QuerySet["Problem"]):
         return models.Exists(Problem.objects.filter(family=models.OuterRef("family"), split__in=HELD_OUT))
 
 
+def hidden_additions() -> list[int]:
+    # Plain SQL, since it comes before every query of problems.
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT number FROM solver_addition WHERE hidden IS NOT NULL")
+        return [number for (number,) in cursor.fetchall()]
+
+
+class _IsShown(models.Func):
+    """Left out of the SQL while nothing is hidden, so that counts are still read from an index alone."""
+
+    output_field = models.BooleanField()
+
+    def as_sql(self, compiler: Any, connection: Any, *_: Any, **__: Any) -> Any:
+        if not (hidden := hidden_additions()):
+            raise FullResultSet
+        column, parameters = compiler.compile(self.source_expressions[0])
+        return f"COALESCE({column}, 0) NOT IN ({', '.join(map(str, hidden))})", parameters
+
+
+class _ShownProblems(models.Manager["Problem"]):
+    def get_queryset(self) -> ProblemQuerySet:
+        return ProblemQuerySet(self.model, using=self._db).filter(_IsShown("addition"))
+
+
+ProblemManager = _ShownProblems.from_queryset(ProblemQuerySet)
+
+
 class Problem(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="problems")
     split = models.CharField(max_length=10, choices=Split, default=Split.TRAIN)
@@ -92,22 +131,66 @@ class Problem(models.Model):
     solution = models.TextField(blank=True)
     columns = models.JSONField(default=dict, help_text="The file's other short columns, such as the year.")
     search_text = models.TextField(default="", help_text="The text and source id, case-folded for search.")
+    addition = models.PositiveIntegerField(null=True, help_text="The number of the addition that brought it.")
 
-    objects = ProblemQuerySet.as_manager()
+    objects = ProblemManager()
+    with_hidden = models.Manager()
 
     class Meta:
         indexes = [
             models.Index(fields=["family", "split"]),
             models.Index(fields=["dataset", "split", "excluded", "level", "subject"]),
+            models.Index(fields=["addition", "id"], name="problems_by_addition"),
         ]
 
 
+class Fingerprint(models.Model):
+    """The hashes that find a problem's duplicates. See `solver/datasets/duplicates/fingerprints.py`."""
+
+    problem = models.OneToOneField(Problem, models.CASCADE, primary_key=True, related_name="fingerprint")
+    whole = models.BigIntegerField(db_index=True)
+    answer = models.BigIntegerField()
+    numbers = models.BigIntegerField()
+    opening = models.BigIntegerField()
+    number_bits = models.BigIntegerField()
+    band_0 = models.BigIntegerField()
+    band_1 = models.BigIntegerField()
+    band_2 = models.BigIntegerField()
+    band_3 = models.BigIntegerField()
+    band_4 = models.BigIntegerField()
+    band_5 = models.BigIntegerField()
+    band_6 = models.BigIntegerField()
+    band_7 = models.BigIntegerField()
+
+    class Meta:
+        # They hold all that a lookup tests, so that it reads only the rows that it wants.
+        indexes = [
+            models.Index(
+                fields=[
+                    *("answer", "numbers", "band_1", "band_0", "band_2", "band_3"),
+                    *("band_4", "band_5", "band_6", "band_7", "opening", "problem"),
+                ],
+                name="fingerprints_by_answer",
+            ),
+            models.Index(
+                fields=["numbers", "band_0", "band_1", "band_2", "band_3", "problem"],
+                name="fingerprints_by_numbers",
+            ),
+        ]
+
+
+class _ShownAdditions(models.Manager["Addition"]):
+    def get_queryset(self) -> models.QuerySet["Addition"]:
+        return super().get_queryset().filter(hidden=None)
+
+
 class Addition(models.Model):
-    """A batch of problems added together, with their fingerprints for later duplicate checks.
+    """A batch of problems added together.
 
     Numbers are consecutive, so two concurrent imports collide on the primary key, and the loser repeats
     its duplicate check. The row is kept when its dataset is deleted, so that no number is reused.
     A correction takes a number too, in a row with no dataset, since it changes what is a duplicate.
+    So does the write that shows a hidden addition.
     """
 
     number = models.PositiveIntegerField(primary_key=True)
@@ -122,8 +205,25 @@ class Addition(models.Model):
     boilerplate = models.JSONField(default=list, help_text="Sentences that many of its problems share.")
     created_by = models.CharField(max_length=150, blank=True)
     created = models.DateTimeField(auto_now_add=True)
-    problem_ids = models.BinaryField()
-    fingerprints = models.BinaryField()
+    problem_ids = models.BinaryField(help_text="What this write showed or corrected, for imports under way.")
+    merged = models.JSONField(default=list, help_text="The old and new id of each family that it merged.")
+    unusable = models.PositiveIntegerField(default=0, help_text="Rows left out. `skipped` lists the first.")
+    job = models.PositiveBigIntegerField(null=True, help_text="The id of the job that imported it.")
+    has_boilerplate = models.BooleanField(default=False)
+    hidden = models.DateTimeField(
+        null=True, help_text="While its problems are being written or removed: when that last went on."
+    )
+
+    objects = _ShownAdditions()
+    with_hidden = models.Manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["number"], condition=models.Q(hidden__isnull=False), name="hidden_additions"),
+            models.Index(
+                fields=["number"], condition=models.Q(has_boilerplate=True), name="additions_with_boilerplate"
+            ),
+        ]
 
 
 class ProblemChange(models.Model):

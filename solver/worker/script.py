@@ -36,6 +36,10 @@ class Script:
     def job(self) -> Job:
         return self._gateway.job
 
+    @property
+    def worker(self) -> str:
+        return self._gateway.resources.worker
+
     def model(self, role: str) -> str:
         return lifecycle.endpoint_for(self.job, role)["model"]
 
@@ -49,11 +53,10 @@ class Script:
 
     async def write(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Like `read`, in a transaction that happens only if this worker still holds the running job."""
-        worker = self._gateway.resources.worker
 
         @transaction.atomic
         def while_held() -> T:
-            held = Job.objects.filter(pk=self.job.pk, state=Job.State.RUNNING, worker=worker)
+            held = Job.objects.filter(pk=self.job.pk, state=Job.State.RUNNING, worker=self.worker)
             if not held.select_for_update(no_key=True).values_list("pk"):
                 raise Halted
             return function(*args, **kwargs)

@@ -13,6 +13,7 @@ from solver.datasets.imports.cells import text_of
 from solver.datasets.imports.options import Options
 from solver.datasets.readers.delimited import delimited_table
 from solver.datasets.readers.tables import Row
+from solver.datasets.readers.text import Text
 from solver.engine.files import check_backslashes, parse_json
 from solver.errors import InvalidInput
 
@@ -47,7 +48,7 @@ def from_delimited(text: str) -> Playbook:
     header = next((index for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]) if _is_header(line)), 0)
     playbook = Playbook("CSV")
     playbook.leave_lines(1, (line.strip(",;\t") for line in lines[:header]))
-    table = delimited_table("\n" * header + "\n".join(lines[header:]), _HEADER)
+    table = delimited_table(Text.of("\n" * header + "\n".join(lines[header:])), _HEADER)
     return _from_rows(playbook, table.rows, header + 1)
 
 

@@ -1,8 +1,5 @@
 """API routes that import problems from uploaded files, the Hugging Face Hub or a preset."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from rest_framework import serializers as s
 from rest_framework.request import Request
 
@@ -10,8 +7,8 @@ from kace_web.api.answer_kinds import AnswerKindSerializer
 from kace_web.api.datasets.datasets import DatasetDetail
 from kace_web.api.framework.access import name_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.serializers import Data, Input, Reference, text, texts, whole
-from solver.datasets.imports import hub, importing, uploads
+from kace_web.api.framework.serializers import Data, Input, Reference, find, text, texts, whole
+from solver.datasets.imports import hub, importing, jobs, uploads
 from solver.datasets.imports.options import (
     ANSWER_FORMS,
     DECIMAL_MARKS,
@@ -21,10 +18,10 @@ from solver.datasets.imports.options import (
     ROLES,
     Options,
 )
-from solver.datasets.imports.parsing import InputFile
+from solver.datasets.imports.parsing import MAX_LISTED, InputFile
 from solver.datasets.imports.presets import PRESETS, preset_named
 from solver.engine.text import MAX_NAME
-from solver.models import Endpoint, Split
+from solver.models import Dataset, Endpoint, Split
 
 routes = Routes("Datasets")
 
@@ -114,7 +111,9 @@ class ImportedProblems(s.Serializer):
         help_text="Training problems, here or elsewhere, that a duplicate keeps from the teacher."
     )
     notes = texts()
-    skipped = SkippedRow(many=True)
+    unusable = s.IntegerField()
+    skipped = SkippedRow(many=True, help_text=f"The first {MAX_LISTED:,} unusable rows.")
+    job = s.IntegerField(help_text="The id of the job that did it.")
 
 
 class PreviewedProblem(s.Serializer):
@@ -134,6 +133,7 @@ class Preview(s.Serializer):
     prompt = s.CharField(help_text="What a new tree sends to the solver for the first problem.")
     usable = s.IntegerField()
     unusable = s.IntegerField()
+    partial = s.BooleanField(help_text="The file is large, so this covers only its start.")
     problems = PreviewedProblem(many=True, help_text=f"The first {importing.PROBLEMS_SHOWN} problems.")
     skipped = SkippedRow(many=True, help_text=f"The first {importing.SKIPPED_SHOWN} unusable rows.")
     notes = texts()
@@ -146,25 +146,22 @@ def _options(body: Data) -> Options:
     return Options({role: body.get(f"{role}_column", "") for role in ROLES}, **chosen)
 
 
-@contextmanager
-def _sources(upload: uploads.Upload, body: Data) -> Iterator[list[InputFile]]:
-    try:
-        yield [source._replace(split=body.get("split", source.split)) for source in upload.sources]
-    finally:
-        upload.discard()
+def _in_split(sources: list[InputFile], body: Data) -> list[InputFile]:
+    return [source._replace(split=body.get("split", source.split)) for source in sources]
 
 
 def _import(request: Request, upload: uploads.Upload, body: Data) -> Data:
-    with _sources(upload, body) as sources:
-        imported = importing.import_files(
-            body["name"],
-            sources,
-            _options(body),
-            update_answers=body["update_answers"],
-            actor=name_of(request),
-        )
-    dataset = imported.added.dataset
-    return imported.report() | {"dataset": DatasetDetail.load([dataset.pk])[0], "answer_kind": dataset.kind}
+    job = jobs.launch(
+        upload.token,
+        _in_split(upload.sources, body),
+        body["name"],
+        _options(body),
+        update_answers=body["update_answers"],
+        actor=name_of(request),
+    )
+    result = jobs.finished(job)
+    dataset = DatasetDetail.load([find(Dataset, result.dataset or 0).pk])[0]
+    return result.report | {"dataset": dataset, "answer_kind": dataset.kind, "job": job.pk}
 
 
 @routes.post("datasets/import/", body=Upload, upload=True, gives=ImportedProblems, status=201)
@@ -176,8 +173,7 @@ def import_files(request: Request, body: Data) -> Data:
 @routes.post("datasets/import/preview/", body=PreviewedFiles, upload=True, gives=Preview(many=True))
 def preview_files(request: Request, body: Data) -> list[Data]:
     """See how files would be read. Nothing is stored."""
-    with _sources(uploads.stage_files(body["file"]), body) as sources:
-        found = importing.preview(body["name"], sources, _options(body))
+    found = importing.preview(body["name"], _in_split(uploads.received(body["file"]), body), _options(body))
     return [each | {"answer_kind": found.grading and found.grading.kind} for each in found.report()]
 
 
@@ -185,11 +181,11 @@ def preview_files(request: Request, body: Data) -> list[Data]:
 def import_from_hub(request: Request, body: Data) -> Data:
     """Import problems from the Hugging Face Hub."""
     wanted = hub.HubDataset(body["hub_name"], body["hub_config"], body["hub_split"])
-    return _import(request, uploads.stage(lambda folder: hub.fetch(wanted, folder)), body)
+    return _import(request, uploads.stage_fetched(lambda folder: hub.fetch(wanted, folder)), body)
 
 
 @routes.post("datasets/import/preset/", body=FromPreset, gives=ImportedProblems, status=201)
 def import_preset(request: Request, body: Data) -> Data:
     """Import one of the paper's benchmarks, or its training set, from the Hub."""
     preset = preset_named(body["preset"])
-    return _import(request, uploads.stage(preset.fetch), body | {"levels": preset.levels})
+    return _import(request, uploads.stage_fetched(preset.fetch), body | {"levels": preset.levels})

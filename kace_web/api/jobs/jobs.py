@@ -73,7 +73,7 @@ class JobDetail(JobSerializer):
         child=s.FloatField(), allow_null=True, help_text="Dollars saved by `reuse`, `caching` and `flex`."
     )
     arguments = s.DictField()
-    output = s.DictField(allow_null=True, help_text="What a regrading or a suggestion found.")
+    output = s.DictField(allow_null=True, help_text="What an import, a regrading or a suggestion found.")
     endpoints = s.DictField(child=s.DictField(), help_text="For each role, the settings at launch.")
     runs = numbers(source="runs_ids", help_text="Those started so far, oldest first.")
     rounds = numbers(source="rounds_ids", help_text="While it waits for review, the last one is waiting.")

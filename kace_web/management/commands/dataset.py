@@ -12,7 +12,7 @@ from django_typer.management import command
 from typer import Argument, Option
 
 from kace_web.management.base import ACTOR, KaceCommand
-from kace_web.management.following import follow_regrading
+from kace_web.management.following import follow_regrading, progress_bar
 from kace_web.management.options import Unarchive
 from solver.datasets import archiving, browsing, splitting, undoing
 from solver.datasets.exporting import export_lines
@@ -21,6 +21,7 @@ from solver.datasets.imports.importing import Imported, Preview, checked, import
 from solver.datasets.imports.options import ANSWER_FORMS, GRADERS, Options
 from solver.datasets.imports.parsing import InputFile, ParsedFile
 from solver.datasets.imports.presets import PRESETS, preset_named
+from solver.datasets.progress import Watcher
 from solver.datasets.store import checked_split, find
 from solver.engine.text import clean
 from solver.errors import InvalidInput
@@ -129,7 +130,10 @@ class Command(KaceCommand):
                     sources.append(InputFile(Path(file), Path(file).name, chosen))
             if dry_run:
                 return _print_preview(preview(name, sources, options), as_json)
-            imported = import_files(name, sources, options, update_answers=update_answers, actor=ACTOR)
+            with progress_bar() as report:
+                imported = import_files(
+                    name, sources, options, update_answers=update_answers, watcher=Watcher(report), actor=ACTOR
+                )
         _print_import(imported, as_json)
         follow_regrading(imported.added.dataset.pk)
 
@@ -260,7 +264,9 @@ def _print_preview(found: Preview, as_json: bool) -> None:
         _print_columns(parsed)
         for problem in parsed.problems[:5]:
             print(f"  {' '.join(clean(problem.text).split())[:80]}  →  {clean(problem.answer)}")
-        print(f"Usable rows: {len(parsed.problems):,}. Rows that cannot be used: {len(parsed.skipped):,}.")
+        if parsed.is_partial:
+            print(f"The file is large, so this covers its first {parsed.rows:,} rows.")
+        print(f"Usable rows: {len(parsed.problems):,}. Rows that cannot be used: {parsed.unusable:,}.")
         for row in parsed.skipped[:10]:
             print(f"  Row {row.row}: {row.reason}")
         print(f"The prompt for the first problem, with a new tree:\n\n{found.prompt(parsed)}\n")

@@ -100,15 +100,16 @@ def dataset_suspects(request: HttpRequest, pk: int) -> HttpResponse:
 
 def dataset_additions(request: HttpRequest, pk: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=pk)
-    page = _page(request, dataset.additions.defer("problem_ids", "fingerprints").order_by("-number"))
+    page = _page(request, dataset.additions.defer("problem_ids").order_by("-number"))
     return render_tab(request, dataset, "additions", page=page)
 
 
 def dataset_skipped(request: HttpRequest, number: int) -> HttpResponse:
-    additions = Addition.objects.exclude(dataset=None).defer("problem_ids", "fingerprints")
+    additions = Addition.objects.exclude(dataset=None).defer("problem_ids")
     addition = get_object_or_404(additions, number=number)
     page = Paginator(addition.skipped, 200).get_page(request.GET.get("page"))
-    return render(request, "datasets/skipped.html", {"dataset": addition.dataset, "page": page})
+    context = {"dataset": addition.dataset, "page": page, "unusable": addition.unusable}
+    return render(request, "datasets/skipped.html", context)
 
 
 @requires(Role.REVIEWER)

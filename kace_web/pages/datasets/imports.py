@@ -2,19 +2,18 @@
 
 from itertools import zip_longest
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_POST, require_safe
 
 from kace_web.accounts.roles import Role, requires, user_of
 from kace_web.rendering.errors import form_errors, leave_upload_form
-from solver.datasets import browsing
-from solver.datasets.imports import hub, importing, uploads
+from solver.datasets.imports import hub, importing, jobs, uploads
 from solver.datasets.imports.options import (
     ANSWER_FORMS,
     DECIMAL_MARKS,
@@ -29,7 +28,8 @@ from solver.datasets.imports.parsing import InputFile
 from solver.datasets.imports.presets import PRESETS, preset_named
 from solver.engine.answers.kinds import KIND_LABELS
 from solver.engine.text import MAX_NAME
-from solver.models import Dataset, Endpoint, Problem, Split
+from solver.errors import InvalidInput, NotFound
+from solver.models import Dataset, Endpoint, Job, Problem, Split
 
 _LABELS = {
     "context": "Text before the problem",
@@ -39,9 +39,8 @@ _LABELS = {
 }
 _RARE_ROLES = ("table", "options", "picture", "aliases", "unit")
 _PREVIEWED_ROWS = 2_000
-_DIFFERENCES_SHOWN = 50
 _PREVIEWED_FILES = 10
-_IMPORTS_REMEMBERED = 20
+_SECONDS_BEFORE_THE_PROGRESS_BAR = 2
 
 
 class HubForm(forms.Form):
@@ -156,11 +155,11 @@ def dataset_import(request: HttpRequest) -> HttpResponse:
         return leave_upload_form(request, _to_preview(upload, name))
     if source == "preset":
         preset = preset_named(request.POST.get("preset", ""))
-        return _to_preview(uploads.stage(preset.fetch), into or preset.name, levels=preset.levels)
+        return _to_preview(uploads.stage_fetched(preset.fetch), into or preset.name, levels=preset.levels)
     if hub_form.is_valid():
         wanted = hub.HubDataset(**hub_form.cleaned_data)
         with form_errors(hub_form):
-            upload = uploads.stage(lambda folder: hub.fetch(wanted, folder))
+            upload = uploads.stage_fetched(lambda folder: hub.fetch(wanted, folder))
             return _to_preview(upload, into or wanted.name.rstrip("/").rpartition("/")[2])
     context = {"hub_form": hub_form, "presets": PRESETS, "into": into, "max_bytes": MAX_BYTES}
     return render(
@@ -177,22 +176,13 @@ def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
     action = request.POST.get("action")
     if form.is_valid() and action in ("import", "update"):
         with form_errors(form):
-            imported = importing.import_files(
-                form.cleaned_data["name"],
-                form.sources(),
-                form.options(),
-                update_answers=action == "update",
-                actor=user_of(request).username,
-            )
-            address = _report(request, imported)
-            if imported.added.differing and action != "update":
-                return _offer_update(request, imported, address)
-            upload.discard()
-            recent = [*request.session.get("imported", []), (token, imported.added.dataset.pk)]
-            request.session["imported"] = recent[-_IMPORTS_REMEMBERED:]
-            return redirect(address)
+            job = _launch(request, form, update_answers=action == "update")
+            jobs.wait_for(job, _SECONDS_BEFORE_THE_PROGRESS_BAR)
+            if error := jobs.result(job).error:
+                raise InvalidInput(error)
+            return redirect("dataset_imported", job.pk)
     name, sources = form.cleaned_data.get("name", ""), form.sources()[:_PREVIEWED_FILES]
-    found = importing.preview(name, sources, form.options(), _PREVIEWED_ROWS // len(sources))
+    found = importing.preview(name, sources, form.options(), _PREVIEWED_ROWS)
     parsed_files = found.files
     form.show_guesses(found)
     is_used = {role for parsed in parsed_files for role in parsed.columns}
@@ -223,17 +213,57 @@ def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
 def dataset_discard(request: HttpRequest, token: str) -> HttpResponse:
     if done := _already_imported(request, token):
         return done
-    uploads.staged(token).discard()
+    uploads.discard(uploads.staged(token).token)
     return redirect("dataset_import")
 
 
+@require_safe
+def dataset_imported(request: HttpRequest, job: int) -> HttpResponse:
+    """Leads to the import's progress, or once it is done, to what the user should see next."""
+    import_job = get_object_or_404(Job, pk=job, kind=jobs.KIND)
+    if import_job.state != Job.State.DONE:
+        return redirect("job_detail", job)
+    result = jobs.result(import_job)
+    if not (dataset := Dataset.objects.filter(pk=result.dataset or 0).first()):
+        raise NotFound("The dataset of that import has been deleted since.")
+    messages.success(request, " ".join([result.report["summary"], *result.report["notes"]]))
+    if withheld := result.report["withheld"]:
+        messages.warning(
+            request,
+            f"Training problems with a validation or test duplicate: {withheld:,}. No teacher will see them.",
+        )
+    address = reverse("dataset_detail", args=[dataset.pk])
+    if result.report["skipped"] and dataset.additions.filter(number=result.addition or 0).exists():
+        address = reverse("dataset_skipped", args=[result.addition])
+    if result.differing and import_job.arguments["form"] and user_of(request).has_role(Role.REVIEWER):
+        return _offer_update(request, import_job, dataset, address)
+    return redirect(address)
+
+
+def _launch(request: HttpRequest, form: ImportForm, *, update_answers: bool) -> Job:
+    settings = {name: values for name, values in request.POST.lists() if name in form.fields}
+    return jobs.launch(
+        form.upload.token,
+        form.sources(),
+        form.cleaned_data["name"],
+        form.options(),
+        update_answers=update_answers,
+        form=urlencode(settings, doseq=True),
+        actor=user_of(request).username,
+    )
+
+
 def _already_imported(request: HttpRequest, token: str) -> HttpResponse | None:
-    """Redirects to the dataset if this upload was already imported, as after the browser's Back button."""
-    pk = dict(request.session.get("imported", [])).get(token, 0)
-    if not (dataset := Dataset.objects.filter(pk=pk).first()):
+    """Leads on if this upload is being imported or already is, as after the browser's Back button."""
+    if not (job := jobs.latest_for(token)):
+        return None
+    if job.unfinished:
+        return redirect("job_detail", job.pk)
+    result = jobs.result(job)
+    if result.differing or not (dataset := Dataset.objects.filter(pk=result.dataset or 0).first()):
         return None
     messages.info(request, f"That upload is already imported into {dataset.name}.")
-    return redirect("dataset_detail", pk)
+    return redirect("dataset_detail", dataset.pk)
 
 
 def _to_preview(upload: uploads.Upload, name: str, levels: str = "") -> HttpResponse:
@@ -242,35 +272,16 @@ def _to_preview(upload: uploads.Upload, name: str, levels: str = "") -> HttpResp
     return redirect(f"{reverse('dataset_preview', args=[upload.token])}?{query}")
 
 
-def _report(request: HttpRequest, imported: importing.Imported) -> str:
-    """Queues the messages, and returns the address to go on to."""
-    added = imported.added
-    messages.success(request, " ".join([imported.summary, *imported.notes]))
-    if withheld := browsing.withheld(added.dataset).count():
-        messages.warning(
-            request,
-            f"Training problems with a validation or test duplicate: {withheld:,}. No teacher will see them.",
-        )
-    if added.addition and imported.skipped:
-        return reverse("dataset_skipped", args=[added.addition])
-    return reverse("dataset_detail", args=[added.dataset.pk])
-
-
-def _offer_update(request: HttpRequest, imported: importing.Imported, address: str) -> HttpResponse:
+def _offer_update(request: HttpRequest, job: Job, dataset: Dataset, address: str) -> HttpResponse:
     """The upload is kept, and imported once more with the same settings if the user agrees."""
-    differing = imported.added.differing
-    problems = Problem.objects.filter(pk__in=sorted(differing)[:_DIFFERENCES_SHOWN]).order_by("pk")
-    settings = [
-        (name, value)
-        for name, values in request.POST.lists()
-        if name not in ("action", "csrfmiddlewaretoken")
-        for value in values
-    ]
+    result = jobs.result(job)
+    differing = dict(result.differing)
     context = {
-        "dataset": imported.added.dataset,
-        "count": len(differing),
-        "rows": [(problem, differing[problem.pk]) for problem in problems],
-        "settings": settings,
+        "dataset": dataset,
+        "count": result.report["differing"],
+        "rows": [(each, differing[each.pk]) for each in Problem.objects.filter(pk__in=differing).order_by("pk")],
+        "token": job.arguments["upload"],
+        "settings": parse_qsl(job.arguments["form"]),
         "next": address,
     }
     return render(request, "datasets/differing.html", context)
@@ -278,6 +289,7 @@ def _offer_update(request: HttpRequest, imported: importing.Imported, address: s
 
 urlpatterns = [
     path("datasets/import/", dataset_import, name="dataset_import"),
+    path("datasets/imported/<int:job>/", dataset_imported, name="dataset_imported"),
     path("datasets/import/<slug:token>/", dataset_preview, name="dataset_preview"),
     path("datasets/import/<slug:token>/discard/", dataset_discard, name="dataset_discard"),
 ]

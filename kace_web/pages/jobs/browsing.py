@@ -28,6 +28,7 @@ from learner.job_kinds import (
 )
 from learner.measuring import effects
 from learner.teaching.task_suggestion import SuggestedTask
+from solver.datasets.imports.jobs import ImportResult
 from solver.errors import InvalidInput
 from solver.grading.regrading import Regraded
 from solver.jobs import lifecycle, spend
@@ -96,6 +97,8 @@ def _results(request: HttpRequest, job: Job) -> dict[str, Any]:
             return {"regraded": regraded}
         case SuggestedTask() as suggested:
             return {"suggested": suggested}
+        case ImportResult() as imported:
+            return {"imported": imported}
 
 
 @require_POST

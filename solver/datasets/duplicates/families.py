@@ -1,218 +1,141 @@
 """Groups duplicate problems into families, without comparing every pair.
 
-A family is the id that duplicates share. A fingerprint is a fixed-size set of hashes of one problem.
-Problems are sorted by keys made from their fingerprints (locality-sensitive hashing), and only close
-neighbours under some key are loaded and compared, so the work is about linear in the number of problems.
+A family is the id that duplicates share. Problems are sorted by keys made from their fingerprints
+(locality-sensitive hashing), and only close neighbours under some key are loaded and compared, so the work
+is about linear in the number of problems.
 """
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
-from hashlib import blake2b
-from zlib import crc32
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from django.db import IntegrityError, transaction
 from numpy.typing import NDArray
 
-from solver.bulk import chunks
-from solver.datasets.additions import next_numbers
-from solver.datasets.duplicates.normalising import (
-    SHINGLE_SIZE,
-    NormalisedProblem,
-    normalise_problem,
-    same_problem,
+from solver.datasets.duplicates.fingerprints import (
+    BANDS_WITH_NUMBERS,
+    HASH_MULTIPLIER,
+    NEIGHBOURS,
+    Prints,
+    bands,
+    stored_near,
 )
-from solver.models.problems import Addition, Problem
+from solver.datasets.duplicates.normalising import normalise_problem, same_problem
+from solver.datasets.progress import Report, silent
+from solver.models.problems import Problem
 
-_BINS = 16
-_OPENING_BYTES = 60
-_NEIGHBOURS = 4
+STEP = "Looking for duplicates"
 _MIN_SHARED_BINS = 5
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-# Stored in Addition.fingerprints. `number_bits` has a bit for each number; `sketch` is a MinHash.
-FINGERPRINT = np.dtype(
-    [
-        ("exact", "<i8"),
-        ("answer", "<u4"),
-        ("numbers", "<u4"),
-        ("opening", "<u4"),
-        ("number_bits", "<u8"),
-        ("sketch", "<u2", _BINS),
-    ]
-)
+_PAIRS_HELD = 1_000_000
+_PAIRS_FILTERED_AT_ONCE = 100_000
+_PAIRS_LOADED_AT_ONCE = 250
 
 Indices = NDArray[np.intp]
+Numbers = NDArray[np.int64]
 
 
 @dataclass
 class FamilyAssignment:
-    families: list[int]
+    families: Numbers
     """The family of each new problem, in order."""
     merged: dict[int, int]
     """Maps old family to new, where a new problem duplicates two stored families and so merges them."""
-    stored_families: set[int]
-    """Stored families that a new problem may belong to."""
-
-    def merge(self) -> None:
-        for old, new in self.merged.items():
-            Problem.objects.filter(family=old).update(family=new)
-
-
-def fingerprints(problems: Sequence[NormalisedProblem]) -> NDArray[np.void]:
-    prints = np.zeros(len(problems), FINGERPRINT)
-    prints["exact"] = [_exact_hash(each) for each in problems]
-    prints["answer"] = [crc32(each.answer) for each in problems]
-    prints["opening"] = [crc32(each.text[:_OPENING_BYTES]) for each in problems]
-    hashes = [[crc32(number.encode()) for number in each.numbers] for each in problems]
-    prints["numbers"] = [sum(value * value >> 16 for value in each) & 0xFFFFFFFF for each in hashes]
-    prints["number_bits"] = [sum({1 << value % 61 for value in each}) for each in hashes]
-    if problems:
-        prints["sketch"] = np.concatenate([_sketches(some) for some in chunks(problems, 1000)])
-    return prints
+    has_copy: NDArray[np.bool_]
+    """For each new problem, whether a stored one has the same normalised text."""
 
 
 def match(
-    problems: Sequence[NormalisedProblem], new: NDArray[np.void], boilerplate: Set[str]
+    problems: Sequence[Sequence[str]],
+    new: Prints,
+    boilerplate: Set[str],
+    including: int | None = None,
+    report: Report = silent,
 ) -> FamilyAssignment:
-    """Assigns a family to each new problem, given their fingerprints. Does not write to the database."""
-    stored_ids, stored = _stored_fingerprints()
-    prints, count = np.concatenate([new, stored]), len(new)
-    _, firsts, inverse = np.unique(prints["exact"], return_index=True, return_inverse=True)
-    first = firsts[inverse]
-    copies = np.flatnonzero((first < count) & (first != np.arange(len(prints))))
-    pairs = _candidates(prints, count, np.setdiff1d(np.arange(len(prints)), copies, assume_unique=True))
-
-    wanted = np.union1d(copies, pairs.ravel())
-    position = {int(stored_ids[index - count]): int(index) for index in wanted[wanted >= count]}
-    to_compare = set(pairs.ravel().tolist())
-    normalised = dict(enumerate(problems))
-    family = dict(enumerate(new["exact"].tolist()))
-    stored_families = set()
-    for ids in chunks(list(position)):
-        for pk, known, text, answer in Problem.objects.filter(pk__in=ids).values_list(
-            "pk", "family", "text", "answer"
-        ):
-            family[position[pk]] = known
-            stored_families.add(known)
-            if position[pk] in to_compare:
-                normalised[position[pk]] = normalise_problem(text, answer, boilerplate)
-
-    groups = _UnionFind(stored_families)
-    for copy, original in zip(copies.tolist(), first[copies].tolist(), strict=True):
-        if copy >= count and copy in family:
-            groups.join(family[copy], family[original])
-    for one, other in pairs.tolist():
-        apart = other in normalised and groups.root(family[one]) != groups.root(family[other])
-        if apart and same_problem(normalised[one], normalised[other]):
-            groups.join(family[one], family[other])
-    return FamilyAssignment(
-        families=[groups.root(family[index]) for index in range(count)],
-        merged={old: groups.root(old) for old in stored_families if groups.root(old) != old},
-        stored_families=stored_families,
+    """Assigns a family to each new problem, which starts with its text and answer. Writes nothing."""
+    count = len(new)
+    prints, stored_ids, stored_families, copies = _with_stored(new, including, report)
+    groups = _UnionFind(new["whole"], np.concatenate([stored_families, copies[:, 1]]))
+    for original, copy in groups.nodes(copies[copies[:, 0] != copies[:, 1]]):
+        groups.join(int(copy), int(original))
+    has_copy = _is_among(new["whole"], np.sort(copies[:, 0]))
+    del copies
+    node = groups.nodes(np.concatenate([new["whole"], stored_families])).data
+    firsts = np.sort(np.unique(new["whole"], return_index=True)[1])
+    texts: dict[int, Sequence[str]] = {}
+    normalised = lru_cache(16)(
+        lambda index: normalise_problem(*(problems[index] if index < count else texts[index])[:2], boilerplate)
     )
+    for pairs in _candidates(prints, count, np.concatenate([firsts, np.arange(count, len(prints))])):
+        for start in range(0, len(pairs), _PAIRS_LOADED_AT_ONCE):
+            report(STEP, start, len(pairs))
+            some = [divmod(pair, len(prints)) for pair in pairs[start : start + _PAIRS_LOADED_AT_ONCE].tolist()]
+            some = [(one, other) for one, other in some if groups.apart(node[one], node[other])]
+            index_of = {int(stored_ids[other - count]): other for _, other in some if other >= count}
+            rows = Problem.with_hidden.filter(pk__in=index_of).values_list("pk", "text", "answer")
+            texts = {index_of[pk]: row for pk, *row in rows} if index_of else {}
+            for one, other in some:
+                apart = (other < count or other in texts) and groups.apart(node[one], node[other])
+                if apart and same_problem(normalised(one), normalised(other)):
+                    groups.join(node[one], node[other])
+    return FamilyAssignment(*groups.result(np.asarray(node[:count])), has_copy)
 
 
-def stored_boilerplate() -> set[str]:
-    lists = Addition.objects.exclude(dataset=None).values_list("boilerplate", flat=True)
-    return {sentence for each in lists for sentence in each}
+def _with_stored(
+    new: Prints, including: int | None, report: Report
+) -> tuple[Prints, Numbers, Numbers, Numbers]:
+    """The new fingerprints followed by the stored ones that are near, and the ids and families of those.
+    Last, the hash and family of each stored copy of a new problem, which needs no comparing."""
+    known = {name: _distinct(new[name]) for name in ("whole", "answer", "numbers")}
+    nothing = np.empty(0, np.int64)
+    prints, ids, families, copies = [new], [nothing], [nothing], [nothing.reshape(0, 2)]
+    for page in stored_near(new, including):
+        report(STEP, 0, 0)
+        is_copy, same_answer, same_numbers = (_is_among(page.prints[name], known[name]) for name in known)
+        near = ~is_copy & (same_answer | same_numbers)
+        copies.append(np.column_stack([page.prints["whole"][is_copy], page.families[is_copy]]))
+        prints.append(page.prints[near])
+        ids.append(page.ids[near])
+        families.append(page.families[near])
+    both = np.concatenate(prints) if any(map(len, ids)) else new
+    return both, np.concatenate(ids), np.concatenate(families), np.concatenate(copies)
 
 
-def match_again(problem_ids: Sequence[int]) -> None:
-    """After answers changed. Families only grow, since a false match costs less than a leak."""
-    for number in next_numbers():
-        boilerplate, problems = stored_boilerplate(), Problem.objects.order_by("pk")
-        rows = [
-            row
-            for ids in chunks(sorted(problem_ids))
-            for row in problems.filter(pk__in=ids).values_list("pk", "dataset", "text", "answer")
-        ]
-        if not rows:
-            return
-        normalised = [normalise_problem(text, answer, boilerplate) for *_, text, answer in rows]
-        prints = fingerprints(normalised)
-        assignment = match(normalised, prints, boilerplate)
-        try:
-            with transaction.atomic():
-                Addition.objects.create(number=number, size=0)
-                assignment.merge()
-                _replace_fingerprints({row[1] for row in rows}, np.array([row[0] for row in rows]), prints)
-        except IntegrityError:
-            continue
-        return
-
-
-def _replace_fingerprints(datasets: set[int], ids: NDArray[np.int64], prints: NDArray[np.void]) -> None:
-    """`ids` are sorted."""
-    for addition in Addition.objects.filter(dataset__in=datasets).only("problem_ids"):
-        stored_ids = np.frombuffer(addition.problem_ids, "<i8")
-        if (places := np.flatnonzero(np.isin(stored_ids, ids))).size:
-            stored = np.frombuffer(addition.fingerprints, FINGERPRINT).copy()
-            stored[places] = prints[np.searchsorted(ids, stored_ids[places])]
-            Addition.objects.filter(pk=addition.pk).update(fingerprints=stored.tobytes())
-
-
-def _exact_hash(problem: NormalisedProblem) -> int:
-    """A 52-bit hash. It may become a family id in the API, so it must fit in a JavaScript number."""
-    return int.from_bytes(blake2b(problem.whole, digest_size=7).digest()) >> 4
-
-
-def _sketches(problems: Sequence[NormalisedProblem]) -> NDArray[np.uint16]:
-    """One-permutation MinHash over each text's five-byte shingles."""
-    texts = [each.text.ljust(SHINGLE_SIZE) for each in problems]
-    data = np.frombuffer(b"".join(texts), np.uint8)
-    owner = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) for text in texts])
-    size = len(data) - SHINGLE_SIZE + 1
-    hashes = np.zeros(size, np.uint64)
-    for offset in range(SHINGLE_SIZE):
-        hashes += data[offset : offset + size]
-        hashes *= _HASH_MULTIPLIER
-    inside = owner[:size] == owner[SHINGLE_SIZE - 1 :]
-    hashes = (hashes[inside] >> np.uint64(32)).astype(np.uint32)
-    smallest = np.full(len(texts) * _BINS, 0xFFFFFFFF, np.uint32)
-    np.minimum.at(smallest, owner[:size][inside] * _BINS + (hashes >> 28), hashes)
-    return smallest.astype(np.uint16).reshape(-1, _BINS)
-
-
-def _stored_fingerprints() -> tuple[NDArray[np.int64], NDArray[np.void]]:
-    rows = list(Addition.objects.exclude(dataset=None).values_list("problem_ids", "fingerprints"))
-    ids = np.frombuffer(b"".join(row[0] for row in rows), "<i8")
-    return ids, np.frombuffer(b"".join(row[1] for row in rows), FINGERPRINT)
-
-
-def _keys(prints: NDArray[np.void]) -> Iterator[NDArray[np.uint64]]:
+def _keys(prints: Prints, among: Indices) -> Iterator[NDArray[np.uint64]]:
     """Sort keys. Duplicates have the same answer or numbers, and usually share a band of their MinHash."""
-    answer, numbers = prints["answer"].astype(np.uint64), prints["numbers"].astype(np.uint64)
-    bands = np.ascontiguousarray(prints["sketch"]).view("<u4").T
-    yield answer * _HASH_MULTIPLIER + numbers
-    yield answer * _HASH_MULTIPLIER + prints["opening"]
-    for band in bands:
-        yield answer * _HASH_MULTIPLIER + band
-    for band in bands[:4]:
-        yield numbers * _HASH_MULTIPLIER + band
+    columns = bands(prints).T
+    for first, seconds in (
+        ("answer", [prints["numbers"], prints["opening"], *columns]),
+        ("numbers", columns[:BANDS_WITH_NUMBERS]),
+    ):
+        for second in seconds:
+            yield prints[first][among].astype(np.uint64) * HASH_MULTIPLIER + second[among]
 
 
-def _candidates(prints: NDArray[np.void], count: int, among: Indices) -> Indices:
-    """Index pairs that may be duplicates. The first of each pair is a new problem (index below `count`)."""
-    new = among[among < count]
-    near = np.isin(prints["answer"], prints["answer"][new]) | np.isin(
-        prints["numbers"], prints["numbers"][new]
-    )
-    among = among[near[among]]
+def _candidates(prints: Prints, count: int, among: Indices) -> Iterator[Indices]:
+    """Pairs that may be duplicates, as `one * len(prints) + other`. `one` is new: it is below `count`."""
     # Where many problems share a key, this puts those with equal numbers and similar text side by side.
-    among = among[np.lexsort((*prints["sketch"][among, :4].T, prints["numbers"][among]))]
-    found = [np.empty(0, np.intp)]
-    for key in _keys(prints[among]):
-        order = np.argsort(key, kind="stable")
-        key, members = key[order], among[order]
-        for gap in range(1, _NEIGHBOURS + 1):
-            together = np.flatnonzero(key[:-gap] == key[gap:])
-            one, other = np.sort([members[together], members[together + gap]], axis=0)
-            keep = (one < count) & _may_be_duplicates(prints, one, other)
-            found.append(one[keep] * len(prints) + other[keep])
-    return np.column_stack(np.divmod(np.unique(np.concatenate(found)), len(prints)))
+    among = among[np.lexsort((*bands(prints)[among, :2].T, prints["numbers"][among]))]
+    found = np.empty(0, np.intp)
+    for key in _keys(prints, among):
+        members = np.argsort(key, kind="stable")
+        key, members = key[members], among[members]
+        for gap in range(1, NEIGHBOURS + 1):
+            together, more = np.flatnonzero(key[:-gap] == key[gap:]), []
+            for start in range(0, len(together), _PAIRS_FILTERED_AT_ONCE):
+                places = together[start : start + _PAIRS_FILTERED_AT_ONCE]
+                one, other = np.sort([members[places], members[places + gap]], axis=0)
+                keep = (one < count) & _may_be_duplicates(prints, one, other)
+                more.append(one[keep] * len(prints) + other[keep])
+            if any(map(len, more)):
+                found = _distinct(np.concatenate([found, *more]))
+            if len(found) > _PAIRS_HELD:
+                yield found
+                found = np.empty(0, np.intp)
+    yield found
 
 
-def _may_be_duplicates(prints: NDArray[np.void], one: Indices, other: Indices) -> NDArray[np.bool_]:
+def _may_be_duplicates(prints: Prints, one: Indices, other: Indices) -> NDArray[np.bool_]:
     bits, other_bits = prints["number_bits"][one], prints["number_bits"][other]
     common = bits & other_bits
     shared = (prints["sketch"][one] == prints["sketch"][other]).sum(axis=1)
@@ -223,21 +146,48 @@ def _may_be_duplicates(prints: NDArray[np.void], one: Indices, other: Indices) -
     return same_data & (opening | (shared >= np.where(numbers & answer, 2, _MIN_SHARED_BINS)))
 
 
+def _distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """Sorted. `np.unique` takes several times the memory."""
+    values = np.sort(values)
+    return values[np.append(True, values[1:] != values[:-1])]
+
+
+def _is_among(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    return ordered.searchsorted(values, "right") > ordered.searchsorted(values)
+
+
 class _UnionFind:
-    """Merges families. A stored family keeps its id where possible, which saves an UPDATE."""
+    """Merges families, which it numbers as nodes. A stored family keeps its id if it can, to save a write."""
 
-    def __init__(self, stored: set[int]) -> None:
-        self.stored = stored
-        self.parent: dict[int, int] = {}
+    def __init__(self, new: Numbers, stored: Numbers) -> None:
+        self._families = _distinct(np.concatenate([new, stored]))
+        self._is_stored = np.zeros(len(self._families), bool)
+        self._is_stored[self.nodes(stored)] = True
+        self._parent = np.arange(len(self._families)).data  # single items are read faster from a memoryview
 
-    def root(self, family: int) -> int:
-        while (parent := self.parent.get(family, family)) != family:
-            self.parent[family] = self.parent.get(parent, parent)
-            family = parent
-        return family
+    def nodes(self, families: Numbers) -> Indices:
+        return self._families.searchsorted(families)
+
+    def apart(self, one: int, other: int) -> bool:
+        return self._root(one) != self._root(other)
 
     def join(self, one: int, other: int) -> None:
-        one, other = self.root(one), self.root(other)
-        if one in self.stored:
+        one, other = self._root(one), self._root(other)
+        if self._is_stored[one]:
             one, other = other, one
-        self.parent[one] = other
+        self._parent[one] = other
+
+    def result(self, nodes: Indices) -> tuple[Numbers, dict[int, int]]:
+        """The families of the nodes, and the stored families that were merged into others."""
+        roots = np.asarray(self._parent)
+        while not np.array_equal(higher := roots[roots], roots):
+            roots = higher
+        now = self._families[roots]
+        moved = self._is_stored & (now != self._families)
+        return now[nodes], dict(zip(self._families[moved].tolist(), now[moved].tolist(), strict=True))
+
+    def _root(self, node: int) -> int:
+        parents = self._parent
+        while (parent := parents[node]) != node:
+            parents[node], node = parents[parent], parent
+        return node

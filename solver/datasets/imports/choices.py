@@ -1,8 +1,9 @@
 """Reads the options of a multiple-choice row, and finds the one that its answer names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 from solver.datasets.imports.answers import check_option
@@ -87,23 +88,33 @@ def choices_in(cells: dict[str, Any], names: Sequence[str], question: str, answe
     return _checked(found, question)
 
 
-def answer_form(rows: Sequence[tuple[int, Choices, str]], chosen: str) -> str:
+def answer_form(rows: Iterable[tuple[int, Choices, str]], chosen: str) -> str:
     """The form that explains the most answers, given each row's number, options and answer."""
     if chosen and chosen not in ANSWER_FORMS:
         raise InvalidInput(f"There is no answer form “{chosen}”. Choose from {', '.join(ANSWER_FORMS)}.")
     if chosen:
         return chosen
-    places = {form: [_place(form, choices, answer) for _, choices, answer in rows] for form in ANSWER_FORMS}
-    misses = {form: found.count(None) for form, found in places.items()}
+    misses = dict.fromkeys(ANSWER_FORMS, 0)
+    first_conflict: dict[tuple[str, str], tuple[int, str]] = {}
+    for number, choices, answer in rows:
+        places = {}
+        for form in ANSWER_FORMS:
+            if (place := _place(form, choices, answer)) is None:
+                misses[form] += 1
+            else:
+                places[form] = place
+        for one, other in combinations(places, 2):
+            if places[one] != places[other]:
+                first_conflict.setdefault((one, other), (number, answer))
     best = [form for form in ANSWER_FORMS if misses[form] == min(misses.values())]
     if "letter" in best:
         best = [form for form in best if not form.startswith("index")]
-    for index, (number, _, answer) in enumerate(rows):
-        if len({places[form][index] for form in best} - {None}) > 1:
-            raise InvalidInput(
-                f"The answer “{answer[:40]}” in row {number} may name more than one option, and the file "
-                f"does not settle which. Set the answer form to {' or '.join(f'“{form}”' for form in best)}."
-            )
+    if conflicts := [first_conflict[pair] for pair in combinations(best, 2) if pair in first_conflict]:
+        number, answer = min(conflicts)
+        raise InvalidInput(
+            f"The answer “{answer[:40]}” in row {number} may name more than one option, and the file "
+            f"does not settle which. Set the answer form to {' or '.join(f'“{form}”' for form in best)}."
+        )
     return best[0]
 
 

@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from solver import endpoints
 from solver.datasets.imports.options import GRADERS, JUDGE, Options
 from solver.datasets.imports.rows import Draft
+from solver.datasets.spool import evenly_spaced
+from solver.datasets.store import MAX_ANSWER_LENGTH
 from solver.engine.answers.kinds import MAX_LABELS, AnswerKind
 from solver.errors import InvalidInput
 from solver.grading.settings import Grading
@@ -22,6 +25,7 @@ _QUERY = re.compile(r"(?:select|with)\s.*\bfrom\b", re.I | re.S)
 _MIN_SHARE_OF_WORDS = 0.8
 _MIN_SHARE_OF_CHOICES = 0.8
 _ROWS_SAMPLED = 5_000
+_SPELLINGS_COUNTED = 40 * MAX_LABELS
 
 
 def chosen_kind(options: Options, dataset: Dataset | None) -> str:
@@ -35,14 +39,17 @@ def chosen_kind(options: Options, dataset: Dataset | None) -> str:
     return dataset.kind.name if dataset else ""
 
 
-def guess_kind(drafts: Sequence[Draft]) -> str:
+def guess_kind(files: Sequence[Sequence[Draft]]) -> str:
     """Words that repeat are labels, and other words are text. Numbers and formulas stay mathematics."""
-    if drafts and drafts[0].exported_kind:
-        return str(drafts[0].exported_kind["name"])
-    sample = drafts[:: len(drafts) // _ROWS_SAMPLED + 1]
-    if sample and sum(draft.is_multiple_choice for draft in sample) >= _MIN_SHARE_OF_CHOICES * len(sample):
+    if (first := next(chain(*files), None)) and first.exported_kind:
+        return str(first.exported_kind["name"])
+    sample = [
+        (draft.is_multiple_choice, draft.likely_answer[: MAX_ANSWER_LENGTH + 1])
+        for draft in evenly_spaced(files, _ROWS_SAMPLED)
+    ]
+    if sample and sum(has_options for has_options, _ in sample) >= _MIN_SHARE_OF_CHOICES * len(sample):
         return "choice"
-    answers = list(filter(None, (draft.likely_answer for draft in sample)))
+    answers = [answer for _, answer in sample if answer]
     counts = Counter(answer.casefold() for answer in answers)
     in_words = sum(count for answer, count in counts.items() if _is_words(answer))
     if not counts or in_words < _MIN_SHARE_OF_WORDS * len(answers):
@@ -76,9 +83,14 @@ def grading_for(
 
 def _labels(listed: list[str], answers: Iterable[str], dataset: Dataset | None) -> list[str]:
     """Sorted, so that the list shown to the solver says nothing about the file's order or frequencies."""
-    stored = dataset.problems.in_use().values_list("answer", flat=True) if dataset and not listed else []
+    stored = dataset.problems.in_use().values_list("answer", flat=True).iterator() if dataset and not listed else []
     spellings = {label.casefold(): label for label in listed}
-    for answer, _ in Counter([*stored, *answers]).most_common():
+    counts: Counter[str] = Counter()
+    for answer in chain(stored, answers):
+        counts[answer] += 1
+        if len(counts) > _SPELLINGS_COUNTED:
+            break  # far too many for labels, so the import is refused
+    for answer, _ in counts.most_common():
         spellings.setdefault(answer.casefold(), answer)
     return listed + sorted(set(spellings.values()) - set(listed), key=str.casefold)
 

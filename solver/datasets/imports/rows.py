@@ -37,6 +37,9 @@ class Draft:
     choices: Choices | None = None
     exported_kind: dict[str, Any] | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Draft, (self.number, self.problem, self.given, self.aliases, self.choices, self.exported_kind)
+
     @property
     def is_multiple_choice(self) -> bool:
         if self.choices:

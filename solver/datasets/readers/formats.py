@@ -2,60 +2,93 @@
 
 import gzip
 import io
+import shutil
 import zlib
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from solver.datasets.imports.options import Options, check_size
 from solver.datasets.readers.delimited import delimited_table
 from solver.datasets.readers.json_rows import json_rows, looks_like_json
 from solver.datasets.readers.tables import Table
-from solver.engine.files import decoded
+from solver.datasets.readers.text import FORMATS, not_text, text_in
 from solver.errors import InvalidInput
 
-_FORMATS = "JSON Lines, JSON, CSV, TSV, XLSX, Parquet or Arrow, gzipped or not"
 _NOT_TABLES = {
     b"version https://git-lfs": "This is a Git LFS pointer, not the data. Download the raw file.",
     b"<!doctype html": "This is a web page, not the data. Download the raw file.",
     b"<html": "This is a web page, not the data. Download the raw file.",
-    b"%pdf": f"This is a PDF. Use {_FORMATS}.",
+    b"%pdf": f"This is a PDF. Use {FORMATS}.",
 }
 
 
-def open_table(path: Path, name: str, options: Options) -> Table:
-    data = _contents(path)
-    if data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
+@contextmanager
+def open_table(file: IO[bytes], name: str, options: Options, *, is_preview: bool = False) -> Iterator[Table]:
+    """Its rows are read from the file as they are asked for."""
+    check_size(file.seek(0, io.SEEK_END))
+    contents = _Contents(file)
+    start = contents.open().read(200)
+    for opening, message in _NOT_TABLES.items():
+        if start.lstrip().lower().startswith(opening):
+            raise InvalidInput(message)
+    if start.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
         from solver.datasets.readers.columnar import columnar_rows
 
-        return Table(columnar_rows(data))
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        with contents.seekable_file() as unpacked:
+            yield Table(columnar_rows(unpacked))
+    elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from solver.datasets.readers.workbooks import workbook_rows
 
-        return Table(workbook_rows(data, options))
-    for start, message in _NOT_TABLES.items():
-        if data[:200].lstrip().lower().startswith(start):
-            raise InvalidInput(message)
-    if (text := decoded(data, options.encoding)) is None:
-        encoding = options.encoding or "a known encoding"
-        raise InvalidInput(f"It is not text in {encoding}. Use {_FORMATS}, or name the encoding.")
-    if text.startswith("```"):  # A Markdown code fence, as in text pasted from a chat.
-        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
-    if looks_like_json(text, name):
-        return Table(json_rows(text, options))
-    return delimited_table(text, options)
+        yield Table(workbook_rows(contents.open().read(), options))
+    else:
+        try:
+            text = text_in(contents.open, options.encoding, is_preview)
+            is_json = looks_like_json(text.head, name)
+            yield Table(json_rows(text, options)) if is_json else delimited_table(text, options)
+        except UnicodeError as error:
+            raise not_text(options.encoding) from error
 
 
-def _contents(path: Path) -> bytes:
-    try:
-        check_size(path.stat().st_size)
-        data = path.read_bytes()
-        if not data.startswith(b"\x1f\x8b"):
-            return data
-        # Check the decompressed size in a streaming pass first, so that a huge file cannot exhaust memory.
-        with gzip.open(io.BytesIO(data)) as packed:
-            while packed.read(1 << 20):
-                check_size(packed.tell(), " once decompressed")
-        return gzip.decompress(data)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InvalidInput(f"The gzip file is damaged or incomplete ({error}).") from error
-    except OSError as error:
-        raise InvalidInput(f"It cannot be read: {error.strerror}.") from error
+class _Contents:
+    """A file's bytes, decompressed if it is gzipped."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        file.seek(0)
+        self._is_packed = file.read(2) == b"\x1f\x8b"
+
+    def open(self) -> IO[bytes]:
+        self._file.seek(0)
+        source: Any = gzip.GzipFile(fileobj=self._file, mode="rb") if self._is_packed else self._file
+        return io.BufferedReader(_Checked(source), 1 << 16)
+
+    @contextmanager
+    def seekable_file(self) -> Iterator[IO[bytes]]:
+        if not self._is_packed:
+            yield self._file
+            return
+        with TemporaryFile() as unpacked:
+            shutil.copyfileobj(self.open(), unpacked)
+            yield unpacked
+
+
+class _Checked(io.RawIOBase):
+    """Stops at the limit on size. Closing it leaves its source open."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self._source, self._size = source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._source.read(len(buffer))
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InvalidInput(f"The gzip file is damaged or incomplete ({error}).") from error
+        buffer[: len(data)] = data
+        self._size += len(data)
+        check_size(self._size, " once decompressed")
+        return len(data)

@@ -11,13 +11,15 @@ from solver.datasets.imports import options as limits
 from solver.datasets.imports.cells import JsonInteger
 from solver.datasets.imports.column_names import header_score
 from solver.datasets.imports.options import Options, check_rows
-from solver.datasets.readers.delimited import lines
 from solver.datasets.readers.tables import Row, grid_rows
+from solver.datasets.readers.text import Text
 from solver.errors import InvalidInput
 
 # Numbers keep every digit, and raw line breaks inside strings are allowed.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=JsonInteger, strict=False)
 _START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
+_LIST_OF_RECORDS = re.compile(r"\s*\[(?=\s*\{)")
+_AFTER_AN_ITEM = re.compile(r"\s*([,\]])")
 _BLANK = re.compile(r"\s*")
 _UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 
@@ -27,23 +29,54 @@ def looks_like_json(text: str, name: str) -> bool:
     return bool(_START.match(text)) or (named and "{" in text[:1000] and '":' in text[:1000])
 
 
-def json_rows(text: str, options: Options) -> Iterator[Row]:
-    top = list(islice((line for line in lines(text) if line.strip()), 5))
-    if len(top) > 1 and any(line.startswith("{") and isinstance(_parse_line(line), dict) for line in top):
-        in_array = top[0].lstrip().startswith("[")
-        if not in_array:
-            return _line_rows(text)
-    values = list(_values(text))
+def json_rows(text: Text, options: Options) -> Iterator[Row]:
+    if not text.head.lstrip().startswith("["):
+        top = list(islice(filter(str.strip, text.lines()), 5))
+        if len(top) > 1 and any(line.startswith("{") and isinstance(_parse_line(line), dict) for line in top):
+            lines = enumerate(text.lines(), 1)
+            return ((number, _parse_line(line)) for number, line in lines if line and not line.isspace())
+    if not text.is_small and (opening := _LIST_OF_RECORDS.match(text.head)):
+        return _record_rows(_items(text, opening.end()))
+    whole = text.open().read(limits.MAX_WHOLE_JSON + 1)
+    if len(whole) > limits.MAX_WHOLE_JSON:
+        raise InvalidInput(
+            f"JSON that is not a plain list of rows may have up to {limits.MAX_WHOLE_JSON // 10**6:,} MB. "
+            "Save it as JSON Lines."
+        )
+    values = list(_values(whole.rstrip("\x1a")))
     return _value_rows(values[0], options) if len(values) == 1 else _record_rows(values)
 
 
-def _line_rows(text: str) -> Iterator[Row]:
-    if text.count("\n") >= limits.MAX_ROWS:
-        check_rows(sum(1 for _ in islice(filter(str.strip, lines(text)), limits.MAX_ROWS + 1)))
-    return ((number, _parse_line(line)) for number, line in enumerate(lines(text), 1) if not line.isspace())
+def _items(text: Text, position: int) -> Iterator[Any]:
+    """Those of a list too large to hold. The first follows `position`."""
+    stream, buffer, line, longest = text.open(), "", 1, limits.MAX_ROW_LENGTH
+    stream.read(position)
+    position, has_more = 0, True
+    while True:
+        if has_more and len(buffer) - position < longest:
+            line += buffer.count("\n", 0, position)
+            has_more = len(more := stream.read(longest)) == longest
+            buffer, position = buffer[position:] + more, 0
+        try:
+            position = _BLANK.match(buffer, position).end()  # type: ignore[union-attr]
+            value, position = _DECODER.raw_decode(buffer, position)
+            if not (after := _AFTER_AN_ITEM.match(buffer, position)):
+                raise json.JSONDecodeError("Expecting ',' delimiter", buffer, position)
+            position = after.end()
+            if after[1] == "]" and (buffer[position:] + stream.read(longest)).strip().strip("\x1a"):
+                raise json.JSONDecodeError("Extra data", buffer, position)
+        except _UNREADABLE as error:
+            where = line + getattr(error, "lineno", buffer.count("\n", 0, position) + 1) - 1
+            or_long = f", or a row is longer than {longest:,} characters" if has_more else ""
+            raise InvalidInput(f"It is not valid JSON at line {where}: {_cause(error)}{or_long}.") from error
+        yield value
+        if after[1] == "]":
+            return
 
 
 def _parse_line(line: str) -> dict[str, Any] | str:
+    if len(line) > limits.MAX_ROW_LENGTH:
+        return f"it is longer than {limits.MAX_ROW_LENGTH:,} characters"
     try:
         return _record(_DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(",")))
     except _UNREADABLE as error:

@@ -20,6 +20,8 @@ from solver.datasets.readers.tables import (
 from solver.errors import InvalidInput
 
 MAX_CELLS = 50_000_000
+# A sheet that spans more than this must have a share of its cells filled.
+_MAX_SPARSE_CELLS, _MIN_SHARE_FILLED = 2_000_000, 0.02
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
 
 
@@ -57,17 +59,23 @@ def _check_archive(data: bytes) -> None:
         for name in archive.namelist():
             if "worksheets/" not in name:
                 continue
-            rows = columns = 0
+            rows = columns = filled = 0
             with archive.open(name) as part:
                 while chunk := part.read(1 << 22):
                     if cells := _FILLED_CELL.findall(chunk):
+                        filled += len(cells)
                         rows = max(rows, int(cells[-1][1]))
                         columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
                         check_rows(rows - 1)
+            if rows * columns > max(_MAX_SPARSE_CELLS, filled / _MIN_SHARE_FILLED):
+                raise InvalidInput(
+                    f"A sheet spans {rows:,} rows and {columns:,} columns, but only {filled:,} cells are "
+                    "filled. Delete the stray cells outside the table."
+                )
             if rows * columns > MAX_CELLS:
                 raise InvalidInput(
                     f"A sheet spans {rows:,} rows and {columns:,} columns, past the limit of {MAX_CELLS:,} "
-                    "cells. Delete the stray cells outside the table."
+                    "cells. Save it as CSV."
                 )
 
 
