@@ -73,7 +73,8 @@ def main() -> None:
         for script in ("vendor/katex/katex.min.js", "kace/base.js", "kace/math.js"):
             page.add_script_tag(path=STATIC / script)
         for file in arguments.files:
-            texts = list(dict.fromkeys(texts_in(list(open_table(file, file.name, Options()).rows))))
+            with file.open("rb") as opened, open_table(opened, file.name, Options()) as table:
+                texts = list(dict.fromkeys(texts_in(list(table.rows))))
             results = []
             for start in range(0, len(texts), 50):
                 results += page.evaluate(CHECK, [to_html(text) for text in texts[start : start + 50]])

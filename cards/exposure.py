@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from cards import provenance, versions
+from cards import learned_on, provenance, versions
 from cards.models import Tree, TreeRun
 from solver.engine import tree as engine
 from solver.models import Problem, Trace
@@ -28,14 +28,22 @@ def exposure(
     else:
         revision_ids = versions.matching_revisions(tree, content)
     origins = provenance.origins(tree, revision_ids)
-    sources = provenance.problems_behind(origins.values(), provenance.learned_on(tree))
+    sources = provenance.problems_behind(origins.values())
     trained = Trace.objects.filter(run__in=_training_runs(tree, before))
     asked = Problem.objects.filter(pk__in=problems.values("pk"))
     return Exposure(
         trained_on=asked.filter(family__in=trained.values("problem__family")).count(),
-        card_sources=asked.filter(family__in=Problem.objects.filter(pk__in=sources).values("family")).count(),
+        card_sources=_count_related(asked, sources),
         unknown_origin=sorted(number for number, origin in origins.items() if origin.unknown),
     )
+
+
+def _count_related(asked: QuerySet[Problem], sources: set[int]) -> int:
+    if len(sources) <= learned_on.MAX_IN_A_QUERY:
+        return asked.filter(family__in=Problem.objects.filter(pk__in=sources).values("family")).count()
+    relatives = Problem.objects.filter(family__in=asked.values("family")).values_list("pk", "family")
+    related = {family for pk, family in relatives if pk in sources}
+    return sum(family in related for family in asked.values_list("family", flat=True))
 
 
 def _training_runs(tree: Tree, before: datetime | None) -> list[int]:

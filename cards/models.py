@@ -126,6 +126,9 @@ class Card(models.Model):
     sources = models.ManyToManyField(
         Problem, related_name="+", help_text="Problems behind the cards that it was copied or merged from."
     )
+    imports = models.ManyToManyField(
+        "Batch", related_name="+", help_text="The imports behind those cards, whose problems count too."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tree", "number"], name="one_card_for_each_number")]
@@ -176,9 +179,6 @@ class Batch(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     round_number = models.PositiveIntegerField(null=True)
     source = models.TextField(blank=True, help_text="The file imported, or the model that proposed.")
-    learned_on = models.ManyToManyField(
-        Problem, related_name="+", help_text="Problems that an import was learned on."
-    )
     undone = models.DateTimeField(null=True, help_text="When its round was last undone.")
     undone_by = models.CharField(max_length=200, blank=True)
     created = models.DateTimeField(auto_now_add=True)
@@ -192,6 +192,16 @@ class Batch(models.Model):
         if self.round_number is None:
             return f"Import of {self.source}" if self.source else "Import"
         return f"Round {self.round_number} · {self.get_kind_display()}"
+
+
+class LearnedOn(models.Model):
+    """The problems that an import's cards were learned on. `cards/learned_on.py` reads and writes it."""
+
+    batch = models.OneToOneField(Batch, models.CASCADE, primary_key=True, related_name="learned")
+    packed_ids = models.BinaryField()
+    additions = models.ManyToManyField(
+        "solver.Addition", related_name="+", help_text="Those that hold them, which then cannot be undone."
+    )
 
 
 class Decision(models.Model):

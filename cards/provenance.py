@@ -6,8 +6,14 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from cards.models import AuthorKind, Batch, Card, Proposal, Revision, Tree
+from cards import learned_on
+from cards.learned_on import DatasetPart
+from cards.models import AuthorKind, Batch, Card, LearnedOn, Proposal, Revision, Tree
+from solver.engine.text import clean
 from solver.models import Problem
+
+# An import that was learned on more problems names them as parts of datasets.
+MAX_LISTED = 1_000
 
 
 class Record(BaseModel):
@@ -31,6 +37,7 @@ class RoundRecord(Record):
 class ImportRecord(Record):
     source: str = ""
     learned_on: list[ProblemReference] = []
+    learned_on_parts: list[DatasetPart] = Field([], exclude_if=lambda parts: not parts)
 
 
 class CardRecord(Record):
@@ -71,18 +78,36 @@ class Origin:
     imports: set[int] = field(default_factory=set)
 
 
-def learned_on(tree: Tree) -> dict[int, set[int]]:
-    """The ids of the problems that each import was learned on, by batch id."""
-    problems = defaultdict(set)
-    links = Batch.learned_on.through.objects.filter(batch__tree=tree)
-    for batch_id, problem_id in links.values_list("batch_id", "problem_id"):
-        problems[batch_id].add(problem_id)
-    return problems
+@dataclass(frozen=True)
+class Imported:
+    record: ImportRecord
+    held_out: bool
+
+
+def imports_of(tree: Tree, known: dict[int, Imported] | None = None) -> dict[int, Imported]:
+    """Each import of known origin, by batch id. It may be slow, so call it before the tree is locked."""
+    found = dict(known or {})
+    for stored in LearnedOn.objects.filter(batch__tree=tree).exclude(pk__in=found).select_related("batch"):
+        ids, source = learned_on.ids_in(stored), stored.batch.source
+        if len(ids) <= MAX_LISTED:
+            listed = ImportRecord(source=source, learned_on=list(_references(ids).values()))
+        else:
+            listed = ImportRecord(source=source, learned_on_parts=learned_on.as_parts(stored, ids))
+        found[stored.pk] = Imported(listed, bool(learned_on.held_out(ids)))
+    return found
+
+
+def _references(ids: Iterable[int]) -> dict[int, ProblemReference]:
+    return {
+        pk: ProblemReference(dataset=dataset, source_id=source_id, pk=pk)
+        for pk, dataset, source_id in learned_on.values(ids, "pk", "dataset__name", "source_id")
+    }
 
 
 def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
     """The origin of each revision, by card number. A card's later revisions are ignored."""
-    wanted, learned = set(revision_ids), learned_on(tree)
+    wanted = set(revision_ids)
+    learned = set(LearnedOn.objects.filter(batch__tree=tree).values_list("pk", flat=True))
     inherited = dict(tree.cards.exclude(inherited={}).values_list("number", "inherited"))
     history = Revision.objects.filter(card__tree=tree).order_by("card_id", "-number")
     found: dict[int, Origin] = {}
@@ -117,13 +142,18 @@ def origins(tree: Tree, revision_ids: Collection[int]) -> dict[int, Origin]:
     for number, problem in copied.values_list("card__number", "problem_id"):
         if number in found:
             found[number].problems.add(problem)
+    merged = Card.imports.through.objects.filter(batch__in=learned)
+    for number, batch in merged.values_list("card__number", "batch_id"):
+        if number in found:
+            found[number].imports.add(batch)
     return found
 
 
 def inherit(card: Card, other: Card) -> None:
     """Adds the source problems of `other` to the card that it is merged into."""
     origin = origins(other.tree, [other.latest.pk])[other.number]
-    card.sources.add(*problems_behind([origin], learned_on(other.tree)))
+    card.sources.add(*origin.problems)
+    card.imports.add(*origin.imports)
     if origin.unknown:
         card.inherited["unknown_origin"] = True
         card.save(update_fields=["inherited"])
@@ -138,8 +168,8 @@ class Summary:
 
 def summary(tree: Tree, revision_ids: Collection[int]) -> Summary:
     """The provenance totals that a version of these revisions would have."""
-    found, imports = origins(tree, revision_ids).values(), learned_on(tree)
-    held_out = Problem.objects.filter(pk__in=problems_behind(found, imports)).held_out().exists()
+    found = origins(tree, revision_ids).values()
+    held_out = bool(learned_on.held_out(problems_behind(found)))
     return Summary(
         approved=sum(origin.approved_by_person for origin in found),
         unknown_origin=sum(origin.unknown for origin in found),
@@ -147,21 +177,18 @@ def summary(tree: Tree, revision_ids: Collection[int]) -> Summary:
     )
 
 
-def problems_behind(found: Collection[Origin], imports: dict[int, set[int]]) -> set[int]:
-    batches = {batch for origin in found for batch in origin.imports}
-    return set[int]().union(*(origin.problems for origin in found), *(imports[batch] for batch in batches))
+def problems_behind(found: Collection[Origin]) -> set[int]:
+    imports = LearnedOn.objects.filter(pk__in={batch for origin in found for batch in origin.imports})
+    return set[int]().union(*(origin.problems for origin in found), *map(learned_on.ids_in, imports))
 
 
-def record(tree: Tree, revision_ids: Collection[int]) -> Provenance:
-    found, imports = origins(tree, revision_ids), learned_on(tree)
+def record(tree: Tree, revision_ids: Collection[int], known: dict[int, Imported]) -> Provenance:
+    """`known` is what `imports_of` gave a moment ago."""
+    found, imports = origins(tree, revision_ids), imports_of(tree, known)
     batches = sorted({batch for origin in found.values() for batch in origin.imports})
-    problems = Problem.objects.filter(pk__in=problems_behind(found.values(), imports))
-    sources = {
-        pk: ProblemReference(dataset=dataset, source_id=source_id, pk=pk)
-        for pk, dataset, source_id in problems.values_list("pk", "dataset__name", "source_id")
-    }
-    held_out = set(problems.held_out().values_list("pk", flat=True))
-    marked_imports = {batch for batch in batches if imports[batch] & held_out}
+    problems = set[int]().union(*(origin.problems for origin in found.values()))
+    sources, held_out = _references(problems), learned_on.held_out(problems)
+    marked_imports = {batch for batch in batches if imports[batch].held_out}
     cards = [
         CardRecord(
             number=number,
@@ -181,7 +208,6 @@ def record(tree: Tree, revision_ids: Collection[int]) -> Provenance:
         )
         for number, origin in sorted(found.items())
     ]
-    files = dict(tree.batches.filter(pk__in=batches).values_list("pk", "source"))
     copied = _copied_provenance(tree)
     source = copied.forked_from if tree.origin else "imported"
     earlier = [each.model_copy(update={"tree": each.tree or source}) for each in copied.rounds]
@@ -189,10 +215,7 @@ def record(tree: Tree, revision_ids: Collection[int]) -> Provenance:
         forked_from=copied.forked_from,
         rounds=[*earlier, *_rounds(tree)],
         solver_models=sorted({*copied.solver_models, *_solver_models(tree)}),
-        imports=[
-            ImportRecord(source=files[batch], learned_on=[sources[pk] for pk in sorted(imports[batch])])
-            for batch in batches
-        ],
+        imports=[imports[batch].record for batch in batches],
         cards=cards,
         held_out=any(card.held_out for card in cards),
     )
@@ -224,13 +247,12 @@ def local_problems(
     """Finds the problems' ids here: by primary key in the same workspace, else by dataset and source id."""
     sources = set(sources)
     if same_workspace:
-        known = set(
-            Problem.objects.filter(pk__in=[source.pk or 0 for source in sources]).values_list("pk", flat=True)
-        )
+        known = {pk for (pk,) in learned_on.values({source.pk or 0 for source in sources}, "pk")}
         return {source: source.pk for source in sources if source.pk and source.pk in known}
-    named = Problem.objects.filter(
-        dataset__name__in={source.dataset for source in sources},
-        source_id__in={source.source_id for source in sources} - {""},
-    )
-    pks = {(name, key): pk for name, key, pk in named.values_list("dataset__name", "source_id", "pk")}
+    wanted = {(source.dataset, source.source_id) for source in sources if source.source_id}
+    named = Problem.objects.filter(dataset__name__in={clean(name) for name, _ in wanted})
+    if len(wanted) <= MAX_LISTED:
+        named = named.filter(source_id__in={clean(key) for _, key in wanted})
+    rows = named.values_list("dataset__name", "source_id", "pk").iterator()
+    pks = {(name, key): pk for name, key, pk in rows if (name, key) in wanted}
     return {each: pks[key] for each in sources if (key := (each.dataset, each.source_id)) in pks}

@@ -13,7 +13,7 @@ from cards.actors import Actor
 from cards.domains import clean_domains
 from cards.history import clean_note, locked, log
 from cards.models import Domain, Revision, SettingsRevision, Tree, Version
-from cards.proposals.copying import copy_cards
+from cards.proposals.copying import LocalSources, copy_cards
 from cards.provenance import Provenance
 from cards.settings import clean_budget, clean_card_types, clean_instructions, clean_task, suggested_for
 from solver.bulk import insert_rows
@@ -68,8 +68,10 @@ def create_from(
     note: str,
     provenance: dict[str, Any],
     origin: Version | None = None,
+    file: str = "",
 ) -> Version:
-    """Creates a tree whose version 1 is exactly `content`. `origin` is the version that a fork copies."""
+    """Creates a tree whose version 1 is exactly `content`. `origin` is the version that a fork copies, and
+    `file` says what an imported one was exported from."""
     try:
         record = Provenance.model_validate(provenance)
     except ValidationError as error:
@@ -84,11 +86,15 @@ def create_from(
         raise InvalidInput(
             "A card or prompt holds a character that cannot be stored, such as NUL. Remove it."
         )
+    sources = LocalSources.of(record, same_workspace=origin is not None)
     with transaction.atomic():
         tree = _new_tree(name, content, actor, origin=origin)
-        revisions = copy_cards(tree, content, record, actor)
+        revisions = copy_cards(tree, content, record, sources, actor)
         log(tree, actor, "create", f"forked the tree from {origin}" if origin else "imported the tree")
-        return add_version(tree, content, [revision.pk for revision in revisions], actor, note, provenance)
+        version = add_version(tree, content, [revision.pk for revision in revisions], actor, note, provenance)
+        if file:
+            log(tree, actor, "create", f"took version 1 from {file}", version=version)
+        return version
 
 
 def add_version(

@@ -56,6 +56,7 @@ def freeze(
     `previewed` is the hash that the user was shown. It detects later changes, and a double click.
     """
     note = clean_note(note, "note")
+    imports = provenance.imports_of(tree)
     with locked(tree.pk) as tree:
         last = tree.versions.defer("provenance").order_by("number").last()
         if last and (last.snapshot_id, last.note, last.created_by) == (previewed, note, actor.name):
@@ -68,7 +69,7 @@ def freeze(
             revision_ids = matching_revisions(tree, content)
             if len(revision_ids) != len(content.cards):
                 raise InvalidInput(f"That snapshot cannot be frozen: it has a card that {tree} never had.")
-        record = provenance.record(tree, revision_ids).model_dump(mode="json")
+        record = provenance.record(tree, revision_ids, imports).model_dump(mode="json")
         return trees.add_version(tree, content, revision_ids, actor, note, record)
 
 

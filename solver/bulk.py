@@ -1,7 +1,7 @@
 """Bulk writes in plain SQL, several times faster than `bulk_create`, which prepares an object per row."""
 
-from collections.abc import Iterable, Iterator, Sequence
 import time
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 T = TypeVar("T")
 
 _MAX_PARAMETERS = 999  # the lowest limit on parameters per statement among supported SQLite versions
-_MIN_ROWS_FOR_COPY = 1_000
+_MIN_ROWS_FOR_COPY = 100
 _WRITE_SECONDS = 0.25
 _NEED_NO_CONVERSION = (models.CharField, models.TextField, models.IntegerField, models.BooleanField)
 
@@ -58,9 +58,14 @@ def insert_objects(objects: Sequence[models.Model]) -> None:
     model = type(objects[0])
     fields = [field for field in model._meta.concrete_fields if not field.primary_key]
     rows = list(zip(*(_column_values(field, objects) for field in fields), strict=True))
-    cursors = _insert(model, [field.attname for field in fields], rows, "RETURNING id")
-    # Ids are assigned in row order, but RETURNING may list them in any order.
-    keys = sorted(key for cursor in cursors for (key,) in cursor.fetchall())
+    names = [field.attname for field in fields]
+    if connection.vendor == "postgresql" and len(rows) >= _MIN_ROWS_FOR_COPY:
+        keys = _new_ids(model, len(rows))
+        copy_rows(model, ["id", *names], [(key, *row) for key, row in zip(keys, rows, strict=True)])
+    else:
+        # Ids are assigned in row order, but RETURNING may list them in any order.
+        cursors = _insert(model, names, rows, "RETURNING id")
+        keys = sorted(key for cursor in cursors for (key,) in cursor.fetchall())
     for each, key in zip(objects, keys, strict=True):
         each.pk, each._state.adding, each._state.db = key, False, DEFAULT_DB_ALIAS
 
@@ -71,11 +76,30 @@ def update_objects(objects: Sequence[models.Model], names: Sequence[str]) -> Non
         return
     meta, quote = objects[0]._meta, connection.ops.quote_name
     fields = [field for field in meta.concrete_fields if field.name in names]
-    columns = ", ".join(f"{quote(str(field.column))} = %s" for field in fields)
+    columns, table = [quote(str(field.column)) for field in fields], quote(meta.db_table)
     values = [*(_column_values(field, objects) for field in fields), [each.pk for each in objects]]
     with connection.cursor() as cursor:
-        statement = f"UPDATE {quote(meta.db_table)} SET {columns} WHERE id = %s"
-        cursor.executemany(statement, list(zip(*values, strict=True)))
+        if connection.vendor == "postgresql":
+            # One statement, since each of many is parsed and planned anew.
+            arrays = ", ".join(f"%s::{field.cast_db_type(connection)}[]" for field in (*fields, meta.pk))
+            assignments = ", ".join(f"{column} = new.{column}" for column in columns)
+            rows = f"unnest({arrays}) AS new ({', '.join(columns)}, id)"
+            cursor.execute(f"UPDATE {table} SET {assignments} FROM {rows} WHERE {table}.id = new.id", values)
+        else:
+            assignments = ", ".join(f"{column} = %s" for column in columns)
+            cursor.executemany(
+                f"UPDATE {table} SET {assignments} WHERE id = %s", list(zip(*values, strict=True))
+            )
+
+
+def _new_ids(model: type[models.Model], count: int) -> list[int]:
+    """From PostgreSQL's sequence, since COPY returns none."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT nextval((SELECT pg_get_serial_sequence(%s, 'id')::regclass)) FROM generate_series(1, %s)",
+            [model._meta.db_table, count],
+        )
+        return sorted(key for (key,) in cursor.fetchall())
 
 
 def _column_values(field: "models.Field[Any, Any]", objects: Sequence[models.Model]) -> list[Any]:

@@ -60,6 +60,10 @@ class Flag:
         return self.check in (Check.COUNTEREXAMPLE, Check.SAME)
 
 
+def checked_text(card: HasText) -> str:
+    return f"{card.title}\n{card.use_when}\n{card.body}"
+
+
 def text_faults(
     card: HasText, evidence: leaks.ProblemIndex, learned_on: leaks.ProblemIndex
 ) -> dict[str, str]:
@@ -70,7 +74,7 @@ def text_faults(
     elif len(card.title) > LONG_TITLE:
         length = f"Its title has {len(card.title):,} characters; the advised limit is {LONG_TITLE}."
     faults = {
-        Check.LEAK: leaks.leak(f"{card.title}\n{card.use_when}\n{card.body}", evidence, learned_on),
+        Check.LEAK: leaks.leak(checked_text(card), evidence, learned_on),
         Check.LONG: length,
         Check.LATEX: latex.fault(card.title) or latex.fault(card.use_when) or latex.fault(card.body),
     }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from cards.checks.similarity import WORD
 from solver.models import Dataset, Problem
@@ -43,6 +44,11 @@ def _distinctive(answer: str) -> bool:
     return len(re.findall(r"\d", answer)) >= 3 and answer not in _COMMON_NUMBERS
 
 
+def _after_answer_phrases(text: str) -> list[str]:
+    text = _plain(text)
+    return [text[found.end() : found.end() + 200] for found in _ANSWER_PHRASE.finditer(text)]
+
+
 def _name(problem: Problem) -> str:
     return f"problem {problem.source_id or problem.pk}"
 
@@ -50,14 +56,25 @@ def _name(problem: Problem) -> str:
 class ProblemIndex:
     """The problems that cards came from, indexed once for any number of cards."""
 
-    def __init__(self, problems: Iterable[Problem]) -> None:
-        listed = list(problems)
-        # A label is no secret: the solver is shown them all, and a card has to name them.
-        datasets = Dataset.objects.filter(pk__in={problem.dataset_id for problem in listed})
-        labelled = set(datasets.filter(answer_kind__name="label").values_list("pk", flat=True))
-        secret = (problem for problem in listed if problem.dataset_id not in labelled)
-        self._answers = {answer: problem for problem in secret if (answer := _answer(problem))}
-        self._ngrams = {run: problem for problem in listed for run in _ngrams(problem.text)}
+    def __init__(self, problems: Iterable[Problem], cards: Iterable[str] | None = None) -> None:
+        """Given the texts of the `cards`, it keeps only what they may copy or state, so that a whole
+        dataset takes little memory."""
+        texts = None if cards is None else list(cards)
+        runs = {run for text in texts or () for run in _ngrams(text) if _is_prose(run)}
+        stated = "\n".join(
+            "".join(rest.split()) for text in texts or () for rest in _after_answer_phrases(text)
+        )
+        is_label = cache(lambda pk: Dataset.objects.filter(pk=pk, answer_kind__name="label").exists())
+        self._answers: dict[str, Problem] = {}
+        self._ngrams: dict[tuple[str, ...], Problem] = {}
+        for problem in problems:
+            answer = _answer(problem)
+            # A label is no secret: the solver is shown them all, and a card has to name them.
+            if answer and (texts is None or answer in stated) and not is_label(problem.dataset_id):
+                self._answers[answer] = problem
+            if texts is None or runs:
+                own = _ngrams(problem.text)
+                self._ngrams.update(dict.fromkeys(own if texts is None else runs.intersection(own), problem))
 
     def copied_text(self, text: str) -> str:
         for run in _ngrams(text) if self._ngrams else ():
@@ -66,9 +83,7 @@ class ProblemIndex:
         return ""
 
     def stated_answer(self, text: str) -> str:
-        text = _plain(text)
-        for found in _ANSWER_PHRASE.finditer(text):
-            rest = text[found.end() : found.end() + 200]
+        for rest in _after_answer_phrases(text):
             opening = "".join(rest.split())
             for answer, problem in self._answers.items():
                 if answer in opening and re.match(_pattern(answer), rest):

@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from cards import provenance, versions
+from cards import learned_on, provenance, versions
 from cards.actors import Actor
 from cards.exchange.playbooks.markdown import card_section
 from cards.history import log
@@ -16,7 +16,6 @@ from solver.engine import tree as engine
 from solver.engine.export import Export, SourceProblem
 from solver.engine.reading import Block
 from solver.errors import InvalidInput
-from solver.models import Problem
 from solver.spreadsheets import csv_lines
 
 CONTENT_TYPES = {"json": "application/json", "md": "text/markdown", "csv": "text/csv"}
@@ -82,14 +81,7 @@ def _rename_primary_keys(value: Any) -> Any:
 
 def _source_problems(version: Version) -> tuple[SourceProblem, ...]:
     origins = provenance.origins(version.tree, list(version.revisions.values_list("pk", flat=True))).values()
-    learned_on = provenance.learned_on(version.tree)
-    batches = {batch for origin in origins for batch in origin.imports}
-    ids = set[int]().union(*(origin.problems for origin in origins), *(learned_on[each] for each in batches))
-    rows = (
-        Problem.objects.filter(pk__in=ids)
-        .order_by("pk")
-        .values_list("dataset__name", "source_id", "pk", "text")
-    )
+    rows = learned_on.values(provenance.problems_behind(origins), "dataset__name", "source_id", "pk", "text")
     return tuple(SourceProblem(dataset=name, source_id=id, key=pk, text=text) for name, id, pk, text in rows)
 
 

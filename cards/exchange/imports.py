@@ -4,16 +4,18 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from django.db import transaction
 from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
 from pydantic import ValidationError
 
 from cards import domains, trees
 from cards.actors import Actor
+from cards.checks.flagging import checked_text, text_faults
+from cards.checks.leaks import ProblemIndex
 from cards.exchange import playbooks
 from cards.exchange.playbooks import Entry, Unused, heading_parts
 from cards.history import MAX_NOTE, locked, log
+from cards.learned_on import Prepared, in_parts
 from cards.models import AuthorKind, Batch, Proposal, Tree, Version
 from cards.proposals import Draft, ProposalInput, propose_many
 from cards.proposals.drafts import RowWriter
@@ -46,13 +48,11 @@ def import_tree(data: bytes, actor: Actor, *, name: str = "") -> ImportedTree:
         except InvalidInput as error:
             raise InvalidInput(f"Card {card.number} cannot be imported. {error}") from None
     note, record = shorten(export.edit_notice or export.note, MAX_NOTE), _provenance(export)
+    source = f"{'an edited copy of ' * export.edited}{export.name[:100]}@{export.version}"
     try:
-        with transaction.atomic():
-            version = trees.create_from(name or export.name, export.tree, actor, note=note, provenance=record)
-            source = f"{export.name[:100]}@{export.version}"
-            if export.edited:
-                source = f"an edited copy of {source}"
-            log(version.tree, actor, "create", f"took version 1 from {source}", version=version)
+        version = trees.create_from(
+            name or export.name, export.tree, actor, note=note, provenance=record, file=source
+        )
     except Conflict as error:
         raise Conflict(f"{error} Import it under another name.") from None
     return ImportedTree(version, export.edit_notice)
@@ -184,6 +184,9 @@ def import_cards(
         raise InvalidInput(" ".join(["The file holds no cards.", *result.warnings[:3], playbooks.HINT]))
     result.warnings += resolver.warnings()
     result.unused += resolver.unused()
+    sources = [] if dry_run or learned_on is None else list(learned_on.values_list("pk", flat=True))
+    prepared = Prepared.of(sources)
+    faults = {} if dry_run else _faults([item.draft for item, _ in wanted.values() if item.draft], sources)
 
     with locked(tree.pk) as tree:
         earlier = Proposal.objects.only("origin_key", "state").in_bulk(list(wanted), field_name="origin_key")
@@ -200,13 +203,21 @@ def import_cards(
             # A key is unique, and passes to the new proposal.
             Proposal.objects.filter(pk__in=rejected).update(origin_key=None)
             result.batch = tree.batches.create(kind=Batch.Kind.IMPORT, source=filename)
-            if learned_on is not None:
-                result.batch.learned_on.add(*learned_on.values_list("pk", flat=True))
+            prepared.save(result.batch)
             importer = Actor(actor.name, AuthorKind.IMPORT)
-            made = propose_many(tree, [item for item, _ in new], importer, batch=result.batch)
+            checked = [replace(item, faults=faults[item.draft]) for item, _ in new if item.draft]
+            made = propose_many(tree, checked, importer, batch=result.batch)
             log(tree, importer, "propose", f"proposed {len(made):,} new card{pluralize(len(made))}")
             result.unfiled = {each.pk: left for each, (_, left) in zip(made, new, strict=True) if left}
     return result
+
+
+def _faults(drafts: list[Draft], learned_on: list[int]) -> dict[Draft, dict[str, str]]:
+    """Checked before the tree is locked, since it reads every problem that the cards were learned on."""
+    fields = ("dataset", "text", "answer", "source_id")
+    problems = (problem for some in in_parts(learned_on, 500) for problem in some.only(*fields))
+    sources, no_evidence = ProblemIndex(problems, map(checked_text, drafts)), ProblemIndex(())
+    return {draft: text_faults(draft, no_evidence, sources) for draft in drafts}
 
 
 def problems_of(dataset: Dataset | None, split: str) -> QuerySet[Problem] | None:

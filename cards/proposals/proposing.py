@@ -24,6 +24,7 @@ class ProposalInput:
     A relocation uses only the draft's tier and domain. Deprecating and restoring need no draft.
     `base` defaults to the card's current revision. A repeated `origin_key` returns the earlier proposal.
     `also_seen` are traces that are no evidence, but whose problems the author saw and must not copy.
+    `faults` are those of the text, if it has been checked already.
     """
 
     action: str = Action.ADD
@@ -34,6 +35,7 @@ class ProposalInput:
     base: Revision | None = None
     origin_key: str | None = None
     also_seen: Sequence[int] = ()
+    faults: dict[str, str] | None = None
 
 
 def propose(
@@ -57,10 +59,9 @@ def propose(
 def propose_many(
     tree: Tree, inputs: Sequence[ProposalInput], actor: Actor, *, batch: Batch | None = None
 ) -> list[Proposal]:
-    """Saves all the proposals, or none. Set the batch's `learned_on` first, so that leaks are found."""
+    """Saves all the proposals, or none."""
     for item in inputs:
         _check_author(tree, item.action, actor, batch)
-    learned_on = _learned_on(batch)
     with locked(tree.pk) as tree:
         keys = [item.origin_key for item in inputs if item.origin_key]
         known = Proposal.objects.in_bulk(keys, field_name="origin_key")
@@ -71,7 +72,7 @@ def propose_many(
                 proposals.append(known[key])
                 continue
             proposal = new_proposal(tree, item.action, actor, item.reason, batch=batch, origin_key=key)
-            _fill(proposal, item, writer, learned_on)
+            _fill(proposal, item, writer)
             if key:
                 known[key] = proposal
             proposals.append(proposal)
@@ -82,14 +83,16 @@ def propose_many(
         return proposals
 
 
-def _fill(proposal: Proposal, item: ProposalInput, writer: RowWriter, learned_on: ProblemIndex) -> None:
+def _fill(proposal: Proposal, item: ProposalInput, writer: RowWriter) -> None:
     """Validates the input, and sets the proposal's card, text, place and failed checks."""
     if item.action != Action.ADD:
         proposal.card, proposal.base = _card_and_base(writer.tree, item.card, item.base)
     writer.fill(proposal, _proposed_draft(item.action, item.draft, proposal.base), proposal.base)
     evidence = _evidence_problems(item.trace_ids)
-    if item.action in (Action.ADD, Action.EDIT):
-        seen = ProblemIndex(_evidence_problems(item.also_seen)) if item.also_seen else learned_on
+    if item.faults is not None:
+        proposal.faults = item.faults
+    elif item.action in (Action.ADD, Action.EDIT):
+        seen = ProblemIndex(_evidence_problems(item.also_seen))
         proposal.faults = flagging.text_faults(proposal, ProblemIndex(evidence), seen)
 
 
@@ -160,7 +163,3 @@ def _proposed_draft(action: str, draft: Draft | None, base: Revision | None) -> 
     if new == old:
         raise InvalidInput(f"That would change nothing in card {base.card.number}.")
     return new
-
-
-def _learned_on(batch: Batch | None) -> ProblemIndex:
-    return ProblemIndex(batch.learned_on.only("dataset", "text", "answer", "source_id") if batch else ())

@@ -18,15 +18,16 @@ from django.conf import settings
 from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase, JsonResponse
 
 from kace_web.server.async_response import AsyncResponse, Message, Send, Writer, body_message, start_message
 from kace_web.server.pacing import pacing
+from solver.datasets.imports.options import MAX_BYTES
 
 log = logging.getLogger(__name__)
 Receive = Callable[[], Awaitable[Message]]
 
-MAX_BODY_BYTES = 1 << 30
+MAX_BODY_BYTES = MAX_BYTES + 1_000_000  # with room for the form around the files
 IDLE_SECONDS = 120
 _BLOCK_BYTES = 1 << 16
 _BLOCK_SECONDS = 0.1
@@ -38,7 +39,12 @@ _V1_THREADS = 2
 
 class _Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
-        self.response = HttpResponse(message, "text/plain; charset=utf-8", status)
+        self.status, self.message = status, message
+
+    def response(self, path: str) -> HttpResponse:
+        if path.startswith("/api/"):
+            return JsonResponse({"detail": self.message}, status=self.status)
+        return HttpResponse(self.message, "text/plain; charset=utf-8", self.status)
 
 
 class Application(BaseHandler):
@@ -57,8 +63,8 @@ class Application(BaseHandler):
                 if await _read_body(scope, receive, body):
                     await self._respond(scope, body, receive, send)
         except _Refused as refused:
-            await send(start_message(refused.response))
-            await send(body_message(refused.response.content))
+            await send(start_message(response := refused.response(scope["path"])))
+            await send(body_message(response.content))
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -135,7 +141,9 @@ async def _read_body(scope: dict[str, Any], receive: Receive, body: IO[bytes]) -
     declared, more = int(dict(scope["headers"]).get(b"content-length", 0)), True
     while more:
         if max(declared, body.tell()) > MAX_BODY_BYTES:
-            raise _Refused(413, "The request is larger than 1 GB. Send the file in parts.")
+            raise _Refused(
+                413, f"The request is larger than the limit of {MAX_BYTES // 10**6:,} MB. Send it in parts."
+            )
         try:
             async with asyncio.timeout(IDLE_SECONDS):
                 message = await receive()

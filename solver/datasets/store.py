@@ -121,9 +121,7 @@ def add_problems(
         if not len(new):
             watcher.before_showing()
             return Added(find(name), [], None, len(rows), differing)
-        writer = writing.Writer(
-            name, settings, fields, rows, prints, assignment, checked, watcher
-        )
+        writer = writing.Writer(name, settings, fields, rows, prints, assignment, checked, watcher)
         try:
             dataset, number, ids = writer.write(new)
         except writing.Outdated:
@@ -132,7 +130,9 @@ def add_problems(
     raise Conflict("Other imports kept interrupting the duplicate check. Try again.")
 
 
-def _spooled(problems: Iterable[NewProblem], default_split: str) -> tuple[Spool[tuple[str, ...]], dict[str, Any]]:
+def _spooled(
+    problems: Iterable[NewProblem], default_split: str
+) -> tuple[Spool[tuple[str, ...]], dict[str, Any]]:
     """The rows to store, in the order of `writing.ROW_FIELDS`, and what their addition records of them."""
     rows, content = Spool[tuple[str, ...]](), hashlib.sha256()
     names: dict[str, str] = {}

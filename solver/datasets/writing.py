@@ -127,7 +127,9 @@ class Writer:
         rows = []
         for index, family in zip(indices, self.assignment.families[indices].tolist(), strict=True):
             text, _, split, *_, source_id, _ = row = self.rows[index]
-            rows.append((addition.dataset_id, addition.number, family, split, search_text(text, source_id), *row))
+            rows.append(
+                (addition.dataset_id, addition.number, family, split, search_text(text, source_id), *row)
+            )
         insert_rows(Problem, names, rows)
         added = Problem.with_hidden.filter(addition=addition.number, pk__gt=last_id).order_by("pk")
         ids = list(added.values_list("pk", flat=True))

@@ -219,7 +219,9 @@ class Addition(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["number"], condition=models.Q(hidden__isnull=False), name="hidden_additions"),
+            models.Index(
+                fields=["number"], condition=models.Q(hidden__isnull=False), name="hidden_additions"
+            ),
             models.Index(
                 fields=["number"], condition=models.Q(has_boilerplate=True), name="additions_with_boilerplate"
             ),

@@ -4,6 +4,7 @@ from cards import domains, proposals, trees, versions
 from cards.checks.budget import OverBudget
 from cards.exchange.exports import export_file
 from cards.exposure import Exposure, exposure
+from cards.learned_on import Prepared
 from cards.models import Tree, TreeRun, Version
 from cards.versions import Restored
 from solver.errors import Conflict, InvalidInput, NotFound
@@ -82,7 +83,7 @@ def learned(tree):
     proposals.autopilot(add)
     for title, problems in (("Known", [source]), ("Unknown", [])):
         imported = batch(tree, "import", None)
-        imported.learned_on.add(*problems)
+        Prepared.of([each.pk for each in problems]).save(imported)
         proposals.accept(proposals.propose(tree, "add", IMPORT, draft=draft(title), batch=imported), BOB)
     problem(family=failure.problem.family)
     return versions.freeze(tree, ADA)

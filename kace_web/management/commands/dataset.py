@@ -132,7 +132,12 @@ class Command(KaceCommand):
                 return _print_preview(preview(name, sources, options), as_json)
             with progress_bar() as report:
                 imported = import_files(
-                    name, sources, options, update_answers=update_answers, watcher=Watcher(report), actor=ACTOR
+                    name,
+                    sources,
+                    options,
+                    update_answers=update_answers,
+                    watcher=Watcher(report),
+                    actor=ACTOR,
                 )
         _print_import(imported, as_json)
         follow_regrading(imported.added.dataset.pk)

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlencode
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST, require_safe
 
@@ -180,7 +180,7 @@ def dataset_preview(request: HttpRequest, token: str) -> HttpResponse:
             jobs.wait_for(job, _SECONDS_BEFORE_THE_PROGRESS_BAR)
             if error := jobs.result(job).error:
                 raise InvalidInput(error)
-            return redirect("dataset_imported", job.pk)
+            return redirect("dataset_imported", token)
     name, sources = form.cleaned_data.get("name", ""), form.sources()[:_PREVIEWED_FILES]
     found = importing.preview(name, sources, form.options(), _PREVIEWED_ROWS)
     parsed_files = found.files
@@ -218,12 +218,13 @@ def dataset_discard(request: HttpRequest, token: str) -> HttpResponse:
 
 
 @require_safe
-def dataset_imported(request: HttpRequest, job: int) -> HttpResponse:
+def dataset_imported(request: HttpRequest, token: str) -> HttpResponse:
     """Leads to the import's progress, or once it is done, to what the user should see next."""
-    import_job = get_object_or_404(Job, pk=job, kind=jobs.KIND)
-    if import_job.state != Job.State.DONE:
-        return redirect("job_detail", job)
-    result = jobs.result(import_job)
+    if not (job := jobs.latest_for(token)):
+        return redirect("dataset_preview", token)
+    if job.state != Job.State.DONE:
+        return redirect("job_detail", job.pk)
+    result = jobs.result(job)
     if not (dataset := Dataset.objects.filter(pk=result.dataset or 0).first()):
         raise NotFound("The dataset of that import has been deleted since.")
     messages.success(request, " ".join([result.report["summary"], *result.report["notes"]]))
@@ -235,8 +236,8 @@ def dataset_imported(request: HttpRequest, job: int) -> HttpResponse:
     address = reverse("dataset_detail", args=[dataset.pk])
     if result.report["skipped"] and dataset.additions.filter(number=result.addition or 0).exists():
         address = reverse("dataset_skipped", args=[result.addition])
-    if result.differing and import_job.arguments["form"] and user_of(request).has_role(Role.REVIEWER):
-        return _offer_update(request, import_job, dataset, address)
+    if result.differing and job.arguments["form"] and user_of(request).has_role(Role.REVIEWER):
+        return _offer_update(request, job, dataset, address)
     return redirect(address)
 
 
@@ -279,7 +280,9 @@ def _offer_update(request: HttpRequest, job: Job, dataset: Dataset, address: str
     context = {
         "dataset": dataset,
         "count": result.report["differing"],
-        "rows": [(each, differing[each.pk]) for each in Problem.objects.filter(pk__in=differing).order_by("pk")],
+        "rows": [
+            (each, differing[each.pk]) for each in Problem.objects.filter(pk__in=differing).order_by("pk")
+        ],
         "token": job.arguments["upload"],
         "settings": parse_qsl(job.arguments["form"]),
         "next": address,
@@ -289,7 +292,7 @@ def _offer_update(request: HttpRequest, job: Job, dataset: Dataset, address: str
 
 urlpatterns = [
     path("datasets/import/", dataset_import, name="dataset_import"),
-    path("datasets/imported/<int:job>/", dataset_imported, name="dataset_imported"),
+    path("datasets/import/<slug:token>/result/", dataset_imported, name="dataset_imported"),
     path("datasets/import/<slug:token>/", dataset_preview, name="dataset_preview"),
     path("datasets/import/<slug:token>/discard/", dataset_discard, name="dataset_discard"),
 ]

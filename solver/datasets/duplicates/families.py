@@ -64,12 +64,16 @@ def match(
     firsts = np.sort(np.unique(new["whole"], return_index=True)[1])
     texts: dict[int, Sequence[str]] = {}
     normalised = lru_cache(16)(
-        lambda index: normalise_problem(*(problems[index] if index < count else texts[index])[:2], boilerplate)
+        lambda index: normalise_problem(
+            *(problems[index] if index < count else texts[index])[:2], boilerplate
+        )
     )
     for pairs in _candidates(prints, count, np.concatenate([firsts, np.arange(count, len(prints))])):
         for start in range(0, len(pairs), _PAIRS_LOADED_AT_ONCE):
             report(STEP, start, len(pairs))
-            some = [divmod(pair, len(prints)) for pair in pairs[start : start + _PAIRS_LOADED_AT_ONCE].tolist()]
+            some = [
+                divmod(pair, len(prints)) for pair in pairs[start : start + _PAIRS_LOADED_AT_ONCE].tolist()
+            ]
             some = [(one, other) for one, other in some if groups.apart(node[one], node[other])]
             index_of = {int(stored_ids[other - count]): other for _, other in some if other >= count}
             rows = Problem.with_hidden.filter(pk__in=index_of).values_list("pk", "text", "answer")

@@ -90,7 +90,9 @@ def _load(problem_ids: Sequence[int]) -> tuple[list[int], Spool[Sequence[str]]]:
     """Those that still exist, and their texts and answers."""
     ids, rows = [], Spool[Sequence[str]]()
     for some in chunks(sorted(problem_ids), 250):
-        for pk, *row in Problem.objects.filter(pk__in=some).order_by("pk").values_list("pk", "text", "answer"):
+        for pk, *row in (
+            Problem.objects.filter(pk__in=some).order_by("pk").values_list("pk", "text", "answer")
+        ):
             ids.append(pk)
             rows.append(row)
     return ids, rows

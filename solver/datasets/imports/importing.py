@@ -128,7 +128,9 @@ def preview(name: str, sources: Sequence[InputFile], options: Options, rows: int
     return _parse(name, sources, options, Limit(rows // shares, _PREVIEWED_BYTES // shares), silent)
 
 
-def _parse(name: str, sources: Sequence[InputFile], options: Options, limit: Limit | None, report: Report) -> Preview:
+def _parse(
+    name: str, sources: Sequence[InputFile], options: Options, limit: Limit | None, report: Report
+) -> Preview:
     listed = max(MAX_LISTED // max(len(sources), 1), SKIPPED_SHOWN)
     found = Preview([ParsedFile(source, options, report, listed) for source in sources])
     dataset = Dataset.objects.filter(name=" ".join(clean(name).split())).first()
@@ -152,7 +154,13 @@ def _parse(name: str, sources: Sequence[InputFile], options: Options, limit: Lim
 
 
 def import_files(
-    name: str, sources: Sequence[InputFile], options: Options, *, update_answers: bool = False, watcher: Watcher = UNWATCHED, actor: str
+    name: str,
+    sources: Sequence[InputFile],
+    options: Options,
+    *,
+    update_answers: bool = False,
+    watcher: Watcher = UNWATCHED,
+    actor: str,
 ) -> Imported:
     """With `update_answers`, problems that the dataset already has take the files' answers."""
     name = clean_name(name, "dataset")

@@ -83,7 +83,11 @@ def grading_for(
 
 def _labels(listed: list[str], answers: Iterable[str], dataset: Dataset | None) -> list[str]:
     """Sorted, so that the list shown to the solver says nothing about the file's order or frequencies."""
-    stored = dataset.problems.in_use().values_list("answer", flat=True).iterator() if dataset and not listed else []
+    stored = (
+        dataset.problems.in_use().values_list("answer", flat=True).iterator()
+        if dataset and not listed
+        else []
+    )
     spellings = {label.casefold(): label for label in listed}
     counts: Counter[str] = Counter()
     for answer in chain(stored, answers):

@@ -55,7 +55,9 @@ def text_in(contents: Callable[[], IO[bytes]], encoding: str, is_preview: bool) 
     sample = _whole_characters(start)
     if not encoding and b"\x00" not in sample:
         blocks = iter(lambda: stream.read(_SAMPLE), b"")
-        sample += _first_that_is_not_utf8(start, islice(blocks, _SAMPLES_IN_A_PREVIEW if is_preview else None))
+        sample += _first_that_is_not_utf8(
+            start, islice(blocks, _SAMPLES_IN_A_PREVIEW if is_preview else None)
+        )
     if (found := encoding_of(sample, encoding)) is None:
         raise not_text(encoding)
 
@@ -71,7 +73,9 @@ def text_in(contents: Callable[[], IO[bytes]], encoding: str, is_preview: bool) 
 
 
 def not_text(encoding: str) -> InvalidInput:
-    return InvalidInput(f"It is not text in {encoding or 'a known encoding'}. Use {FORMATS}, or name the encoding.")
+    return InvalidInput(
+        f"It is not text in {encoding or 'a known encoding'}. Use {FORMATS}, or name the encoding."
+    )
 
 
 def _first_that_is_not_utf8(start: bytes, blocks: Iterator[bytes]) -> bytes:

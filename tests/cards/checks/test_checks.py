@@ -1,10 +1,14 @@
+import json
+
 import pytest
 
 from cards import proposals
 from cards.checks import flagging, latex
 from cards.checks.flagging import Check
 from cards.checks.similarity import similar_cards
-from tests.cards.build import ADA, CURATOR, batch, card, draft, problem, suggest, trace
+from cards.exchange.imports import import_cards
+from solver.models import Problem
+from tests.cards.build import ADA, CURATOR, card, draft, problem, suggest, trace
 from tests.cards.checks import katex_names
 from tests.launching import flags_of
 
@@ -63,10 +67,11 @@ def test_leaks(tree, answer, body, leaks):
 
 
 def test_among_the_problems_of_an_import_a_mere_number_is_no_leak(tree):
-    imported = batch(tree, "import", None)
-    imported.learned_on.add(problem(WALK, "371"))
-    assert failed(suggest(tree, "A", body="371 is 7 times 53.", batch=imported)) == []
-    assert failed(suggest(tree, "B", body="The answer is 371.", batch=imported)) == ["leak"]
+    sources = Problem.objects.filter(pk=problem(WALK, "371").pk)
+    bodies = {"A": "371 is 7 times 53.", "B": "The answer is 371.", "C": WALK}
+    file = json.dumps([{"title": title, "body": body} for title, body in bodies.items()])
+    import_cards(tree, file.encode(), "cards.json", ADA, learned_on=sources)
+    assert [failed(each) for each in tree.proposals.order_by("pk")] == [[], ["leak"], ["leak"]]
 
 
 def test_too_long_over_budget_and_stale(tree):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from solver.models import Upload
 from tests.solver.datasets.test_hub import stand_in  # noqa: F401  (a fixture that stands in for the Hub)
 
 CSV = b"q,result,year\nWhat is 1+1?,2,2023\nName the least odd prime.,3,2024\nNo answer here.,,2024\n"
@@ -15,12 +16,11 @@ def dataset(api):
     return f"datasets/{imported['dataset']['id']}/"
 
 
-def test_a_preview_and_a_refused_file_store_nothing(api, settings, tmp_path):
-    settings.KACE_HOME = tmp_path
+def test_a_preview_and_a_refused_file_store_nothing(api):
     (preview,) = api.upload("datasets/import/preview/", "sums.csv", CSV, **COLUMNS)
     assert [each["answer"] for each in preview["problems"]] == ["2", "3"]
     assert "broken.json" in api.upload("datasets/import/", "broken.json", b"{", 400, name="a")["detail"]
-    assert not api.all("datasets/") and not list(tmp_path.glob("uploads/*"))
+    assert not api.all("datasets/") and not Upload.objects.exists()
 
 
 def test_a_dataset_is_split_exported_and_deleted(api, dataset):

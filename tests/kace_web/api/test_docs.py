@@ -38,6 +38,6 @@ def test_trying_an_operation_sends_only_what_was_filled_in(page_for, endpoint, d
     upload.locator("input[type=file]").set_input_files(file)
     upload.get_by_role("button", name="Execute").click()
     upload.locator(".live-responses-table").get_by_text("1 new card").wait_for()
-    assert not Job.objects.exists() and not tree.batches.get().learned_on.exists()
+    assert not Job.objects.exists() and not hasattr(tree.batches.get(), "learned")
     curl = upload.locator(".curl-command").inner_text()
     assert "Authorization: Bearer TOKEN" in curl and "CSRF" not in curl and "endpoint" not in curl

@@ -1,14 +1,15 @@
-import os
+from datetime import timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
+from django.utils import timezone
 
 from solver.datasets.imports import uploads
 from solver.errors import NotFound
-from solver.models import Dataset, Problem
+from solver.models import Dataset, Problem, Upload, UploadPart
 
 TABS = ["detail", "duplicates", "suspects", "additions", "split"]
 
@@ -70,9 +71,9 @@ def test_the_playground_offers_to_replace_an_answer(client_for):
 
 def test_abandoned_uploads_are_removed(client_for):
     old, new = (uploads.stage_files([SimpleUploadedFile("a.csv", b"problem,answer")]) for _ in range(2))
-    os.utime(old.sources[0].path.parent, (0, 0))
+    Upload.objects.filter(pk=old.token).update(created=timezone.now() - timedelta(hours=25))
     client_for("viewer").get(reverse("dataset_list"))
-    assert [upload.sources[0].path.exists() for upload in (old, new)] == [False, True]
+    assert list(UploadPart.objects.values_list("upload", flat=True)) == [new.token]
 
 
 def test_a_suspected_label_is_corrected_and_regraded(client_for, sums, solved):

@@ -81,6 +81,7 @@ PAGES = {
     "rounds/<int:pk>/continue/": ((VIEWER, 405), (REVIEWER, 302)),
     "trees/<int:pk>/proposals/": ((VIEWER, 200), (REVIEWER, 400)),
     "datasets/import/": ((REVIEWER, 200), (REVIEWER, 200)),
+    "datasets/import/<slug:token>/result/": ((VIEWER, 302), (REVIEWER, 405)),
     "datasets/import/<slug:token>/": ((REVIEWER, 200), (REVIEWER, 200)),
     "datasets/import/<slug:token>/discard/": ((VIEWER, 405), (REVIEWER, 302)),
     "datasets/": ((VIEWER, 200), (REVIEWER, 200)),

@@ -1,0 +1,7 @@
+from django.db import migrations
+
+
+class Migration(migrations.Migration):
+    dependencies = [("solver", "0013_fill_fingerprints")]
+
+    operations = [migrations.RemoveField(model_name="addition", name="fingerprints")]
