@@ -37,7 +37,7 @@ class RoundRecord(Record):
 class ImportRecord(Record):
     source: str = ""
     learned_on: list[ProblemReference] = []
-    learned_on_parts: list[DatasetPart] = Field([], exclude_if=lambda parts: not parts)
+    learned_on_parts: list[DatasetPart] = Field(default=[], exclude_if=lambda parts: not parts)
 
 
 class CardRecord(Record):

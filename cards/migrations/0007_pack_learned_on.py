@@ -1,11 +1,12 @@
 import zlib
 from array import array
 from itertools import pairwise
+from typing import Any
 
 from django.db import migrations
 
 
-def pack(apps, schema_editor):
+def pack(apps: Any, schema_editor: Any) -> None:
     links = apps.get_model("cards", "Batch").learned_on.through.objects
     for batch in list(links.values_list("batch", flat=True).distinct()):
         own = links.filter(batch=batch)

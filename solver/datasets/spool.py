@@ -20,7 +20,7 @@ class Spool(Sequence[T]):
 
     def __init__(self, items: Iterable[T] = ()) -> None:
         # In the workspace, since the system's temporary folder is often held in memory.
-        folder = settings.KACE_HOME if os.access(settings.KACE_HOME, os.W_OK) else None
+        folder = str(settings.KACE_HOME) if os.access(settings.KACE_HOME, os.W_OK) else None
         self._file = SpooledTemporaryFile(_IN_MEMORY, buffering=1 << 15, dir=folder)  # noqa: SIM115
         self._ends = array("q", [0])
         weakref.finalize(self, self._file.close)

@@ -2,13 +2,14 @@
 
 from itertools import islice
 from struct import iter_unpack
+from typing import Any
 
 from django.db import migrations
 
 FIELDS = ("whole", "answer", "numbers", "opening", "number_bits", *(f"band_{n}" for n in range(8)))
 
 
-def fill(apps, schema_editor):
+def fill(apps: Any, schema_editor: Any) -> None:
     Addition, Fingerprint, Problem = (
         apps.get_model("solver", name) for name in ("Addition", "Fingerprint", "Problem")
     )

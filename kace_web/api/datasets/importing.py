@@ -133,7 +133,7 @@ class Preview(s.Serializer):
     prompt = s.CharField(help_text="What a new tree sends to the solver for the first problem.")
     usable = s.IntegerField()
     unusable = s.IntegerField()
-    partial = s.BooleanField(help_text="The file is large, so this covers only its start.")
+    is_partial = s.BooleanField(help_text="The file is large, so this covers only its start.")
     problems = PreviewedProblem(many=True, help_text=f"The first {importing.PROBLEMS_SHOWN} problems.")
     skipped = SkippedRow(many=True, help_text=f"The first {importing.SKIPPED_SHOWN} unusable rows.")
     notes = texts()

@@ -21,7 +21,7 @@ from solver.datasets.duplicates.fingerprints import (
     bands,
     stored_near,
 )
-from solver.datasets.duplicates.normalising import normalise_problem, same_problem
+from solver.datasets.duplicates.normalising import NormalisedProblem, normalise_problem, same_problem
 from solver.datasets.progress import Report, silent
 from solver.models.problems import Problem
 
@@ -63,11 +63,12 @@ def match(
     node = groups.nodes(np.concatenate([new["whole"], stored_families])).data
     firsts = np.sort(np.unique(new["whole"], return_index=True)[1])
     texts: dict[int, Sequence[str]] = {}
-    normalised = lru_cache(16)(
-        lambda index: normalise_problem(
-            *(problems[index] if index < count else texts[index])[:2], boilerplate
-        )
-    )
+
+    @lru_cache(16)
+    def normalised(index: int) -> NormalisedProblem:
+        text, answer, *_ = problems[index] if index < count else texts[index]
+        return normalise_problem(text, answer, boilerplate)
+
     for pairs in _candidates(prints, count, np.concatenate([firsts, np.arange(count, len(prints))])):
         for start in range(0, len(pairs), _PAIRS_LOADED_AT_ONCE):
             report(STEP, start, len(pairs))

@@ -49,7 +49,10 @@ def fingerprints(problems: Iterable[Sequence[str]], count: int, boilerplate: Set
     """Each of the `count` problems starts with its text and its answer."""
     prints, done = np.zeros(count, FINGERPRINT), 0
     for some in by_size(problems, lambda each: len(each[0]) + 200, _CHARACTERS_AT_ONCE):
-        _fill(prints[done : done + len(some)], [normalise_problem(*each[:2], boilerplate) for each in some])
+        _fill(
+            prints[done : done + len(some)],
+            [normalise_problem(text, answer, boilerplate) for text, answer, *_ in some],
+        )
         done += len(some)
     return prints
 

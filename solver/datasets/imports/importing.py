@@ -59,7 +59,7 @@ class Preview:
                 "prompt": self.prompt(parsed),
                 "usable": len(parsed.problems),
                 "unusable": parsed.unusable,
-                "partial": parsed.is_partial,
+                "is_partial": parsed.is_partial,
                 "problems": [
                     {name: getattr(problem, name) for name in fields}
                     for problem in parsed.problems[:PROBLEMS_SHOWN]

@@ -71,9 +71,9 @@ def test_a_row_that_is_too_long_is_named(imported):
 
 
 def test_a_preview_reads_only_the_start(db, saved):
-    source = parsing.InputFile(saved(CSV + '"Never closed'), "a.csv")
+    source = parsing.InputFile(saved(CSV * 2 + '"Never closed'), "a.csv")
     (found,) = preview("", [source], options.Options(), rows=10).report()
-    assert (found["usable"], found["partial"], found["error"]) == (10, True, "")
+    assert (found["usable"], found["is_partial"], found["error"]) == (10, True, "")
 
 
 def test_memory_does_not_grow_with_the_file(imported, saved, monkeypatch):
