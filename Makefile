@@ -27,6 +27,7 @@ check: .venv/installed-dev
 	DATABASE_URL=sqlite://:memory: $(BIN)/kace makemigrations --check --dry-run
 
 bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.imports
 	$(BIN)/python -m benchmarks.workspace
 
 # Pins the dependencies that pyproject.toml names. Needs uv.

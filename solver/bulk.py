@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
+from solver.storage.files import pause_after
+
 T = TypeVar("T")
 
 _MAX_PARAMETERS = 999  # the lowest limit on parameters per statement among supported SQLite versions
@@ -28,14 +30,8 @@ def short_writes(items: Sequence[T], most: int = 5_000) -> Iterator[Sequence[T]]
         yield items[start : start + size]
         start, took = start + size, max(time.monotonic() - began, 0.001)
         size = max(10, min(int(size * _WRITE_SECONDS / took), 4 * size, most))
-        if start < len(items) and took > _WRITE_SECONDS / 5:
-            give_way()
-
-
-def give_way() -> None:
-    """SQLite has no queue: a writer that waits only looks again ten times a second."""
-    if connection.vendor == "sqlite":
-        time.sleep(0.1)
+        if start < len(items):
+            pause_after(began)
 
 
 def insert_rows(

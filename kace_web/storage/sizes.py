@@ -13,7 +13,7 @@ from solver.storage import faults, files
 _PARTS = {
     "Replies": "solver.reply solver.webhookverdict",
     "Jobs, traces and attempts": "solver.job solver.run solver.trace solver.attempt solver.doubt",
-    "Datasets": "solver.dataset solver.problem solver.addition solver.problemchange",
+    "Datasets": "solver.dataset solver.problem solver.fingerprint solver.addition solver.problemchange",
     "Trees, cards and versions": "cards solver.snapshot",
     "Rounds and measurements": "learner",
 }

@@ -45,7 +45,7 @@ def one_of_many_writes() -> Iterator[None]:
     began = time.monotonic()
     with transaction.atomic():
         yield
-    _pause_after(began)
+    pause_after(began)
 
 
 def trim_log(above: int = _LONGEST_LOG) -> None:
@@ -63,7 +63,7 @@ def shrink() -> None:
             with connection.wrap_database_errors:
                 # `execute` would stop after one page.
                 connection.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
-            _pause_after(began)
+            pause_after(began)
     trim_log(above=0)
 
 
@@ -79,6 +79,6 @@ def compact() -> None:
     trim_log(above=0)
 
 
-def _pause_after(began: float) -> None:
+def pause_after(began: float) -> None:
     if connection.vendor == "sqlite":
         time.sleep(min(time.monotonic() - began, _LONGEST_PAUSE))

@@ -6,12 +6,13 @@ from itertools import islice
 
 from django.db import IntegrityError, transaction
 
-from solver.bulk import chunks, give_way, short_writes
+from solver.bulk import chunks, short_writes
 from solver.datasets.additions import next_number, take_number
 from solver.datasets.duplicates import families, fingerprints
 from solver.datasets.duplicates.boilerplate import stored_boilerplate
 from solver.datasets.spool import Spool
 from solver.models.problems import Addition, Fingerprint, Problem
+from solver.storage.files import one_of_many_writes
 
 MERGES_IN_A_WRITE = 200
 
@@ -71,7 +72,7 @@ def settle(
             review(others)
             others = []
         try:
-            with transaction.atomic():
+            with one_of_many_writes() if some else transaction.atomic():
                 take_number(number, merged=some, problem_ids=() if some else problem_ids)
                 save_merges(some)
                 if not some:
@@ -82,8 +83,6 @@ def settle(
             continue
         checked = number
         groups.saved(some)
-        if len(some) == MERGES_IN_A_WRITE:
-            give_way()
 
 
 def _load(problem_ids: Sequence[int]) -> tuple[list[int], Spool[Sequence[str]]]:

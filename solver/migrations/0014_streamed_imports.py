@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("solver", "0011_worker_storage_fault"),
+        ("solver", "0013_archiving"),
     ]
 
     operations = [

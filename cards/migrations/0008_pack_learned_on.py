@@ -19,6 +19,6 @@ def pack(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("cards", "0006_learned_on")]
+    dependencies = [("cards", "0007_learned_on")]
 
     operations = [migrations.RunPython(pack)]

@@ -4,8 +4,8 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("cards", "0005_fill_decisions_and_settings_history"),
-        ("solver", "0014_remove_addition_fingerprints"),
+        ("cards", "0006_archiving"),
+        ("solver", "0016_remove_addition_fingerprints"),
     ]
 
     operations = [
