@@ -5,7 +5,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("cards", "0006_archiving"),
-        ("solver", "0016_remove_addition_fingerprints"),
+        ("solver", "0017_remove_addition_fingerprints"),
     ]
 
     operations = [

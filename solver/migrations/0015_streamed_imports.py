@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("solver", "0013_archiving"),
+        ("solver", "0014_run_recounts"),
     ]
 
     operations = [

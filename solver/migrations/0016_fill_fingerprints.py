@@ -33,6 +33,6 @@ def fill(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("solver", "0014_streamed_imports")]
+    dependencies = [("solver", "0015_streamed_imports")]
 
     operations = [migrations.RunPython(fill)]
