@@ -28,7 +28,7 @@ class Action(NamedTuple):
 
 
 def actions(client, known):
-    for group in (_estimates, _decisions, _recomputed, _copies, _bulk_decisions, _storage):
+    for group in (_estimates, _decisions, _recomputed, _copies, _additions, _bulk_decisions, _storage):
         yield from group(client, known, Tree.objects.get(pk=known["trees"]))
 
 
@@ -111,6 +111,16 @@ def _storage(client, known, tree):
     form = {"days": 0, "replies": "on", "jobs": "on"}
     yield Action("preview pruning and deleting", START, lambda: client.post("/storage/", form))
     yield Action("archive a tree", PAGE, lambda: client.post(f"/trees/{tree.pk}/archive/"))
+
+
+def _additions(client, known, tree):
+    prose = Prose(4)
+
+    def add_problem():
+        problem = {"dataset": NAME, "text": f"{prose.words(25)} {prose.formula()}?", "answer": "7"}
+        return client.post("/api/problems/", problem, "application/json")
+
+    yield Action("add one problem", PAGE, add_problem)
 
 
 def _bulk_decisions(client, known, tree):
