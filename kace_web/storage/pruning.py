@@ -55,7 +55,7 @@ def preview(before: datetime) -> Pruning:
 
 def check_no_job_runs() -> None:
     """A running job may have read a reply, and not yet written the attempt that would protect it."""
-    if job := Job.objects.filter(state=Job.State.RUNNING).order_by("pk").first():
+    if job := _calling_models().filter(state=Job.State.RUNNING).order_by("pk").first():
         raise Conflict(f"Job {job.pk} is running, and may be reusing old replies. Pause it, or let it end.")
 
 
@@ -81,9 +81,13 @@ def prune(before: datetime) -> Pruning:
     return plan.figures
 
 
+def _calling_models() -> QuerySet[Job]:
+    return Job.objects.filter(state__in=Job.UNFINISHED).exclude(endpoints={})
+
+
 def _plan(before: datetime) -> _Plan:
     needed, attempted = _keys_of_attempts(before)
-    unfinished_since = Job.objects.filter(state__in=Job.UNFINISHED).aggregate(since=Min("created"))["since"]
+    unfinished_since = _calling_models().aggregate(since=Min("created"))["since"]
     old = Reply.objects.filter(created__lt=before).exclude(key__startswith=PRUNED)
     old = old.annotate(size=Length("text") + Length("thinking") + _ROW_BYTES)
     batches: list[np.ndarray] = []

@@ -1,5 +1,6 @@
 """What takes the space."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -16,6 +17,8 @@ _PARTS = {
     "Datasets": "solver.dataset solver.problem solver.fingerprint solver.addition solver.problemchange",
     "Trees, cards and versions": "cards solver.snapshot",
     "Rounds and measurements": "learner",
+    "Traffic": "kace_web.servedrequest kace_web.kepttext kace_web.trafficsum",
+    "Files waiting to be imported": "solver.uploadpart",
 }
 _PART_OF = {label: part for part, labels in _PARTS.items() for label in labels.split()}
 _REST = "Indexes and the rest"
@@ -36,10 +39,11 @@ class Sizes:
 
 
 def sizes() -> Sizes:
-    parts = dict.fromkeys(_PARTS, 0)
+    found: Counter[str] = Counter()
     for model in all_models():
         if part := _PART_OF.get(model._meta.label_lower) or _PART_OF.get(model._meta.app_label):
-            parts[part] += table_size(model)[1]
+            found[part] += table_size(model)[1]
+    parts = {part: found[part] for part in _PARTS if part in found}
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_database_size(current_database())")

@@ -45,7 +45,9 @@ class Command(KaceCommand):
         pruned, deleted = found.pruning, found.deletion
         if replies:
             cost = f", about {dollars(pruned.cost)}" if pruned.cost else ""
-            print(f"Replies: {pruned.replies:,} go, and {pruned.kept:,} as old stay, as evidence or in use.")
+            print(
+                f"Replies: {pruned.replies:,} go, and {pruned.kept:,} old ones stay, as evidence or in use."
+            )
             print(f"Reuse lost: {pruned.tokens:,} tokens{cost}.")
         if jobs:
             print(

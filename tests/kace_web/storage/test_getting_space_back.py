@@ -130,7 +130,7 @@ def test_pruning_stops_for_a_running_job_and_for_new_evidence(solved, worker, en
     running = evaluate(solved[1], endpoint)
     with pytest.raises(Conflict, match=f"Job {running.pk} is running"):
         clean()
-    running.delete()
+    Job.objects.filter(pk=running.pk).update(endpoints={})  # as an import has, which holds nothing up
     plan = pruning._plan
     monkeypatch.setattr(pruning, "_plan", lambda before: (plan(before), versions.freeze(new_tree(), ADA))[0])
     with pytest.raises(Conflict, match="Start it again"):
