@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.management import call_command
 from django.db import connection
 from django.test import Client
@@ -15,8 +16,12 @@ from kace_web.accounts import links, tokens
 from kace_web.storage import backup
 from kace_web.storage.restore import restore
 from solver import endpoints
+from solver.datasets.imports import jobs as imports
+from solver.datasets.imports import uploads
+from solver.datasets.imports.options import Options
 from solver.errors import Conflict, InvalidInput
-from solver.models import Endpoint, Job
+from solver.jobs import lifecycle
+from solver.models import Endpoint, Job, Problem
 from tests.conftest import ROOT, needs, run_kace
 from tests.kace_web import access
 from tests.launching import evaluate, right_sum, sums
@@ -52,7 +57,7 @@ print(Endpoint.objects.create(name="next").pk)
 
 def contents():
     kept = (model for model in backup.all_models() if model not in backup.LEFT_OUT)
-    return {model: list(model._default_manager.order_by("pk").values_list()) for model in kept}
+    return {model: list(model._base_manager.order_by("pk").values_list()) for model in kept}
 
 
 def empty_the_workspace():
@@ -158,3 +163,17 @@ def test_a_bad_file_restores_nothing(endpoint, tmp_path):
         with pytest.raises(InvalidInput, match=cause):
             restore(tmp_path / name)
     assert not connection.in_atomic_block and not Endpoint.objects.exists()
+
+
+def test_an_import_that_waited_goes_on_after_a_restore_and_outlives_its_job(transactional_db, tmp_path):
+    upload = uploads.stage_files([ContentFile(b'{"problem": "What is 1 + 1?", "answer": "2"}', "sums.jsonl")])
+    imports.launch(upload.token, upload.sources, "sums", Options(), update_answers=False, actor="ada")
+    backup.write(path := tmp_path / "kace.backup")
+    empty_the_workspace()
+    restore(path)
+    lifecycle.resume(job := Job.objects.get())
+    imports.finished(job)
+    call_command("job", "delete", str(job.pk))
+    call_command("dataset", "archive", "sums")
+    assert not Job.objects.exists()
+    assert Problem.objects.get().dataset.archived
