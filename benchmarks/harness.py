@@ -37,8 +37,10 @@ class Workspace:
         self.kace("dataset", "import", path, "--name", name, "--split", split)
         return path
 
-    def add_endpoint(self, name, url, concurrency):
-        self.kace("endpoint", "add", name, "--base-url", url, "--model", name, "--concurrency", concurrency)
+    def add_endpoint(self, name, url, concurrency, *more):
+        self.kace(
+            "endpoint", "add", name, "--base-url", url, "--model", name, "--concurrency", concurrency, *more
+        )
 
 
 @contextmanager

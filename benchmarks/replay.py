@@ -110,6 +110,9 @@ class Endpoint:
             samples = [self.sample(problem) for _ in range(body.get("n") or 1)]
             self.counts["samples"] += len(samples)
         reply = self.completion(body["model"], prompt, samples)
+        tier = reply["service_tier"] = body.get("service_tier", "default")
+        self.counts[f"{tier} input"] += reply["usage"]["prompt_tokens"]
+        self.counts[f"{tier} output"] += reply["usage"]["completion_tokens"]
         with self.serving() as delay:
             if body.get("stream"):
                 return await self.stream(request, reply, delay)

@@ -56,7 +56,7 @@ else:
     app.conf.update(
         broker_url="localhost",  # unused, but kombu warns without one
         broker_transport="kace_web.server.folder_broker:Transport",
-        broker_transport_options={**folders, "polling_interval": 0.05},
+        broker_transport_options={**folders, "polling_interval": 0.2},
         worker_enable_remote_control=False,
     )
 app.set_default()

@@ -22,6 +22,9 @@ def charge(launched: dict[str, Any], request: Request, reply: Completion) -> Cha
     read_cheaply = (reply.cached_tokens or 0) * (0 if cached is None else full - cached)
     caching = (read_cheaply - (reply.cache_write_tokens or 0) * full * _CACHE_WRITE_PREMIUM) / 1e6
     discount = launched.get("flex_discount", endpoints.FLEX_DISCOUNT) if reply.service_tier == "flex" else 0
+    if cached is None and reply.cached_tokens and reply.cost is not None:
+        # With no price for cached input, the server's own figure shows what it took off.
+        caching = min(max(listed - reply.cost / (1 - discount), 0), reply.cached_tokens * full / 1e6)
     flex = (listed - caching) * discount
     return Charge(listed - caching - flex if reply.cost is None else reply.cost, caching, flex)
 

@@ -21,13 +21,14 @@ from learner.job_kinds import JOB_KINDS
 from solver.datasets.progress import Report
 from solver.grading import regrading
 from solver.jobs import caps, lifecycle
-from solver.jobs.progress import progress
+from solver.jobs.progress import abandoned_calls_warning, progress
 from solver.models import Job
 from solver.prices import dollars
 
 WAITING_FOR_REVIEW = 3
 INTERRUPTED = 130
 _LOG_SECONDS = 10
+_SHOW_SECONDS = 1
 
 
 def say(text: str) -> None:
@@ -52,7 +53,12 @@ class _Display:
         columns = (TextColumn("{task.description}", markup=False), BarColumn(20), MofNCompleteColumn())
         figures = TextColumn("{task.fields[figures]}", markup=False)
         self.bar = Progress(
-            *columns, figures, console=console, transient=True, disable=not console.is_terminal
+            *columns,
+            figures,
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            disable=not console.is_terminal,
         )
         self._task = self.bar.add_task("Starting", figures="")
         self._logged = ("", 0.0)
@@ -69,6 +75,7 @@ class _Display:
         self.bar.update(
             self._task, description=phase, completed=now["done"], total=now["total"], figures=figures
         )
+        self.bar.refresh()
         if (
             self.bar.disable
             and phase
@@ -99,7 +106,7 @@ def follow(job: Job) -> int:
         say(f"{job.notice}\nReview them at {last_url()}{link} (with `kace serve` running).")
         return WAITING_FOR_REVIEW
     if job.state != Job.State.DONE:
-        say(f"Job {job.pk} is {job.state}. {job.notice}")
+        say(" ".join([f"Job {job.pk} is {job.state}.", job.notice, *abandoned_calls_warning(job)]))
         if job.notice == caps.NOTICE and job.created_by != ACTOR:
             say(f"The cap is {job.created_by}'s. To change it, give `kace job resume {job.pk}` a higher one.")
         elif job.state == Job.State.PAUSED:
@@ -134,6 +141,7 @@ def _work(job: Job, interrupts: list[int]) -> None:
 
     runtime, display, deadline = Runtime(), _Display(), float("inf")
     work = runtime.run_whole_job(job.pk, JOB_KINDS[job.kind].script)
+    next_showing = 0.0
     try:
         with display.bar:
             while len(interrupts) < 2 and time.monotonic() < deadline and not wait([work], 0.25).done:
@@ -144,8 +152,10 @@ def _work(job: Job, interrupts: list[int]) -> None:
                     connection.close_if_unusable_or_obsolete()
                     if interrupts and lifecycle.pause(job, f"Interrupted at the {ACTOR}."):
                         say("Pausing. Waiting for the replies in flight; Ctrl-C again gives them up.")
-                    job.refresh_from_db()
-                    display.show(progress(job))
+                    if time.monotonic() > next_showing:
+                        next_showing = time.monotonic() + _SHOW_SECONDS
+                        job.refresh_from_db()
+                        display.show(progress(job))
         if work.done():
             work.result()
     finally:

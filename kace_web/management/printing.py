@@ -31,11 +31,15 @@ def show_estimate(estimate: Estimate, *, only: bool, as_json: bool) -> None:
     figures = estimate.as_json()
     if only and as_json:
         return print_json(figures)
-    parts = ["{:,} to {:,} {}".format(*figures[name], name) for name in ("calls", "tokens")]
-    parts += [" to ".join(map(dollars, figures["cost"]))] if figures["cost"] else []
+    parts = [f"{_span(f'{end:,}' for end in figures[name])} {name}" for name in ("calls", "tokens")]
+    parts += [_span(map(dollars, figures["cost"]))] if figures["cost"] else []
     text = f"Estimate: {', '.join(parts)}."
     if figures["calls_stored"]:
         text += f" About {figures['calls_stored']:,} more calls are stored, and free."
     if not estimate.from_history:
         text += " This endpoint has no history on this dataset, so the range is wide; --pilot narrows it."
     return print(text) if only else say(text)
+
+
+def _span(ends: Iterable[str]) -> str:
+    return " to ".join(dict.fromkeys(ends))

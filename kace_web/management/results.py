@@ -86,7 +86,7 @@ def _show_report(report: dict[str, Any]) -> None:
         return print(
             f"Unfinished: {report['traces']:,} of {report['problems'] * report['repeats']:,} solved."
         )
-    if report["accuracy"] is None:
+    if not report["traces"]:
         return print("No problem was solved.")
     interval = " (95% interval {:.1%} to {:.1%})".format(*report["interval"]) if report["interval"] else ""
     repeats = f", {report['repeats']} times each" if report["repeats"] > 1 else ""
@@ -109,14 +109,14 @@ def _show_report(report: dict[str, Any]) -> None:
         print(f"Evaluations on this set so far: {report['set_uses']:,}")
     if blocks := [block for block in report["by_block"] if block["tier"]]:
         print()
-        rows = ([b["tier"], b["domain"], b["traces"], b["wrong"], f"{b['accuracy']:.1%}"] for b in blocks)
+        rows = ([b["tier"], b["domain"], b["traces"], b["wrong"], _accuracy(b)] for b in blocks)
         print_table(["Exit", "Domain", "Traces", "Wrong", "Accuracy"], rows)
     if report["by_subject"]:
         print()
         subjects = report["by_subject"].items()
         print_table(
             ["Subject", "Traces", "Accuracy"],
-            ([name, s["traces"], f"{s['accuracy']:.1%}"] for name, s in subjects),
+            ([name, s["traces"], _accuracy(s)] for name, s in subjects),
         )
     for warning in report["warnings"]:
         print(f"Warning: {warning}")
@@ -181,7 +181,7 @@ def _show_learning(job: Job, summaries: list[dict[str, Any]], as_json: bool) -> 
         print(f"Round {summary['number']}")
         for name in ("first_pass", "add", "second_pass", "refine", "validation"):
             label, found = name.replace("_", " ").capitalize(), summary[name]
-            if found and found.get("accuracy") is not None:
+            if found and found.get("complete") and found["traces"]:
                 print(f"  {label}: {_accuracy(found)} right, of {found['traces'] + found['failed']:,}")
             elif found and name in ("add", "refine"):
                 print(
@@ -194,7 +194,8 @@ def _show_learning(job: Job, summaries: list[dict[str, Any]], as_json: bool) -> 
             )
             print(f"  Changed on a new draw: {changes.format(**flips)}")
         for tried in summary["methods"]:
-            accuracy = f"{tried['accuracy']:.1%} right" if tried["accuracy"] is not None else "no result"
+            measured = tried["interval"] or tried["accuracy_range"]
+            accuracy = f"{_accuracy(tried)} right" if measured else "no result"
             print(f"  Read as {tried['method']}: {accuracy}, {tried['calls']:.1f} calls for each problem")
         if change := summary["method_proposal"]:
             print(f"  Proposed method: {change['method']} ({change['state']})")

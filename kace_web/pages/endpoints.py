@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.debug import sensitive_post_parameters
@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
 from kace_web.accounts.roles import Role, requires
+from kace_web.rendering.edit_forms import EditForm
 from kace_web.rendering.errors import form_errors, is_htmx
 from solver import endpoints
 from solver.engine.llm.addresses import check_url, environment_key, environment_url
@@ -29,7 +30,7 @@ ADVANCED_FIELDS = (
 )
 
 
-class EndpointForm(forms.ModelForm):
+class EndpointForm(EditForm, forms.ModelForm):
     api_key = forms.CharField(
         label="API key",
         required=False,
@@ -82,12 +83,12 @@ class EndpointForm(forms.ModelForm):
             "extra_body": 'JSON that is added to every request, such as {"top_k": 20}.',
         }
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.offered_url = _offered_url()
-        if self.offered_url and not self.instance.pk:
+    def __init__(self, data: QueryDict | None, instance: Endpoint) -> None:
+        self.offered_url, initial = _offered_url(), dict[str, Any]()
+        if self.offered_url and not instance.pk:
             unused = not Endpoint.objects.filter(base_url=self.offered_url).exists()
-            self.initial.update(base_url=self.offered_url if unused else "", use_environment=True)
+            initial.update(base_url=self.offered_url if unused else "", use_environment=True)
+        super().__init__(data, instance=instance, initial=initial)
         if self.offered_url and environment_key(self.offered_url):
             self.fields["use_environment"].help_text = f"Set on the server, for {self.offered_url} only."
         else:

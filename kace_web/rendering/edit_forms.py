@@ -12,8 +12,8 @@ class EditForm(forms.Form):
     A field that the user left as it was shown takes today's value, so a colleague's change to it is kept.
     """
 
-    def __init__(self, data: QueryDict | None = None, *, initial: dict[str, Any] | None = None) -> None:
-        super().__init__(data, initial=initial)
+    def __init__(self, data: QueryDict | None = None, **options: Any) -> None:
+        super().__init__(data, **options)
         edited = [self[name] for name in self.fields if name in self.initial]
         for each in edited:
             each.field.show_hidden_initial = True

@@ -14,6 +14,7 @@ from solver.models import Run
 
 register = template.Library()
 register.filter("as_json", lambda value: json.dumps(value))
+register.filter("has_ranges", lambda chart: any(point["accuracy"] is None for point in chart))
 register.filter("arms", arms_of)
 register.filter("reading", reading_of)
 
@@ -24,12 +25,17 @@ def sums(run: Run) -> Sums:
 
 
 @register.filter
-def accuracy(result: Run | dict[str, Any]) -> str:
-    """Of a run or its report. While traces have failed, the range that it could have."""
+def score(part: Sums, run: Run) -> dict[str, Any]:
+    """Of a tier or block. A failed trace has no exit, so it may belong to any."""
+    return part.score(run.failed)
+
+
+@register.filter
+def accuracy(result: Run | dict[str, Any], places: int = 1) -> str:
+    """Of a run, its report or a score. While traces have failed, the range that it could have."""
     if isinstance(result, Run):
-        total = sums(result)
-        return accuracy_text(total.accuracy, total.accuracy_range(result.failed))
-    return accuracy_text(result["accuracy"], result["accuracy_range"])
+        result = score(sums(result), result)
+    return accuracy_text(result["accuracy"], result["accuracy_range"], places)
 
 
 @register.filter

@@ -9,6 +9,7 @@ from learner.measuring import reports
 from learner.models import Round
 from solver import endpoints
 from solver.errors import InvalidInput
+from solver.jobs.tallies import Tally
 from solver.models import Run, Snapshot
 
 
@@ -16,8 +17,9 @@ from solver.models import Run, Snapshot
 class Point:
     label: str
     run: Run
-    accuracy: float
-    low: float
+    accuracy: float | None
+    accuracy_range: list[float] | None  # in its place while traces have failed
+    low: float  # of that range, or else of the 95% interval
     high: float
     solver: str
     best: bool = False  # picked as the highest, so its accuracy is optimistic
@@ -43,10 +45,11 @@ def learning_curve(tree: Tree) -> list[Point]:
                 found = reports.statistics_of(run)
                 if found["interval"]:
                     label, solver = f"{when} round {round_.number}", round_.job.endpoints["solver"]["name"]
-                    low, high = found["interval"]
-                    points.append(Point(label, run, found["accuracy"], low, high, solver))
+                    bounds = Tally.of(run).total.accuracy_range(run.failed)
+                    accuracy, (low, high) = None if bounds else found["accuracy"], bounds or found["interval"]
+                    points.append(Point(label, run, accuracy, bounds, low, high, solver))
     if points:
-        max(points, key=lambda point: point.accuracy).best = True
+        max(points, key=lambda point: point.accuracy or point.low).best = True
     return points
 
 

@@ -114,7 +114,16 @@ def _by_subject(run: Run) -> dict[str, dict[str, Any]]:
         .annotate(count=Count("pk"), right=Count("pk", filter=Q(correct=True)))
     )
     largest = counted.exclude(problem__subject="").order_by("-count", "problem__subject")[:SUBJECTS_SHOWN]
-    return {subject: _row(Sums(count, right)) for subject, count, right in largest}
+    return {subject: {"traces": count, "correct": right} for subject, count, right in largest}
+
+
+def _scores_by_subject(run: Run, counts: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    failures = run.traces.filter(state=Trace.State.FAILED).values_list("problem__subject")
+    failed = dict(failures.annotate(Count("pk"))) if run.failed and counts else {}
+    return {
+        subject: _row(Sums(row["traces"], row["correct"]), failed.get(subject, 0))
+        for subject, row in counts.items()
+    }
 
 
 def _exposure(run: Run) -> dict[str, Any] | None:
@@ -151,33 +160,36 @@ def report(run: Run) -> dict[str, Any]:
         "judge": settled.get("judge"),
         "for_each_problem": _for_each(total, priced),
         "exits": {tier: sums.traces for tier, sums in tally.by_tier().items()},
-        "by_tier": {tier: _row(sums) for tier, sums in tally.by_tier().items() if sums.traces},
-        "by_domain": {domain: _row(sums) for domain, sums in tally.by_domain().items()},
+        "by_tier": {tier: _row(sums, run.failed) for tier, sums in tally.by_tier().items() if sums.traces},
+        "by_subject": _scores_by_subject(run, settled["by_subject"]),
+        "by_domain": {domain: _row(sums, run.failed) for domain, sums in tally.by_domain().items()},
         "by_block": [
-            {"tier": tier, "domain": domain, **_row(sums)}
+            {"tier": tier, "domain": domain, **_row(sums, run.failed)}
             for (tier, domain), sums in sorted(tally.cells.items(), key=lambda cell: _in_order(*cell[0]))
         ],
         "cut_off": total.cut_off,
         "attempts": total.attempt_count,
         "set_uses": _set_uses(run),
     }
+    if run.failed:
+        found["accuracy"] = found["interval"] = None
     found["warnings"] = [*tally.warnings(), *_cautions(found)]
     return found
 
 
-def accuracy_text(accuracy: float | None, bounds: Sequence[float] | None) -> str:
+def accuracy_text(accuracy: float | None, bounds: Sequence[float] | None, places: int = 1) -> str:
     """Hard problems fail most, so the accuracy on the rest is never shown alone."""
     if bounds:
-        return "{:.1%} to {:.1%}".format(*bounds)
-    return "–" if accuracy is None else f"{accuracy:.1%}"
+        return " to ".join(f"{end:.{places}%}" for end in bounds)
+    return "–" if accuracy is None else f"{accuracy:.{places}%}"
 
 
 def _in_order(tier: str, domain: str) -> tuple[int, str]:
     return ("", *EXITS).index(tier), domain
 
 
-def _row(sums: Sums) -> dict[str, Any]:
-    return {"traces": sums.traces, "correct": sums.correct, "wrong": sums.wrong, "accuracy": sums.accuracy}
+def _row(sums: Sums, failed: int) -> dict[str, Any]:
+    return {"traces": sums.traces, "correct": sums.correct, "wrong": sums.wrong, **sums.score(failed)}
 
 
 def _for_each(total: Sums, priced: bool) -> dict[str, float | None]:

@@ -59,7 +59,8 @@ def figures(run: Run) -> dict[str, Any]:
     report = reports.report(run)
     return {
         "description": method_named(run.method).description,
-        **{name: report[name] for name in ("run", "method", "problems", "accuracy", "interval")},
+        **{name: report[name] for name in ("run", "method", "problems")},
+        **{name: report[name] for name in ("accuracy", "accuracy_range", "interval")},
         **report["for_each_problem"],
     }
 

@@ -100,8 +100,10 @@ def _start(round_: Round, contest: _Contest, method: str) -> Run:
 
 
 def _accuracy(run: Run) -> float:
+    """The least that it can be, so that no method gains by failing on the hard problems."""
     run.refresh_from_db()
-    return Tally.of(run).total.accuracy or 0
+    total = Tally.of(run).total
+    return total.correct / (total.traces + run.failed or 1)
 
 
 def _cost(run: Run) -> float:

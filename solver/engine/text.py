@@ -14,6 +14,8 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def clean(text: str) -> str:
     """Removes NUL, which PostgreSQL rejects, and replaces lone surrogates, which UTF-8 cannot encode."""
+    if text.isascii():  # far faster than the pattern
+        return text.replace("\x00", "")
     return _UNSTORABLE.sub(lambda found: "" if found[0] == "\x00" else "\ufffd", text)
 
 

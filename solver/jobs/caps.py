@@ -91,7 +91,8 @@ def reserve(worker: str, asked: Sequence[tuple[int, Need]]) -> list[Grant | Deni
         held = list(job.reservations.filter(calls__gt=0))
         in_flight = any(row.worker in alive for row in held)
         paid = Amount(job.calls_paid, job.tokens_paid, job.cost_paid)
-        used = total([paid, *(_reserved(row, paid, row.worker in alive) for row in held)])
+        # A dead worker's calls count in full, like any whose connection was lost.
+        used = total([paid, *(Amount(row.calls, row.tokens, row.cost) for row in held)])
         granted = []
         for index, (job_id, need) in enumerate(asked):
             if job_id == job.pk:
@@ -105,12 +106,10 @@ def reserve(worker: str, asked: Sequence[tuple[int, Need]]) -> list[Grant | Deni
     return [grants[index] for index in range(len(asked))]
 
 
-def _reserved(row: Reservation, paid: Amount, alive: bool) -> Amount:
-    """A dead worker's calls may have been billed, but hardly at the worst case that was reserved."""
-    if alive:
-        return Amount(row.calls, row.tokens, row.cost)
-    share = row.calls / (paid.calls or 1)
-    return Amount(row.calls, round(paid.tokens * share), paid.cost * share)
+def abandoned(job: Job) -> Amount:
+    """The most that the calls of workers that have stopped may have been billed."""
+    held = job.reservations.filter(calls__gt=0).exclude(worker__in=Worker.objects.values("pk"))
+    return total(map(Amount._make, held.values_list(*Amount._fields)))
 
 
 def _decide(job: Job, used: Amount, need: Need, in_flight: bool) -> Grant | Denial:

@@ -5,10 +5,11 @@ from typing import Any
 
 from django.utils import timezone
 
-from solver.jobs import spend
+from solver.jobs import caps, spend
 from solver.jobs.runs import unfinished
 from solver.jobs.tallies import Tally
 from solver.models import Job, Run
+from solver.prices import dollars
 from solver.worker.health import Health, health
 
 RATE_SPAN = timedelta(seconds=20)
@@ -35,10 +36,22 @@ def trim_rate_window(job: Job) -> None:
         same_span.update(resumed=job.resumed + span / 2, calls_at_resume=job.calls_at_resume + calls // 2)
 
 
+def abandoned_calls_warning(job: Job) -> list[str]:
+    """Why a job may reach a cap that its spend is well below."""
+    if not (caps.caps_of(job) and (lost := caps.abandoned(job)).calls):
+        return []
+    cost = f" and {dollars(lost.cost)}" if lost.cost else ""
+    return [
+        f"Calls that were in flight when a worker stopped may have been billed: {lost.calls:,}. "
+        f"They count against the caps at their worst case, {lost.tokens:,} tokens{cost}."
+    ]
+
+
 def progress(job: Job) -> dict[str, Any]:
     runs, now = current_runs(job), timezone.now()
     done, total = sum(run.done for run in runs), sum(run.total for run in runs)
     tallies = [Tally.of(run) for run in runs]
+    abandoned = abandoned_calls_warning(job)
     running = job.state == Job.State.RUNNING
     elapsed = max((now - job.resumed).total_seconds(), 0.5)
     workers, storage_fault = health() if running else Health(0, "")
@@ -69,5 +82,6 @@ def progress(job: Job) -> dict[str, Any]:
         "cost_paid": job.cost_paid if spend.is_known(job) else None,
         "calls_a_second": rate,
         "seconds_left": left,
-        "warnings": [warning for tally in tallies[-1:] for warning in tally.warnings()],
+        "warnings": [*(tallies[-1].warnings() if tallies else []), *abandoned],
+        "abandoned": abandoned,
     }

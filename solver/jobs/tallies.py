@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 from django.db.models import Count, Q, Sum
 
@@ -43,6 +44,10 @@ class Sums:
     def accuracy_range(self, failed: int) -> list[float] | None:
         """If traces have failed: the accuracy if all of them were wrong, and if all were right."""
         return [(self.correct + right) / (self.traces + failed) for right in (0, failed)] if failed else None
+
+    def score(self, failed: int) -> dict[str, Any]:
+        """The accuracy, or only its range if `failed` traces may belong here: hard problems fail most."""
+        return {"accuracy": None if failed else self.accuracy, "accuracy_range": self.accuracy_range(failed)}
 
 
 @dataclass

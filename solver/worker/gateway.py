@@ -57,6 +57,8 @@ class Gateway:
         self.job = Job(pk=job_id)
         self.group = CallGroup(before_sending=resources.reply_writer.catch_up)
         self.capped = False
+        # While this worker solves the job's runs, that loop polls for the script and the command too.
+        self.solving = False
         self._roles: dict[str, RoleEndpoint] = {}
         self._unreserved_calls = 0
         self._closed = self._pausing = False
@@ -104,6 +106,10 @@ class Gateway:
                 raise
             await self.pause_on(error)
             raise Halted from None
+        except Exception as error:
+            # At once: the problem's other attempts may be waiting for room that this call still holds.
+            await self.pause_on(error)
+            raise Halted from None
 
     async def _pay(self, call: _Call, request: Request, send: Ask) -> Completion:
         """Every try and every probe comes through here."""
@@ -129,8 +135,12 @@ class Gateway:
             need = call.endpoint.need(request, call.cut_at)
             grant = await self.resources.reservations.submit((self.job.pk, need))
             if isinstance(grant, Grant):
-                return grant
-            if grant is Denial.EXHAUSTED:
+                # A reply that came meanwhile may have shown that the server ignores limits.
+                if not grant.limit or grant.limit >= call.endpoint.need(request, call.cut_at).least:
+                    return grant
+                worker = self.resources.worker
+                await self.resources.database.run(caps.release, worker, self.job.pk, grant.reserved)
+            elif grant is Denial.EXHAUSTED:
                 await self.pause(caps.NOTICE)
             else:
                 await self._room_freed.wait()
@@ -143,7 +153,7 @@ class Gateway:
         arriving.restart()
         try:
             reply = await send(request)
-        except (EndpointError, Halted) as error:
+        except Exception as error:
             if billed := _billed_for(endpoint, request, arriving, error):
                 spent = endpoint.spent(request, billed)
                 await self._store(replies.PaidCall(None, self.job.pk, call.run_id, *spent, reserved))
@@ -251,10 +261,10 @@ class Gateway:
 
 
 def _billed_for(
-    endpoint: RoleEndpoint, request: Request, arriving: PartialReply, error: EndpointError | Halted
+    endpoint: RoleEndpoint, request: Request, arriving: PartialReply, error: Exception
 ) -> Completion | None:
     """What a request that failed may have been billed for. None if it cost nothing."""
-    if isinstance(error, Halted):
+    if not isinstance(error, EndpointError):
         return arriving.so_far() if arriving.sent else None
     if error.fault in (Fault.TIMEOUT, Fault.LOST):
         return endpoint.presumed(request, arriving.so_far())

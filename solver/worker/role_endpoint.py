@@ -58,8 +58,20 @@ class RoleEndpoint:
         return reply.output_size >= request.limit * (0.3 if reply.output_tokens is None else 0.95)
 
     def spent(self, request: Request, reply: Completion) -> tuple[Amount, prices.Charge]:
+        if request.limit:
+            reply = self._at_its_most(request, reply, request.limit)
         charge = prices.charge(self.launched, request, reply)
         return Amount(1, reply.input_size(request) + reply.output_size, charge.cost), charge
+
+    def _at_its_most(self, request: Request, reply: Completion, limit: int) -> Completion:
+        """A cap has to hold where the server reports no usage, so what is missing is not guessed low."""
+        if reply.input_tokens is None:
+            reply = replace(reply, input_tokens=_most_prompt_tokens(request))
+        if reply.output_tokens is not None:
+            return reply
+        thinks_unseen = self.client.connection.reasoning_effort not in ("", "none") and not reply.thinking
+        seen = min(_most_tokens(reply.text + reply.thinking), limit)
+        return replace(reply, output_tokens=limit if thinks_unseen else seen)
 
     def learn_from(self, request: Request, reply: Completion, cost: float) -> None:
         self._replies += 1
@@ -79,6 +91,10 @@ class RoleEndpoint:
 
 
 def _most_prompt_tokens(request: Request) -> int:
+    return _most_tokens("".join(message["content"] for message in request.messages)) + _CHAT_TEMPLATE_TOKENS
+
+
+def _most_tokens(text: str) -> int:
     """Digits, symbols and other scripts can take a token for each byte, and prose far fewer than half."""
-    text = "".join(message["content"] for message in request.messages).encode(errors="replace")
-    return (len(text) + len(text.translate(None, _PROSE))) // 2 + _CHAT_TEMPLATE_TOKENS
+    data = text.encode(errors="replace")
+    return (len(data) + len(data.translate(None, _PROSE))) // 2

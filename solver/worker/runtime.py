@@ -102,7 +102,9 @@ class Runtime:
         unsolved = runs.unfinished().filter(job_id=job_id)
         async with asyncio.TaskGroup() as parts:
             while True:
-                if not await gateway.refresh():
+                if gateway.solving and self.is_running("script", job_id):
+                    pass
+                elif not await gateway.refresh():
                     # It may be resumed while its last calls end.
                     if not (self.is_running("script", job_id) or self.is_running("solving", job_id)):
                         return

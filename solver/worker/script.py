@@ -72,6 +72,8 @@ class Script:
         self._gateway.notify()
         while await self.read(unfinished.exists):
             await self._gateway.wait_for_change()
+            while self._gateway.solving and not self._gateway.group.halted.is_set():
+                await self._gateway.wait_for_change()
 
 
 async def run_script(gateway: "Gateway", function: ScriptFunction) -> None:
@@ -84,7 +86,8 @@ async def run_script(gateway: "Gateway", function: ScriptFunction) -> None:
         running = asyncio.create_task(_run_once(gateway, function))
         try:
             while not (await asyncio.wait([running], timeout=POLL_SECONDS))[0]:
-                await gateway.refresh()
+                if not gateway.solving:
+                    await gateway.refresh()
         finally:
             running.cancel()
             await asyncio.gather(running, return_exceptions=True)

@@ -22,14 +22,19 @@ from solver.worker.database import POLL_SECONDS, Batcher
 from solver.worker.gateway import Gateway
 
 _FEWEST_CLAIMED = 48
+# How often a worker that is busy with traces looks for more.
+_LOOK_SECONDS = 1
 
 
 async def solve_open_runs(gateway: Gateway) -> None:
     """Returns once the job has no pending trace or has stopped running, and its calls have ended."""
+    gateway.solving = True
     try:
         await _TraceQueue(gateway).drain()
     except DatabaseError as error:
         await gateway.pause_on(error)
+    finally:
+        gateway.solving = False
 
 
 class _TraceQueue:
@@ -46,7 +51,7 @@ class _TraceQueue:
         self._graders: dict[int, Grader] = {}
         self._loading_grader = asyncio.Lock()
         self._arriving: dict[int, ArrivingReplies] = {}
-        self._next_showing = 0.0
+        self._next_showing = self._next_look = 0.0
         self._refill_below = 1
         self._needs_refill = asyncio.Event()
 
@@ -65,6 +70,10 @@ class _TraceQueue:
         """Returns whether anything is left to wait for."""
         self._needs_refill.clear()
         running = await self._gateway.refresh()
+        if running and len(self._solving) >= self._refill_below and time.monotonic() < self._next_look:
+            await self._show_watched_traces()
+            return True
+        self._next_look = time.monotonic() + _LOOK_SECONDS
         open_runs, workers = await self._database.run(_open_runs, self._job_id) if running else ([], 0)
         if open_runs:
             await self._claim(open_runs, workers)

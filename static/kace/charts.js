@@ -3,6 +3,8 @@
   const TONES = ["secondary", "teal", "purple", "orange", "blue", "pink", "green", "yellow"];
   const SHAPES = ["circle", "rectRot", "triangle", "rect", "rectRounded"];
   const percent = (share, places = 1) => `${(100 * share).toFixed(places)}%`;
+  // While traces have failed there is no accuracy, and the interval is the range that it could have.
+  const height = (point) => point.accuracy ?? point.interval[0];
 
   const intervals = {
     id: "intervals",
@@ -10,17 +12,19 @@
       const dataset = data.datasets[index];
       ctx.save();
       Object.assign(ctx, { strokeStyle: dataset.borderColor, lineWidth: 1.5, globalAlpha: 0.55 });
-      ctx.beginPath();
       meta.data.forEach(({ x }, place) => {
-        const ends = dataset.data[place].interval.map((end) => scales.y.getPixelForValue(end));
+        const point = dataset.data[place];
+        const ends = point.interval.map((end) => scales.y.getPixelForValue(end));
+        ctx.beginPath();
+        ctx.setLineDash(point.accuracy === null ? [4, 3] : []);
         ctx.moveTo(x, ends[0]);
         ctx.lineTo(x, ends[1]);
         for (const y of ends) {
           ctx.moveTo(x - 4, y);
           ctx.lineTo(x + 4, y);
         }
+        ctx.stroke();
       });
-      ctx.stroke();
       ctx.restore();
     },
   };
@@ -29,7 +33,7 @@
     curve(points) {
       const [line, best] = [kace.color("--tblr-teal"), kace.color("--tblr-orange")];
       const dataset = {
-        data: points.map((point) => ({ ...point, x: point.label, y: point.accuracy })),
+        data: points.map((point) => ({ ...point, x: point.label, y: height(point) })),
         borderColor: line,
         pointBorderWidth: 0,
         pointRadius: points.map((point) => (point.best ? 7 : 4)),
@@ -43,7 +47,7 @@
         const color = kace.color(`--tblr-${TONES[place % TONES.length]}`);
         return {
           label: point.label,
-          data: [{ ...point, x: point[measure.value], y: point.accuracy }],
+          data: [{ ...point, x: point[measure.value], y: height(point) }],
           borderColor: color,
           backgroundColor: color,
           pointStyle: SHAPES[place % SHAPES.length],
@@ -62,7 +66,10 @@
     const { type, datasets, x } = KINDS[canvas.dataset.chart](points);
     const ends = points.flatMap((point) => point.interval);
     const [color, grid] = [kace.color("--tblr-secondary"), { color: kace.color("--tblr-border-color") }];
-    const label = ({ raw }) => `${raw.label}: ${percent(raw.y)} (${raw.interval.map((end) => percent(end)).join(" to ")})`;
+    const label = ({ raw }) => {
+      const span = raw.interval.map((end) => percent(end)).join(" to ");
+      return raw.accuracy === null ? `${raw.label}: ${span}, as traces failed` : `${raw.label}: ${percent(raw.y)} (${span})`;
+    };
     Object.assign(Chart.defaults, { color }).font.family = getComputedStyle(canvas).fontFamily;
     new Chart(canvas, {
       type,

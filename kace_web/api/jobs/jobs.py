@@ -160,7 +160,7 @@ def change_caps(request: Request, pk: int, body: Data) -> Job:
 
 @routes.post("jobs/<int:pk>/cancel/", gives=JobDetail)
 def cancel_job(request: Request, pk: int) -> Job:
-    """End a job. A new launch reuses its replies, unless it is a trial or draws afresh."""
+    """End a job. A new launch reuses its replies, unless it is a trial, a measurement or `fresh`."""
     lifecycle.cancel(job := find(Job, pk), name_of(request))
     return job
 

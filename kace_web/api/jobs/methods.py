@@ -10,6 +10,7 @@ from cards.models import Proposal
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, find, text
+from kace_web.api.jobs.runs import accuracy_range
 from learner.models import MethodProposal, Round
 from learner.teaching import method_proposals
 from solver.errors import NotFound
@@ -25,6 +26,7 @@ class MeasuredMethod(s.Serializer):
     run = s.IntegerField()
     problems = s.IntegerField()
     accuracy = s.FloatField(allow_null=True)
+    accuracy_range = accuracy_range()
     interval = s.ListField(child=s.FloatField(), allow_null=True)
     calls = s.FloatField()
     input_tokens = s.FloatField()

@@ -11,6 +11,7 @@ from cards.models import Batch, Tree, Version
 from kace_web.api.framework.access import actor_of, name_of
 from kace_web.api.framework.routing import Routes
 from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, numbers, whole
+from kace_web.api.jobs.runs import accuracy_range
 from kace_web.api.trees.versions import VersionSerializer
 from learner.measuring import curves
 from learner.models import Consultation, Diagnosis, Round
@@ -139,8 +140,9 @@ def list_diagnoses(request: Request, pk: int) -> QuerySet[Diagnosis]:
 class Point(s.Serializer):
     name = s.CharField(source="label")
     run = s.IntegerField(source="run.pk")
-    accuracy = s.FloatField()
-    low = s.FloatField(help_text="The lower end of the 95% interval.")
+    accuracy = s.FloatField(allow_null=True)
+    accuracy_range = accuracy_range()
+    low = s.FloatField(help_text="The lower end of the 95% interval, or of `accuracy_range`.")
     high = s.FloatField()
     solver = s.CharField(help_text="The endpoint. Rounds with another solver than the last are left out.")
     best = s.BooleanField(help_text="Whether it is the highest point, whose accuracy is optimistic.")

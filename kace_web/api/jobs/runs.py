@@ -16,11 +16,20 @@ from solver.models import Run, Split
 routes = Routes("Runs")
 
 
+def accuracy_range() -> s.ListField:
+    return bounds(
+        allow_null=True,
+        help_text="While traces have failed, `accuracy` is null, and this is what it would be if all of them "
+        "were wrong, and if all were right.",
+    )
+
+
 class Score(s.Serializer):
     traces = s.IntegerField()
     correct = s.IntegerField()
     wrong = s.IntegerField()
     accuracy = s.FloatField(allow_null=True)
+    accuracy_range = accuracy_range()
 
 
 class BlockScore(Score):
@@ -56,12 +65,10 @@ class Report(s.Serializer):
     method = s.CharField()
     complete = s.BooleanField()
     accuracy = s.FloatField(
-        allow_null=True, help_text="Of the graded traces, from 0 to 1. Null until it is complete."
+        allow_null=True, help_text="From 0 to 1. Null until it is complete, and while traces have failed."
     )
-    interval = bounds(allow_null=True, help_text="The 95% interval. Null until it is complete.")
-    accuracy_range = bounds(
-        allow_null=True, help_text="While traces have failed: the accuracy if all were wrong, or all right."
-    )
+    interval = bounds(allow_null=True, help_text="The 95% interval. Null when `accuracy` is.")
+    accuracy_range = accuracy_range()
     problems = s.IntegerField()
     repeats = s.IntegerField()
     traces = s.IntegerField(help_text="The number of graded traces.")
@@ -97,17 +104,21 @@ class RunSerializer(Row):
     )
     split = s.CharField(source="evaluation.split", allow_null=True)
     complete = s.BooleanField()
-    accuracy = s.SerializerMethodField(help_text="The share of its graded traces that are right.")
+    accuracy = s.SerializerMethodField(help_text="The share of its traces that are right, if none failed.")
+    accuracy_range = s.SerializerMethodField(help_text="While traces have failed: what it could be.")
 
     class Meta:
         model = Run
         fields = [
             *("id", "job", "title", "method", "hash", "tree", "version", "dataset", "split", "repeats"),
-            *("total", "solved", "failed", "complete", "accuracy", "calls_paid", "created"),
+            *("total", "solved", "failed", "complete", "accuracy", "accuracy_range", "calls_paid", "created"),
         ]
 
     def get_accuracy(self, run: Run) -> float | None:
-        return Tally.of(run).total.accuracy
+        return None if run.failed else Tally.of(run).total.accuracy
+
+    def get_accuracy_range(self, run: Run) -> list[float] | None:
+        return Tally.of(run).total.accuracy_range(run.failed)
 
     @classmethod
     def rows(cls) -> QuerySet[Run]:

@@ -51,8 +51,9 @@ class Command(KaceCommand):
 
     @command()
     def cancel(self, number: Number) -> None:
-        """End a job. Its replies are kept."""
-        lifecycle.cancel(_find(number), ACTOR)
+        """End a job. Unlike a paused one, it cannot be resumed."""
+        lifecycle.cancel(job := _find(number), ACTOR)
+        print(f"Job {number} is cancelled. {job.reuse_note}")
 
     @command()
     def delete(self, number: Number) -> None:

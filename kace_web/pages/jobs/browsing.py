@@ -12,8 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from kace_web.accounts.roles import user_of
 from kace_web.pages.jobs import comparisons, rounds, runs
-from kace_web.pages.jobs.progress import panel
-from kace_web.pages.launch.forms import CapsForm
+from kace_web.pages.jobs.progress import JobCapsForm, panel
 from kace_web.pages.launch.views import after_pilot
 from kace_web.rendering.errors import form_errors, previous_page
 from learner.job_kinds import (
@@ -58,7 +57,7 @@ def job_detail(request: HttpRequest, pk: int) -> HttpResponse:
     """A POST changes the caps."""
     job, refused = get_object_or_404(Job, pk=pk), {}
     if request.method == "POST":
-        if (form := CapsForm(request.POST)).is_valid():
+        if (form := JobCapsForm(job, request.POST)).is_valid():
             with form_errors(form):
                 lifecycle.resume(job, form.caps())
                 return _back(request, job)

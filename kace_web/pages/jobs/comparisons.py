@@ -28,11 +28,11 @@ def results(job: Job, compared: ComparedArms) -> dict[str, Any]:
         {
             "label": row["arm"],
             "accuracy": row["accuracy"],
-            "interval": row["interval"],
+            "interval": row["interval"] or row["accuracy_range"],
             **row["for_each_problem"],
         }
         for row in rows
-        if row["interval"]
+        if row["complete"] and row["traces"]
     ]
     return {
         "arms": rows,

@@ -2,19 +2,27 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
 from django.views.decorators.http import require_safe
 from django_htmx.http import trigger_client_event
 
 from kace_web.pages.launch.forms import CAPS, CapsForm
+from kace_web.rendering.edit_forms import EditForm
 from solver.engine.text import digest
 from solver.jobs.caps import caps_of
 from solver.jobs.progress import progress
 from solver.models import Job
 
 _REDRAWS_IN_A_RUN = 5
+
+
+class JobCapsForm(EditForm, CapsForm):
+    """Raising one cap from an old page must not lift another that a colleague has set since."""
+
+    def __init__(self, job: Job, data: QueryDict | None = None) -> None:
+        super().__init__(data, initial={name: getattr(job, name) for name in CAPS})
 
 
 def watched(job: Job) -> dict[str, Any]:
@@ -27,8 +35,7 @@ def watched(job: Job) -> dict[str, Any]:
 
 def panel(job: Job) -> dict[str, Any]:
     """The context of jobs/panel.html."""
-    caps = CapsForm(initial={name: getattr(job, name) for name in CAPS})
-    return {"job": job, "now": watched(job), "caps_form": caps}
+    return {"job": job, "now": watched(job), "caps_form": JobCapsForm(job)}
 
 
 @require_safe

@@ -78,6 +78,7 @@ def round_list(request: HttpRequest, pk: int) -> HttpResponse:
             {
                 "label": each.label,
                 "accuracy": each.accuracy,
+                "accuracy_range": each.accuracy_range,
                 "interval": [each.low, each.high],
                 "best": each.best,
             }

@@ -45,14 +45,17 @@ class BodyReader:
         return self._characters + len(self._unread)
 
     def feed(self, data: bytes) -> None:
-        self._unread += data
         if self._streamed is None and (opening := data.lstrip()):
             self._streamed = opening.startswith(_STREAM_OPENINGS)
-        if self._streamed and b"\n" in data:
-            lines, _, self._unread = self._unread.rpartition(b"\n")
-            for line in lines.decode(errors="replace").split("\n"):
-                if line.startswith(("data:", "error:")):
-                    self._read_event(line)
+        if not (self._streamed and (end := data.rfind(b"\n") + 1)):
+            self._unread += data
+            return
+        lines: bytes | bytearray = data
+        if self._unread or end < len(data):  # most pieces are whole lines, which need no copy
+            lines, self._unread = self._unread + data[:end], bytearray(data[end:])
+        for line in lines.decode("utf-8", "replace").split("\n"):
+            if line and line.startswith(("data:", "error:")):
+                self._read_event(line)
 
     def body(self) -> dict[str, Any]:
         """In the form of a whole reply."""
@@ -140,7 +143,8 @@ def read_completion(body: dict[str, Any]) -> Completion:
     elif _CUT_OFF.search(reason) or not closed:
         finish = "length"
     elif not (reason or text.strip() or thinking or usage["output_tokens"]):
-        raise EndpointError("The endpoint sent an empty reply.", Fault.TRANSIENT)
+        billed = bool(usage["input_tokens"] or usage["cost"])
+        raise EndpointError("The endpoint sent an empty reply.", Fault.TRANSIENT, billed=billed)
     else:
         # Ollama breaks off a reply that repeats itself, and then gives no reason and counts no tokens.
         broken = not reason and (usage["output_tokens"] == 0 or _REPEATING.search(text[-700:]))

@@ -81,3 +81,17 @@ def test_a_move_asks_first_and_same_model_can_be_said_afterwards(admin, worker, 
     admin.post(address, {**moved, "identity": "changed"})
     admin.post(address, {**moved, "identity": "same"})
     assert Endpoint.objects.get().epoch == 3
+
+
+def test_an_old_page_keeps_what_a_colleague_has_changed_since(admin, fields):
+    endpoint = endpoints.save(Endpoint(**fields, input_price=1))
+    shown = {**fields, "input_price": "", "initial-input_price": "", "initial-concurrency": 4}
+    admin.post(f"/endpoints/{endpoint.pk}/", {**shown, "concurrency": 9})
+    endpoint.refresh_from_db()
+    assert (endpoint.concurrency, endpoint.input_price) == (9, 1)
+
+    job = evaluate(sums(1), endpoint, calls=10, cost=5)
+    shown = {"initial-max_calls": 10, "max_cost": "", "initial-max_cost": ""}
+    admin.post(f"/jobs/{job.pk}/", {**shown, "max_calls": 99})
+    job.refresh_from_db()
+    assert (job.max_calls, job.max_cost) == (99, 5)

@@ -13,7 +13,9 @@ from learner.plans import RoleEndpoints, Selection
 from solver import endpoints
 from solver.datasets import editing
 from solver.datasets.splitting import split_at_random
+from solver.datasets.store import NewProblem, add_problems
 from solver.models import Endpoint
+from tests.endpoint import error
 from tests.kace_web.pages.conftest import HTMX, words
 from tests.launching import ADA, add_card, flags_of, learn, new_tree, right_sum, sums
 
@@ -79,6 +81,29 @@ def test_the_learning_curve_has_one_solver(reviewer, worker, model, endpoint):
         ("After round 2", 1),
     ]
     assert "another solver or set: 1 round" in words(reviewer.get(f"/trees/{tree.pk}/rounds/"))
+
+
+def test_no_bare_accuracy_is_given_while_traces_have_failed(reviewer, worker, model, endpoint):
+    model.script = lambda prompt, body: error(413, "Too long") if "Sum 0:" in prompt else right_sum(prompt)
+    tree, dataset = new_tree(method="kace", domains=["sums"]), sums(4, split="validation")
+    add_problems("sums", [NewProblem("Last: what is 70 + 1?", "71")], split="train", actor="tests")
+    dataset.problems.update(subject="sums")
+    worker.wait(learn(tree, dataset, endpoint, autopilot=True, validation=dataset.pk))
+    run = tree.rounds.get().validation
+    found = reviewer.get(f"/api/runs/{run.pk}/").json()
+    report, points = found["report"], reviewer.get(f"/api/trees/{tree.pk}/curve/").json()
+    scores = [
+        found,
+        report,
+        report["by_tier"]["ES"],
+        report["by_subject"]["sums"],
+        *report["by_block"],
+        *points,
+    ]
+    assert [(each["accuracy"], each["accuracy_range"]) for each in scores] == [(None, [0.75, 1])] * 7
+    assert "75% to 100% right" in words(reviewer.get(f"/trees/{tree.pk}/?run={run.pk}"))
+    assert "After round 1: 75.0% to 100.0%" in reviewer.get(f"/trees/{tree.pk}/rounds/").text
+    assert "100%" not in words(reviewer.get(f"/runs/{run.pk}/")).replace("75% to 100%", "")
 
 
 def test_cards_of_two_trees_are_not_paired_by_number(reviewer, worker, model, endpoint):

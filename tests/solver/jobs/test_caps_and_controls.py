@@ -9,6 +9,7 @@ from solver import endpoints
 from solver.errors import Conflict, InvalidInput
 from solver.jobs import lifecycle
 from solver.jobs.caps import Caps, caps_of
+from solver.jobs.progress import progress
 from solver.models import Claim, Lease, Reply
 from tests.conftest import ThreadWorker, until
 from tests.endpoint import error, event
@@ -65,9 +66,11 @@ def test_a_cap_on_tokens_or_money_is_nearly_used_and_never_passed(worker, model,
     assert (report["accuracy"], report["cut_off"], report["attempts"]) == (1, 0, 160)
 
 
-@pytest.mark.parametrize("fault", ["timeout", "gateway", "dropped"])
+@pytest.mark.parametrize("fault", ["timeout", "gateway", "dropped", "empty"])
 def test_requests_that_may_have_been_billed_count_against_the_cap(worker, model, endpoint, fault):
     async def script(prompt, body):
+        if fault == "empty":
+            return {**completion(prompt, "", None), "usage": {"prompt_tokens": 50, "completion_tokens": 0}}
         if fault == "dropped":
             model.request.transport.abort()
         await asyncio.sleep(3 if fault == "timeout" else 0)
@@ -77,6 +80,15 @@ def test_requests_that_may_have_been_billed_count_against_the_cap(worker, model,
     job = worker.wait(evaluate(sums(30), endpoints.save(endpoint), calls=10))
     assert (job.state, len(model.bodies), job.calls_paid, job.calls_lost) == ("paused", 10, 10, 10)
     assert job.cost_paid > 0
+
+
+@pytest.mark.parametrize("broken", ["engine.llm.wire.read_completion", "jobs.replies.insert_rows"])
+def test_a_fault_in_kace_pauses_a_job_whose_calls_wait_for_room(worker, model, endpoint, monkeypatch, broken):
+    model.script = right_sum
+    monkeypatch.setattr(f"solver.{broken}", None)
+    job = worker.wait(evaluate(sums(1), endpoint, tokens=1000))
+    assert (job.state, len(model.bodies)) == ("paused", 1)
+    assert "unexpected TypeError" in job.notice
 
 
 def test_a_server_that_ignores_limits_is_not_sent_a_call_that_cannot_fit(worker, model, endpoint):
@@ -180,12 +192,29 @@ def test_a_cap_set_during_a_run_holds(worker, model, endpoint):
     assert (worker.wait(job).state, len(model.bodies)) == ("paused", 40)
 
 
-def test_a_dead_workers_guesses_do_not_use_up_a_cap(worker, model, endpoint):
-    model.script = right_sum
-    job = worker.wait(evaluate(sums(20), endpoint, calls=5, tokens=100_000))
-    job.reservations.create(worker="dead", calls=3, tokens=99_999)
-    lifecycle.resume(job, Caps(tokens=100_000))
-    assert worker.wait(job).state == "done"
+def test_calls_in_flight_at_a_crash_count_at_their_worst_case(worker, model, endpoint):
+    bills = billing(model, lambda sent: 20 if sent < 5 else 8000)
+    job = worker.wait(evaluate(sums(20), endpoint, calls=5, cost=1))
+    job.reservations.create(worker="dead", calls=7, tokens=225_000, cost=0.9)
+    lifecycle.resume(job, Caps(cost=1))
+    job = worker.wait(job)
+    assert (job.state, 0.08 < (100 * len(bills) + 4 * sum(bills)) / 1e6 <= 0.1) == ("paused", True)
+    assert "their worst case, 225,000 tokens and $0.90" in progress(job)["warnings"][-1]
+
+
+@pytest.mark.parametrize(("effort", "unseen"), [("", 0), ("high", 5000)])
+def test_a_cap_holds_where_the_server_reports_no_usage(worker, model, endpoint, effort, unseen):
+    bills = []
+
+    def script(prompt, body):
+        text = f"{'1+' * 500} {right_sum(prompt)}"  # a token for each character
+        bills.append(min(len(text) + unseen, body["max_tokens"]))
+        finish = "length" if bills[-1] == body["max_tokens"] else "stop"
+        return {**completion(prompt, text[: bills[-1]], finish), "usage": None}
+
+    model.script, endpoint.reasoning_effort = script, effort
+    job = worker.wait(evaluate(sums(40), endpoints.save(endpoint), tokens=20_000))
+    assert (job.state, sum(bills) <= job.tokens_paid <= 20_000) == ("paused", True)
 
 
 def test_replies_in_flight_from_a_corrected_model_do_not_count_for_the_new_one(worker, model, endpoint):

@@ -130,7 +130,7 @@ def test_a_problem_that_the_endpoint_fails_on_is_not_wrong_and_can_be_retried(
     trouble = "context length exceeded" if status == 400 else "Crashed"
     model.script = lambda prompt, body: error(status, trouble) if "Sum 3:" in prompt else right_sum(prompt)
     job = worker.wait(evaluate(sums(6), endpoint))
-    assert (job.state, report_of(job)["failed"], report_of(job)["accuracy"]) == ("done", 1, 1)
+    assert (job.state, report_of(job)["failed"], report_of(job)["accuracy"]) == ("done", 1, None)
     failed = Trace.objects.get(state="failed")
     assert failed.correct is None
     assert trouble in failed.error

@@ -106,15 +106,18 @@ def test_flex_waits_out_its_429s_halves_the_price_and_shares_replies(worker, mod
     assert (again.calls_paid, report_of(again)["cost"]) == pytest.approx((0, 0.0075))
 
 
-@pytest.mark.parametrize(("given", "each"), [({}, 0.0014 + 0.0001 * 0.9), ({"cost": 0.0012}, 0.0012)])
-def test_cached_tokens_count_at_their_price_or_the_servers(worker, model, endpoint, given, each):
+@pytest.mark.parametrize(
+    ("price", "given", "each"),
+    [(0.1, {}, 0.00149), (0.1, {"cost": 0.0012}, 0.0012), (None, {"cost": 0.00149}, 0.00149)],
+)
+def test_cached_tokens_count_at_their_price_or_the_servers(worker, model, endpoint, price, given, each):
     usage = {
         "prompt_tokens": 10_000,
         "completion_tokens": 100,
         "prompt_tokens_details": {"cached_tokens": 9900},
     }
     model.script = lambda prompt, body: {**completion(prompt, right_sum(prompt)), "usage": usage | given}
-    endpoint.cached_input_price = 0.1
+    endpoint.cached_input_price = price
     job = worker.wait(evaluate(sums(20), endpoints.save(endpoint), cost=0.03))
     assert job.cost_paid == pytest.approx(job.calls_paid * each)
     assert 0.024 <= job.cost_paid <= 0.03
