@@ -1,6 +1,6 @@
 """/v1 under load, on `kace serve`: what KACE adds to a solve, and a crowd alone and beside a run.
 
-python -m benchmarks.serving [--clients 500] [--latency 5] [--solves 100]     (Linux)
+python -m benchmarks.serving [--clients 500] [--latency 5] [--solves 100] [--max-calls N]     (Linux)
 """
 
 import argparse
@@ -29,20 +29,26 @@ from django.test import Client
 from django.urls import reverse
 from cards import versions
 from cards.actors import Actor
+from cards.deployments import Choice
 from cards.exchange import imports
-from kace_web.accounts import tokens, users
+from kace_web.accounts import keys, users
+from kace_web.traffic import retention
 from solver import endpoints
 from solver.datasets.store import NewProblem, add_problems
+from solver.jobs.caps import Caps
 from solver.models import Endpoint
 from benchmarks.replay import synthetic_problem
 ada, browser = users.create_user("ada", "admin"), Client()
 browser.force_login(ada)
 version = imports.import_tree(open({export!r}, "rb").read(), Actor("ada")).version
 for name, url, concurrency in {endpoints!r}:
-    endpoints.save(Endpoint(name=name, base_url=url, model=name, concurrency=concurrency))
+    solver = endpoints.save(Endpoint(name=name, base_url=url, model=name, concurrency=concurrency))
+    label = versions.set_label(version, name, Actor("ada"), Choice(solver))
+    retention.configure_label(label, Actor("ada"), keep_text_days=7)
+_, key = keys.create("load", "ada", [version.tree], Caps(calls={max_calls}))
 rows = map(synthetic_problem, range(10**6, 10**6 + 2000))
 add_problems("load", [NewProblem(row["problem"], row["answer"], split="test") for row in rows], actor="ada")
-print(tokens.create_token(ada), browser.cookies[settings.SESSION_COOKIE_NAME].OutputString([]))
+print(key, browser.cookies[settings.SESSION_COOKIE_NAME].OutputString([]))
 print(reverse("dashboard"), reverse("dataset_detail", args=[1]), reverse("tree_detail", args=[1]))
 """
 LAUNCH = """
@@ -71,7 +77,7 @@ def solve_all(base, token, endpoint, numbers, at_once):
 
     async def solve(session, number):
         messages = [{"role": "user", "content": synthetic_problem(number)["problem"]}]
-        body, began = {"model": f"contest@1/{endpoint}", "messages": messages}, time.perf_counter()
+        body, began = {"model": f"contest@{endpoint}", "messages": messages}, time.perf_counter()
         async with session.post("/v1/chat/completions", json=body) as response:
             return response.status, await response.json(), time.perf_counter() - began
 
@@ -130,6 +136,7 @@ def main():
     parser.add_argument("--clients", type=int, default=500)
     parser.add_argument("--latency", type=float, default=5, help="seconds that the crowd's model takes")
     parser.add_argument("--solves", type=int, default=100, help="one after another, for the added time")
+    parser.add_argument("--max-calls", type=int, help="a cap on the key, so that each call reserves first")
     options = parser.parse_args()
     clients, most_files = options.clients, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
@@ -139,7 +146,11 @@ def main():
         replay("--latency", options.latency, "--jitter", 0) as slow,
     ):
         endpoints = [("quick", quick.url, 32), ("wide", slow.url, 2 * clients), ("shared", slow.url, clients)]
-        script = SET_UP.format(export=str(ROOT / "tests/fixtures/export-0.1.json"), endpoints=endpoints)
+        script = SET_UP.format(
+            export=str(ROOT / "tests/fixtures/export-0.1.json"),
+            endpoints=endpoints,
+            max_calls=options.max_calls,
+        )
         token, cookie, *paths = place.kace("shell", "--no-imports", "-c", script).split()
         command = place.command("serve", "--port", 0)
         server = subprocess.Popen(command, env=place.environment, stdout=subprocess.PIPE, text=True)

@@ -1,9 +1,12 @@
+from typing import Any
+
 from django.db import models
 
 from solver.engine.answers.kinds import AnswerKind
 from solver.engine.reading import Block
 from solver.engine.tree import ANY_DOMAIN, CARD_TIERS, DEFAULT_BUDGET, MATH_CARD_TYPES, card_text
-from solver.models import Problem, Run, Snapshot, Trace
+from solver.errors import Conflict
+from solver.models import Endpoint, Problem, Run, Snapshot, Trace
 
 # People are recorded by user name: accounts live in kace_web, which this app must not depend on.
 
@@ -47,6 +50,13 @@ class Tree(models.Model):
     @property
     def kind(self) -> AnswerKind:
         return AnswerKind(**self.answer_kind)
+
+
+class FormerName(models.Model):
+    """A name that a tree had. Programs that still ask for it get that tree."""
+
+    tree = models.ForeignKey(Tree, models.CASCADE, related_name="former_names")
+    name = models.CharField(max_length=100, unique=True)
 
 
 class SettingsRevision(models.Model):
@@ -331,13 +341,70 @@ class Version(models.Model):
         return f"{self.tree.name}@{self.number}"
 
 
+def unless_served(collector: Any, field: Any, deployments: Any, using: str) -> None:
+    """What deleting an endpoint does: it is refused while a label serves with it."""
+    served = models.Q(deployment__in=deployments) | models.Q(candidate__in=deployments)
+    if label := Label.objects.filter(served).first():
+        raise Conflict(f"The label {label} serves with this endpoint. Move it to another, or remove it.")
+    earlier = list(deployments)
+    collector.add_field_update(field.model._meta.get_field("endpoint_deleted"), True, earlier)
+    collector.add_field_update(field, None, earlier)
+
+
+class Deployment(models.Model):
+    """What a label serves, or has served. Moving the label makes a new one."""
+
+    label_name = models.CharField(max_length=100)
+    version = models.ForeignKey(Version, models.CASCADE, related_name="deployments")
+    solver = models.ForeignKey(
+        Endpoint, unless_served, null=True, related_name="+", help_text="Null until there is one to take."
+    )
+    classifier = models.ForeignKey(
+        Endpoint, unless_served, null=True, related_name="+", help_text="Null: the solver."
+    )
+    method = models.CharField(max_length=40)
+    endpoint_deleted = models.BooleanField(default=False)
+    replaced = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="+", help_text="What a rollback goes to."
+    )
+    created_by = models.CharField(max_length=200)
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.version} ({self.settings})"
+
+    @property
+    def setup(self) -> tuple[int, int | None, int | None, str]:
+        """Equal for deployments that answer alike."""
+        return self.version_id, self.solver_id, self.classifier_id, self.method
+
+    @property
+    def settings(self) -> str:
+        missing = "a deleted endpoint" if self.endpoint_deleted else "no solver yet"
+        solver = f"solver {self.solver}" if self.solver else missing
+        classifier = f", classifier {self.classifier}" if self.classifier else ""
+        return f"{solver}{classifier}, method {self.method}"
+
+
 class Label(models.Model):
     tree = models.ForeignKey(Tree, models.CASCADE, related_name="labels")
     name = models.CharField(max_length=100)
     version = models.ForeignKey(Version, models.CASCADE, related_name="labels")
+    deployment = models.ForeignKey(Deployment, models.CASCADE, related_name="+")
+    candidate = models.ForeignKey(Deployment, models.SET_NULL, null=True, related_name="+")
+    candidate_share = models.PositiveSmallIntegerField(default=0, help_text="In percent of the requests.")
+    keep_text_days = models.PositiveIntegerField(
+        default=0, help_text="How long a request's text is kept. 0: it is never stored."
+    )
+    pass_context = models.BooleanField(
+        default=True, help_text="Whether system and earlier messages reach the model."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tree", "name"], name="one_label_for_each_name")]
+
+    def __str__(self) -> str:
+        return f"{self.tree.name}@{self.name}"
 
 
 class TreeRun(models.Model):

@@ -12,7 +12,7 @@ from cards import settings_history
 from cards.actors import Actor
 from cards.domains import clean_domains
 from cards.history import clean_note, locked, log
-from cards.models import Domain, Revision, SettingsRevision, Tree, Version
+from cards.models import Domain, FormerName, Revision, SettingsRevision, Tree, Version
 from cards.proposals.copying import LocalSources, copy_cards
 from cards.provenance import Provenance
 from cards.settings import clean_budget, clean_card_types, clean_instructions, clean_task, suggested_for
@@ -191,9 +191,12 @@ def restore_settings(tree: Tree, content: engine.Tree, actor: Actor, reason: str
 def _change_settings(tree: Tree, actor: Actor, wanted: dict[str, Any], reason: str = "") -> None:
     if not (changed := [field for field, value in wanted.items() if getattr(tree, field) != value]):
         return
+    old_name = tree.name
     for field in changed:
         setattr(tree, field, wanted[field])
     _save(tree)
+    if "name" in changed:
+        FormerName.objects.create(tree=tree, name=old_name)
     settings_history.record(tree, actor, reason)
     words = {
         "trust_labels": "use of the datasets' labels",
@@ -214,8 +217,11 @@ def set_archived(tree: Tree, archived: bool, actor: Actor) -> None:
 
 
 def find(name: str) -> Tree:
-    if tree := Tree.objects.filter(name=" ".join(clean(name).split())).first():
-        return tree
+    """By its name, or by one that it had, so that renaming it breaks no program."""
+    wanted = " ".join(clean(name).split())
+    for field in ("name", "former_names__name"):
+        if tree := Tree.objects.filter(**{field: wanted}).first():
+            return tree
     known = ", ".join(Tree.objects.order_by("name").values_list("name", flat=True)[:20])
     raise NotFound(
         f'There is no tree called "{clean(name)}". ' + (f"Trees: {known}." if known else "Create one first.")
@@ -272,6 +278,13 @@ def _new_tree(name: str, content: engine.Tree, actor: Actor, **more: Any) -> Tre
 
 
 def _save(tree: Tree) -> None:
+    if former := FormerName.objects.filter(name=tree.name).select_related("tree").first():
+        if former.tree_id != tree.pk and (label := former.tree.labels.first()):
+            raise Conflict(
+                f'"{tree.name}" is a former name of {former.tree}, and programs may still ask for '
+                f"{tree.name}@{label.name}. Choose another name, or remove that tree's labels first."
+            )
+        former.delete()
     try:
         with transaction.atomic():
             tree.save()

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from django.template.defaultfilters import pluralize
 
-from cards import domains, provenance, trees
+from cards import deployments, domains, provenance, trees
 from cards.actors import Actor
+from cards.deployments import NO_CHOICE, Choice
 from cards.domain_names import DomainNames
 from cards.history import clean_note, locked, log
 from cards.models import Domain, Label, Revision, Tree, Version
@@ -120,8 +121,30 @@ def resolve(reference: str) -> Version:
     raise NotFound(f'The tree "{tree}" has no version "{selector}". It has {numbers}{labels}.')
 
 
-def set_label(version: Version, name: str, actor: Actor) -> Label:
-    """Puts the label on this version, and removes it from any other."""
+def label_in(reference: str) -> Label | None:
+    """The label that "name@prod" names. None for anything else."""
+    name, _, selector = clean(reference).partition("@")
+    if not selector.strip()[:1].isalpha():
+        return None
+    labels = deployments.with_deployments(Label.objects.filter(name=selector.strip()))
+    name = " ".join(name.split())
+    return labels.filter(tree__name=name).first() or labels.filter(tree__former_names__name=name).first()
+
+
+def split_endpoint(name: str) -> tuple[str, str]:
+    """Splits "tree@prod/endpoint". Tree names contain no "@", and labels no "/"."""
+    tree, at, rest = name.partition("@")
+    selector, _, endpoint = rest.partition("/")
+    return tree + at + selector, endpoint
+
+
+def set_label(
+    version: Version, name: str, actor: Actor, choice: Choice = NO_CHOICE, *, seen: int | None = None
+) -> Label:
+    """Puts the label on this version, and fixes the solver, classifier and method that it is served with.
+
+    `seen` is the deployment that the person saw. If the label has been moved since, it stays.
+    """
     name = name.strip()
     if not re.fullmatch(rf"[A-Za-z][A-Za-z0-9._-]{{0,{MAX_NAME - 1}}}", name):
         raise InvalidInput("A label starts with a letter, and has only letters, digits and . _ -")
@@ -135,9 +158,7 @@ def set_label(version: Version, name: str, actor: Actor) -> Label:
             raise InvalidInput(
                 f'There is already a label "{min(alike)}". To move it here, spell it that way.'
             )
-        if not tree.labels.filter(name=name, version=version).exists():
-            log(tree, actor, "label", f"put the label “{name}” on version {version.number}", version=version)
-        return tree.labels.update_or_create(name=name, defaults={"version": version})[0]
+        return deployments.deploy(version, name, actor, choice, seen)
 
 
 def remove_label(tree: Tree, name: str, actor: Actor, *, seen_on: Version | None = None) -> None:

@@ -17,7 +17,7 @@ os.environ["CELERY_SKIP_CHECKS"] = "1"
 if not settings.configured:  # as in `celery -A kace_web inspect active`
     os.environ["DJANGO_SETTINGS_MODULE"] = "kace_web.settings"
 
-app = Celery("kace", include=["solver.tasks", "learner.tasks"])
+app = Celery("kace", include=["solver.tasks", "learner.tasks", "kace_web.tasks"])
 app.conf.update(
     # Tasks wait on the process's event loop, so threads are enough. A running job takes two.
     worker_pool="threads",

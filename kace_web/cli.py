@@ -24,7 +24,8 @@ Set up
   endpoint   Add, list and test model endpoints
   dataset    Import, split and export problems
   grading    Show or change how a dataset is graded
-  tree       Create, freeze, export and import trees
+  tree       Create, freeze, label, export and import trees
+  key        Add, list and revoke the keys that programs ask with
 
 Learn and measure
   learn      Run learning rounds on a tree

@@ -114,7 +114,8 @@ if database["ENGINE"].endswith("sqlite3"):
         "timeout": 60,
         "init_command": (
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000; "
-            "PRAGMA journal_size_limit=8388608"
+            # Without secure_delete, the erased text of requests would stay in the file.
+            "PRAGMA journal_size_limit=8388608; PRAGMA secure_delete=ON"
         ),
     }
 DATABASES = {"default": {**database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import cycle
 
 from cards import trees
@@ -39,10 +39,12 @@ def of_arms(
     selection: Selection, arms: Sequence[Arm], models: RoleEndpoints, fresh: bool = False
 ) -> Estimate:
     """An evaluation or a comparison."""
-    dry_run = _dry_run(models, selection.dataset, fresh)
     problem_ids = runs.sample(selection.problems(), selection.limit)
+    dry_run = cache(partial(_dry_run, dataset=selection.dataset, fresh=fresh))
     each = (
-        dry_run.estimate(arm.content, method_named(arm.method), problem_ids, selection.repeats)
+        dry_run(arm.models(models)).estimate(
+            arm.content, method_named(arm.method), problem_ids, selection.repeats
+        )
         for arm in (arm.on(selection.load_dataset()) for arm in arms)
     )
     return sum(each, Estimate())
@@ -123,7 +125,7 @@ def of_reproduction(
 
 def _learning(plan: LearningPlan, content: engine.Tree, models: RoleEndpoints, dry_run: DryRun) -> Estimate:
     method = method_named(content.policy.method)
-    problem_ids = runs.sample(plan.problems(), plan.limit)
+    problem_ids = runs.sample(plan.to_learn(), plan.limit)
     count, history = len(problem_ids), dry_run.history
     total = dry_run.estimate(content, method, problem_ids)
     # About as many problems fail as reach the late tiers. Each may bring a card, and a check of it.

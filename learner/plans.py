@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from cards.checks.flagging import LONG_CARD
-from cards.models import Tree
+from cards.models import Tree, TreeRun
+from learner.models import Round
 from learner.options import Option
 from learner.teaching.prompting import PROMPT_LIMIT, SMALLEST_PROMPT_LIMIT
 from solver.engine.policy import Method
 from solver.errors import InvalidInput
 from solver.grading.compatibility import check_fits
 from solver.jobs.runs import MAX_REPEATS, check_size
-from solver.models import Dataset, Endpoint, Problem, Split
+from solver.models import Dataset, Endpoint, Job, Problem, Split, Trace
 
 MAX_ROUNDS = 100
 PILOT_SIZE = 20
@@ -184,12 +185,28 @@ class LearningPlan:
     other_methods: bool = ROUND_OPTIONS["other_methods"].default
     card_size: int | None = ROUND_OPTIONS["card_size"].default
     as_in_paper: bool = False  # no wider filing, no change of method, and no undo of a harmful round
+    new_since: int | None = None  # a run: learn only what the tree's rounds up to it have not seen
 
     def may_change(self, method: Method) -> bool:
         return method.is_auto and self.other_methods and not self.as_in_paper
 
     def problems(self) -> QuerySet[Problem]:
         return Problem.objects.teachable().filter(dataset_id=self.dataset)
+
+    def to_learn(self) -> QuerySet[Problem]:
+        if self.new_since is None:
+            return self.problems()
+        passes = TreeRun.objects.filter(tree=self.tree, training=True, run__lte=self.new_since)
+        # A round that was cancelled before its ADD has taught nothing.
+        abandoned = Round.objects.filter(
+            tree=self.tree,
+            job__state=Job.State.CANCELLED,
+            phase__in=[Round.Phase.FIRST_PASS, Round.Phase.ADD],
+            first_pass__isnull=False,
+        )
+        taught = passes.exclude(run__in=abandoned.values("first_pass")).values("run")
+        seen = Trace.objects.filter(problem=OuterRef("pk"), run__in=taught, state=Trace.State.SOLVED)
+        return self.problems().filter(~Exists(seen))
 
     def validation_problems(self) -> Selection | None:
         return Selection(self.validation, Split.VALIDATION.value) if self.validation else None

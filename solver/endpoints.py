@@ -134,7 +134,15 @@ def launch_settings(endpoint: Endpoint) -> dict[str, Any]:
 
 def solver_of(launched: dict[str, dict[str, Any]]) -> list[Any]:
     """Of a job's endpoints, what decides the solver's replies. Jobs that differ in it do not compare."""
-    used = launched.get("solver", {})
+    return _what_decides_replies(launched.get("solver", {}))
+
+
+def replies_alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Whether two endpoints' launch settings are the same model, sampled in the same way."""
+    return _what_decides_replies(one) == _what_decides_replies(other)
+
+
+def _what_decides_replies(used: dict[str, Any]) -> list[Any]:
     return [used.get(name) for name in ("id", "epoch", *SAMPLING) if name != "embedding_model"]
 
 

@@ -1,8 +1,9 @@
-"""Fills an empty workspace with a tree, many rounds, an evaluation, a comparison, a trial and effects."""
+"""Fills an empty workspace with a tree, rounds, an evaluation, a comparison, a trial, effects and traffic."""
 
 from django.db import connection, transaction
 from django.utils import timezone
 
+from benchmarks.workspace import traffic
 from benchmarks.workspace.prose import DOMAINS, Prose
 from benchmarks.workspace.solving import Solving
 from cards import proposals, trees, versions
@@ -48,6 +49,7 @@ def build(size):
     builder = Builder(size, prose, dataset)
     builder.learn()
     builder.measure()
+    traffic.serve(builder.tree.labels.get(), size.problems, prose, ADA)
     _update_statistics()
 
 
@@ -90,7 +92,8 @@ class Builder:
         Round.objects.filter(pk=round_.pk).update(phase=Round.Phase.REVIEW_REFINE)
         lifecycle.wait_for_review(job, "Review, then continue the round.")
         curves.learning_curve(self.tree)
-        versions.set_label(self.tree.versions.latest("number"), "prod", ADA)
+        for version in (self.tree.versions.earliest("number"), self.tree.versions.latest("number")):
+            versions.set_label(version, "prod", ADA)
 
     def _round(self, job, index, problems):
         arm, passes = working_arm(self.tree), {}

@@ -44,6 +44,10 @@ LINES = (
     "tree freeze big",
     "tree list",
     "tree label big@latest prod",
+    "tree rollback big@prod",
+    "key add shop --tree big --max-calls 1000",
+    "key list",
+    "key revoke shop",
     "tree export big@prod -o tree.json",
     "tree fork big@prod forked",
     "tree import tree.json --name imported",
@@ -71,7 +75,7 @@ LINES = (
     "restore kace.backup",
 )
 # These run until they are stopped. `serve` starts a worker too, and crowd.py times it.
-_GROUPS = ("user", "endpoint", "dataset", "tree", "job", "storage")
+_GROUPS = ("user", "endpoint", "dataset", "tree", "key", "job", "storage")
 _SERVERS = {"serve", "worker", "demo"}
 
 

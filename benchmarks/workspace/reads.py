@@ -13,6 +13,7 @@ from benchmarks.workspace.prose import COMMON_WORD, RARE_WORD, Prose
 from benchmarks.workspace.timing import begin
 from cards.models import Tree
 from kace_web.accounts import links, tokens, users
+from kace_web.traffic import inbox
 from learner.models import Consultation, Measurement, Trial
 from solver.datasets.imports import uploads
 from solver.models import Dataset, Endpoint, Job
@@ -37,6 +38,9 @@ QUERIES = {
     "runs/<int:pk>/": ["", "outcome=wrong&tier=HS&domain=algebra", "outcome=cut-off", "search={rare}"],
     "runs/<int:pk>/export/": ["", "format=csv&outcome=wrong"],
     "trials/new/": ["card={cards}", "proposal={proposals}"],
+    "traffic/": ["", "days=1", "days=90&served={trees}@prod&key={keys}"],
+    "requests/": ["", "outcome=wrong", "outcome=failed&served={trees}@prod"],
+    "trees/<int:pk>/labels/<str:name>/move/": ["", "method=lean"],
     "api/trees/<int:pk>/block/": [_BLOCK],
     "api/trees/<int:pk>/cards/": ["", "search={rare}"],
     "api/trees/<int:pk>/proposals/": ["", "state=pending&page_size=200", *_FLAGS[:2]],
@@ -101,6 +105,8 @@ def samples():
         "consultations": Consultation.objects.last(),
         "measurements": Measurement.objects.first(),
         "trials": Trial.objects.first(),
+        "keys": tree.keys.first(),
+        "requests": inbox.waiting(tree).first(),
     }
     return {
         **{name: thing.pk for name, thing in things.items()},

@@ -6,13 +6,14 @@ from kace_web.api.datasets import datasets, grading, importing, problems
 from kace_web.api.framework import errors, schema
 from kace_web.api.framework.routing import urlpatterns_of
 from kace_web.api.jobs import comparisons, effects, jobs, launches, methods, rounds, runs, traces, trials
-from kace_web.api.trees import imports, trees, versions
+from kace_web.api.traffic import inbox, keys, requests
+from kace_web.api.trees import imports, labels, trees, versions
 
 # In the order in which a new user needs them. The docs page lists them in this order.
 SUBJECTS = (
     *(endpoints, importing, datasets, grading, problems, trees, cards, imports, launches, jobs, rounds),
-    *(methods, proposals, versions, runs, traces, comparisons, trials, effects, users),
-    storage,
+    *(methods, proposals, versions, runs, traces, comparisons, trials, effects),
+    *(labels, keys, requests, inbox, users, storage),
 )
 
 urlpatterns = [

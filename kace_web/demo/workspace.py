@@ -1,4 +1,4 @@
-"""Fills the demo's data folder: a user, the simulated endpoint, problems, and a first round."""
+"""Fills the demo's data folder: a user, the simulated endpoint, problems, traffic, and a first round."""
 
 from urllib.parse import urlsplit
 
@@ -6,6 +6,7 @@ from cards import trees
 from cards.actors import Actor
 from kace_web.accounts import users
 from kace_web.demo.simulator import server, tickets, topics
+from kace_web.demo.traffic import add_traffic
 from kace_web.models import Role, User
 from learner.plans import LearningPlan, RoleEndpoints
 from learner.teaching import rounds
@@ -62,7 +63,8 @@ def set_up_demo(url: str) -> User:
     endpoints.save(endpoint, same_model=True)
     if user := User.objects.filter(role=Role.ADMIN, is_active=True).order_by("pk").first():
         return user
-    # First, because forms choose the newest tree and dataset.
+    # These first, because forms choose the newest tree and dataset.
+    add_traffic(endpoint, Actor(NAME))
     trees.create(
         TICKETS,
         Actor(NAME),

@@ -9,7 +9,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
 from cards.exchange import exports
-from cards.models import Proposal, Tree, TreeRun
+from cards.models import Proposal, Tree, TreeRun, Version
 from kace_web.accounts.roles import Role, user_of
 from kace_web.pages.jobs.browsing import listed
 from kace_web.pages.jobs.progress import watched
@@ -73,7 +73,7 @@ def _steps(to_review: int | None) -> list[Step]:
         Step(
             "Freeze",
             "A version is a copy of the tree that never changes, so it can be measured and shared.",
-            bool(version),
+            Version.objects.filter(tree=tree or 0).exists(),
             url_for("version_new", tree),
         ),
         Step(

@@ -15,12 +15,12 @@ from django.template.loader import render_to_string
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
-from cards import trees, versions
+from cards import deployments, trees, versions
 from cards.models import Card, Label, Tree, Version
 from kace_web.accounts.roles import user_of
 from kace_web.rendering.errors import form_errors
 from kace_web.server.async_response import AsyncResponse, Writer
-from kace_web.v1.live_solve import RETRY_AFTER, LiveSolve, Plan, TooManySolves, default_endpoint
+from kace_web.v1.live_solve import RETRY_AFTER, LiveSolve, Plan, TooManySolves
 from solver.datasets import editing, store
 from solver.engine.llm.calls import EndpointError
 from solver.engine.result import checked_problem
@@ -66,7 +66,10 @@ def playground(request: HttpRequest) -> HttpResponse:
     tree = _chosen_tree(request.GET.get("tree", "")) or Tree.objects.filter(archived=None).last()
     context: dict[str, Any] = {"tree": tree, "has_endpoints": Endpoint.objects.exists()}
     if tree:
-        initial = {"endpoint": default_endpoint(tree), "version": request.GET.get("version")}
+        initial = {
+            "endpoint": deployments.usual_endpoints(tree).solver,
+            "version": request.GET.get("version"),
+        }
         context["form"] = SolveForm(tree, initial=initial)
         context["trees"] = Tree.objects.filter(Q(archived=None) | Q(pk=tree.pk)).order_by("name").only("name")
         context["dataset_names"] = (

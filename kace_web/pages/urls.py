@@ -11,7 +11,8 @@ from kace_web.pages.launch import effects as measuring
 from kace_web.pages.launch import trials
 from kace_web.pages.launch import views as launch
 from kace_web.pages.review import bulk, method, queue, undo
-from kace_web.pages.trees import blocks, effects, exports, imports, settings, versions
+from kace_web.pages.traffic import inbox, keys, overview
+from kace_web.pages.trees import blocks, effects, exports, imports, labels, settings, versions
 
 _MODULES = (
     *(dashboard, endpoints, health, playground, login, users),
@@ -19,6 +20,7 @@ _MODULES = (
     *(archiving, storage),
     *(dataset_imports, datasets, grading, problems),
     *(launch, trials, measuring, jobs, progress, comparisons, rounds, runs, traces),
+    *(labels, overview, keys, inbox),
 )
 
 urlpatterns = [pattern for module in _MODULES for pattern in module.urlpatterns]

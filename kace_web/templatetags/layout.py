@@ -17,9 +17,10 @@ register = template.Library()
 # Label, URL name, and the URL name prefixes (up to the first "_") of the pages in that section.
 SECTIONS = (
     ("Dashboard", "dashboard", "dashboard"),
-    ("Trees", "tree_list", "tree block card domain label proposal decision review version round"),
+    ("Trees", "tree_list", "tree block card domain label proposal decision review version round inbox"),
     ("Datasets", "dataset_list", "dataset problem"),
     ("Runs", "job_list", "job run trace evaluation comparison trial reproduction"),
+    ("Traffic", "traffic", "traffic request key"),
     ("Playground", "playground", "playground"),
     ("Endpoints", "endpoint_list", "endpoint"),
 )

@@ -49,14 +49,19 @@ class ChatRequest:
         return clean("\n\n".join(said)).replace("\r\n", "\n")
 
 
-def parse_chat_request(body: bytes) -> ChatRequest:
-    """The last user message is the problem. Sampling parameters are ignored."""
+def json_object(body: bytes) -> dict[str, Any]:
     try:
         fields = json.loads(body)
     except (ValueError, RecursionError):
         fields = None
     if not isinstance(fields, dict):
         raise ApiError("The request's body must be a JSON object.")
+    return fields
+
+
+def parse_chat_request(body: bytes) -> ChatRequest:
+    """The last user message is the problem. Sampling parameters are ignored."""
+    fields = json_object(body)
     if not isinstance(fields.get("model"), str) or len(fields["model"]) > 400:
         raise ApiError('Name the model, as "tree@version" or "tree@label".', param="model")
     if not isinstance(fields.get("stream"), bool | None):
@@ -94,6 +99,10 @@ def _text(content: Any) -> str | None:
     return "\n".join(map(str, texts)) if all(isinstance(text, str) for text in texts) else None
 
 
+def completion_id() -> str:
+    return f"chatcmpl-{uuid4().hex}"
+
+
 @dataclass(frozen=True)
 class ChatResponse:
     """`model` names the version by its number, even if the request used a label."""
@@ -101,7 +110,7 @@ class ChatResponse:
     model: str
     tree_hash: str
     endpoint: str
-    id: str = field(default_factory=lambda: f"chatcmpl-{uuid4().hex}")
+    id: str = field(default_factory=completion_id)
     created: int = field(default_factory=lambda: int(time.time()))
 
     def completion(self, result: Result) -> dict[str, Any]:

@@ -5,9 +5,11 @@ import logging
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpResponse, JsonResponse
 
+from kace_web.accounts.keys import CapReached
 from kace_web.v1.chat_format import ApiError
 from kace_web.v1.live_solve import RETRY_AFTER, TooManySolves
 from solver.engine.llm.calls import EndpointError, Fault
+from solver.engine.text import clean
 from solver.errors import InvalidInput
 from solver.storage import faults
 
@@ -16,12 +18,26 @@ log = logging.getLogger(__name__)
 # Clients repeat a request after any 5xx, some without end, and would pay for its earlier tiers each time.
 FAILED_DEPENDENCY = 424
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: RETRY_AFTER}
+_NO_QUOTA = "insufficient_quota"
+_FAULTS = {
+    Fault.UNREACHABLE: "could not be reached",
+    Fault.TIMEOUT: "timed out",
+    Fault.LOST: "broke off its reply",
+    Fault.THROTTLED: "is rate-limiting",
+    Fault.NO_CAPACITY: "has no capacity",
+    Fault.TOO_LONG: "found the prompt too long",
+    Fault.FILTERED: "filtered the prompt",
+    Fault.REJECTED: "refused the request",
+    Fault.FATAL: "refuses every request. Test it on its page",
+}
 
 
 def as_api_error(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error
+        case CapReached():
+            return ApiError(str(error), 429, _NO_QUOTA)
         case InvalidInput():
             return ApiError(str(error))
         case TooManySolves():
@@ -41,5 +57,13 @@ def as_api_error(error: Exception) -> ApiError:
     return ApiError(message, FAILED_DEPENDENCY, "solve_failed")
 
 
+def without_quotes(failure: Exception, error: ApiError) -> str:
+    """What may be stored of any request's error. An endpoint's own message may quote the prompt."""
+    if isinstance(failure, EndpointError):
+        return f"The endpoint {_FAULTS.get(failure.fault, 'failed')}."
+    return clean(str(error))
+
+
 def error_response(error: ApiError, **headers: str) -> HttpResponse:
-    return JsonResponse(error.body, status=error.status, headers=headers | _HEADERS.get(error.status, {}))
+    headers |= {"X-Should-Retry": "false"} if error.code == _NO_QUOTA else _HEADERS.get(error.status, {})
+    return JsonResponse(error.body, status=error.status, headers=headers)

@@ -1,13 +1,12 @@
 """Solves a problem during an HTTP request, for /v1 and the playground. Stored replies are not reused."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
-from cards.models import Tree
 from kace_web.server.pacing import pacing
 from solver import endpoints, prices
 from solver.engine import tree as engine
@@ -16,7 +15,6 @@ from solver.engine.llm.calls import Ask, Completion, EndpointError, PartialReply
 from solver.engine.policy import method_named
 from solver.engine.result import checked_problem
 from solver.engine.solve import Solution, Solver
-from solver.errors import InvalidInput
 from solver.models import Endpoint, Snapshot
 
 if TYPE_CHECKING:
@@ -60,37 +58,23 @@ class Usage:
         self.cost += prices.charge(endpoints.launch_settings(endpoint), request, reply).cost
 
 
+# Stands between a solve and each of its calls. What it is given to send with also fills a Usage of its own.
+Guard = Callable[
+    ["LivePool", Request, Callable[[Request, Usage], Awaitable[Completion]]], Awaitable[Completion]
+]
+
+
 @lru_cache(_KEPT_TREES)
 def frozen_tree(tree_hash: str) -> engine.Tree:
     """Kept, since reading a large tree takes longer than all else that we do for a request."""
     return Snapshot.load(tree_hash)
 
 
-def default_endpoint(tree: Tree) -> Endpoint | None:
-    """The solver endpoint of the tree's latest training run, or else the only endpoint if there is one."""
-    launches = tree.runs.filter(training=True).order_by("-run").values_list("run__job__endpoints", flat=True)
-    learned_with = (launches.first() or {}).get("solver", {}).get("id")
-    if learned_with and (endpoint := Endpoint.objects.filter(pk=learned_with).first()):
-        return endpoint
-    some = list(Endpoint.objects.all()[:2])
-    return some[0] if len(some) == 1 else None
-
-
-def endpoint_for(tree: Tree, reference: str) -> Endpoint:
-    if endpoint := default_endpoint(tree):
-        return endpoint
-    names = list(Endpoint.objects.order_by("name").values_list("name", flat=True)[:20])
-    if not names:
-        raise InvalidInput("There is no endpoint to solve with. An admin can add one.")
-    raise InvalidInput(
-        f'Add an endpoint to the model name, as in "{reference}/{names[0]}". Endpoints: {", ".join(names)}.'
-    )
-
-
 class LiveSolve:
     """A view makes it, which checks the input. On the event loop, `async with` starts it and stops it."""
 
-    def __init__(self, plan: Plan, problem: str, context: str = "") -> None:
+    def __init__(self, plan: Plan, problem: str, context: str = "", guard: Guard | None = None) -> None:
+        self._guard = guard
         self.problem, self.context = checked_problem(problem), context
         self.usage, self.arriving = Usage(), ArrivingReplies()
         self.on_step: Callable[[Solution], None] = lambda _: None
@@ -135,19 +119,25 @@ class LiveSolve:
 
     async def _ask(self, request: Request) -> Completion:
         role = request.role if request.role in self._pools else "solver"
-        pool, pay = self._pools[role], partial(self._pay, self._endpoints[role])
-        return await pool.call(self._clients[role], request, pool.group, pay)
+        pool = self._pools[role]
+        return await pool.call(self._clients[role], request, pool.group, partial(self._pay, role))
 
-    async def _pay(self, endpoint: Endpoint, request: Request, send: Ask) -> Completion:
+    def _pay(self, role: str, request: Request, send: Ask) -> Awaitable[Completion]:
+        counted = partial(self._send, self._endpoints[role], send)
+        return self._guard(self._pools[role], request, counted) if self._guard else counted(request)
+
+    async def _send(self, endpoint: Endpoint, send: Ask, request: Request, *also: Usage) -> Completion:
         arrived = request.partial or PartialReply()
         arrived.restart()
         try:
             reply = await send(replace(request, partial=arrived))
         except (EndpointError, asyncio.CancelledError) as error:
             if error.billed if isinstance(error, EndpointError) else arrived.sent:
-                self.usage.add(endpoint, request, arrived.so_far())
+                for usage in (self.usage, *also):
+                    usage.add(endpoint, request, arrived.so_far())
             raise
-        self.usage.add(endpoint, request, reply)
+        for usage in (self.usage, *also):
+            usage.add(endpoint, request, reply)
         return reply
 
 

@@ -1,106 +1,124 @@
-"""One chat completion: `resolve` decides what it is solved with, and `end` sees how it went."""
+"""One chat completion: what it is solved with, how it is sent, and its record."""
 
 import asyncio
 import logging
 import time
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from threading import Event
 
+from django.core.exceptions import RequestDataTooBig
+from django.db import DatabaseError
 from django.http import HttpResponse, JsonResponse
 
-from cards import versions
-from cards.models import Version
-from kace_web.models import User
+from kace_web.models import KeptText, Key, ServedRequest
 from kace_web.server.async_response import Writer
-from kace_web.v1 import live_solve
-from kace_web.v1.chat_format import ApiError, ChatRequest, ChatResponse, event
-from kace_web.v1.errors import as_api_error, error_response
-from kace_web.v1.live_solve import LiveSolve, Plan, Usage
+from kace_web.traffic import recording
+from kace_web.traffic.recording import Record
+from kace_web.v1 import live_solve, targets
+from kace_web.v1.chat_format import (
+    ApiError,
+    ChatRequest,
+    ChatResponse,
+    completion_id,
+    event,
+    parse_chat_request,
+)
+from kace_web.v1.errors import as_api_error, error_response, without_quotes
+from kace_web.v1.key_caps import KeyCaps
+from kace_web.v1.live_solve import LiveSolve, Plan
+from kace_web.v1.targets import Caller
 from solver import endpoints
 from solver.engine.result import Result
+from solver.engine.text import clean
 from solver.errors import InvalidInput
-from solver.models import Endpoint
-from solver.worker.database import Database
+from solver.worker.database import Batcher, Database
 
 log = logging.getLogger(__name__)
 
 # Until then a failure can still have a status of its own. Clients and proxies give up after a minute or more.
 SILENT_SECONDS = 30.0
 HEARTBEAT_SECONDS = 1.0
-# An answer waits for `end`, so that what it stores is there for the client's next request, but not for long.
-_END_SECONDS = 1
+# An answer waits for its record, so that feedback on it finds that, but not for long.
+_RECORD_SECONDS = 1
+_BROKEN_OFF = 499, "The client hung up, or the server stopped."
 
 _endings: set[asyncio.Task[None]] = set()
 _stopping = Event()
+_database = Database("requests", _stopping)
+_records = Batcher(_database, recording.store)
+_key_caps = KeyCaps(_database)
 
 
 @dataclass(frozen=True)
 class Served:
     """A request that has been resolved. `response.id` is the completion's id."""
 
-    caller: User
     chat: ChatRequest
-    version: Version
+    plan: Plan
     solve: LiveSolve
     response: ChatResponse
-    began: float = field(default_factory=time.monotonic)
+    record: Record
+    began: float
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """With neither a result nor an error, the client hung up or the server stopped."""
-
-    result: Result | None
-    error: ApiError | None
-    usage: Usage
-    seconds: float
-
-
-def resolve(chat: ChatRequest, caller: User) -> Served:
-    """Runs in the view's thread. If it returns, `end` is called once."""
-    version, endpoint = find_model(chat.model)
-    solver = endpoint or live_solve.endpoint_for(version.tree, chat.model.rstrip("/"))
-    plan = Plan(live_solve.frozen_tree(version.snapshot_id), solver)
-    selector = chat.model.partition("@")[2].partition("/")[0].strip()
-    passes_context = selector.isdigit() or selector == versions.LATEST
-    solve = LiveSolve(plan, chat.problem, chat.context() if passes_context else "")
-    return Served(caller, chat, version, solve, ChatResponse(str(version), version.snapshot_id, solver.name))
-
-
-def end(served: Served, outcome: Outcome) -> None:
-    """Runs in a thread that may use the database, and again if the database was busy or down."""
-    ending = outcome.error.code if outcome.error else outcome.result.tier if outcome.result else "stopped"
-    log.info(
-        "%s %s: %s, %d calls, %.2f s",
-        *(served.response.id, served.response.model, ending, outcome.usage.calls, outcome.seconds),
-    )
-
-
-def find_model(name: str) -> tuple[Version, Endpoint | None]:
-    """Parses "tree@prod" or "tree@prod/endpoint". Tree names contain no "@", and labels no "/"."""
-    tree, at, rest = name.partition("@")
-    suffix, _, endpoint = rest.partition("/")
+def resolve(read_body: Callable[[], bytes], caller: Caller) -> Served:
+    """Runs in the view's thread. It records a request that it refuses, and `answer` records any other."""
+    began, key = time.monotonic(), caller if isinstance(caller, Key) else None
+    request = ServedRequest(completion_id=completion_id(), key=key, user="" if key else str(caller))
     try:
-        return versions.resolve(tree + at + suffix), endpoints.find(endpoint) if endpoint else None
-    except InvalidInput as error:
-        raise ApiError(str(error), 404, "model_not_found", "model") from None
+        return _resolved(parse_chat_request(read_body()), caller, request, began)
+    except (InvalidInput, RequestDataTooBig) as failure:
+        error = as_api_error(failure)
+        request.status, request.error = error.status, without_quotes(failure, error)
+        request.seconds = time.monotonic() - began
+        try:
+            recording.store([Record(request)])
+        except DatabaseError:
+            log.exception("Could not record the request %s", request.completion_id)
+        raise
+
+
+def _resolved(chat: ChatRequest, caller: Caller, request: ServedRequest, began: float) -> Served:
+    target = targets.find(chat.model, caller).with_split()
+    version, label = target.version, target.label
+    request.tree_id, request.version_id, request.label = (
+        version.tree_id,
+        version.pk,
+        label.name if label else "",
+    )
+    request.deployment = None if target.solver else target.deployment
+    plan = target.plan()
+    request.solver, request.model, request.method = plan.solver.name, plan.solver.model, plan.method
+    request.classifier = plan.classifier.name if plan.classifier else ""
+    capped = request.key if request.key and request.key.caps else None
+    context = chat.context() if label is None or label.pass_context else ""
+    solve = LiveSolve(plan, chat.problem, context, partial(_key_caps.pay, capped) if capped else None)
+    if capped:
+        _key_caps.admit(capped, plan)
+    text = KeptText(problem=solve.problem, context=context) if label and label.keep_text_days else None
+    response = ChatResponse(str(version), version.snapshot_id, plan.solver.name, request.completion_id)
+    return Served(chat, plan, solve, response, Record(request, text, counted=bool(capped)), began)
 
 
 async def answer(served: Served, writer: Writer) -> None:
     """Solves on the event loop, and writes the response."""
-    result, error = None, None
+    record, result, error = served.record, None, None
+    record.request.status, record.request.error = _BROKEN_OFF
     try:
         async with served.solve as solve:
             await (_keep_stream_alive if served.chat.stream else _keep_body_alive)(served, writer)
             result = Result.of(solve.task.result())
+        recording.note_result(record, result)
     except Exception as failure:
         error = as_api_error(failure)
+        _note_error(record, failure, error)
     finally:
-        outcome = Outcome(result, error, served.solve.usage, time.monotonic() - served.began)
-        _endings.add(ending := asyncio.create_task(_end(served, outcome)))
+        _note_usage(served)
+        _endings.add(ending := asyncio.create_task(_store(record)))
         ending.add_done_callback(_endings.discard)
-    await asyncio.wait([ending], timeout=_END_SECONDS)
+    await asyncio.wait([ending], timeout=_RECORD_SECONDS)
     if result and served.chat.stream:
         await writer.end(served.response.last_events(result, with_usage=served.chat.stream_usage))
     elif result:
@@ -112,10 +130,10 @@ async def answer(served: Served, writer: Writer) -> None:
 
 
 async def shut_down() -> None:
-    """Stops the solves that are left, and waits until each has been through `end`."""
+    """Stops the solves that are left, and waits until each has been recorded."""
     await live_solve.shut_down()
     _stopping.set()
-    await asyncio.gather(*_endings)
+    await asyncio.gather(*_endings, _key_caps.close(), return_exceptions=True)
     _stopping.clear()
 
 
@@ -139,13 +157,25 @@ async def _send(response: HttpResponse, writer: Writer) -> None:
     await (writer.end(response.text) if writer.started else writer.whole(response))
 
 
-async def _end(served: Served, outcome: Outcome) -> None:
+def _note_error(record: Record, failure: Exception, error: ApiError) -> None:
+    record.request.status, record.request.error = error.status, without_quotes(failure, error)
+    if record.text:
+        record.text.error = clean(str(error))
+
+
+def _note_usage(served: Served) -> None:
+    request, usage = served.record.request, served.solve.usage
+    request.calls, request.input_tokens, request.output_tokens = (
+        usage.calls,
+        usage.input_tokens,
+        usage.output_tokens,
+    )
+    request.cost = usage.cost if usage.cost or endpoints.is_priced(vars(served.plan.solver)) else None
+    request.seconds = time.monotonic() - served.began
+
+
+async def _store(record: Record) -> None:
     try:
-        await _database().run(end, served, outcome)
+        await _records.submit(record)
     except Exception:
-        log.exception("Could not record the request %s", served.response.id)
-
-
-@cache
-def _database() -> Database:
-    return Database("requests", _stopping)
+        log.exception("Could not record the request %s", record.request.completion_id)

@@ -11,19 +11,20 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from cards.models import Label, Version
-from kace_web.accounts import tokens
-from kace_web.models import Role, User
+from kace_web.accounts import keys, tokens
+from kace_web.models import Key, Role
 from kace_web.server.async_response import AsyncResponse
-from kace_web.v1 import serving
-from kace_web.v1.chat_format import ApiError, parse_chat_request
+from kace_web.v1 import feedback, serving, targets
+from kace_web.v1.chat_format import ApiError
 from kace_web.v1.errors import as_api_error, error_response
+from kace_web.v1.targets import Caller
 from solver.errors import InvalidInput
 
 View = Callable[..., HttpResponseBase]
 
 
 def _route(method: str, role: str) -> Callable[[View], View]:
-    """Checks the method and the token. Cookies are ignored, so a cross-site request cannot make calls."""
+    """Checks the method and the caller. Cookies are ignored, so a cross-site request cannot make calls."""
 
     def guard(view: View) -> View:
         @csrf_exempt
@@ -43,11 +44,18 @@ def _route(method: str, role: str) -> Callable[[View], View]:
 
 
 @_route("GET", Role.VIEWER)
-def models(request: HttpRequest, caller: User) -> HttpResponse:
-    labelled = Label.objects.order_by("tree__name", "name").values_list(
-        "tree__name", "name", "version__created"
+def models(request: HttpRequest, caller: Caller) -> HttpResponse:
+    own = {"tree__keys": caller} if isinstance(caller, Key) and not caller.every_tree else {}
+    labelled = (
+        Label.objects.filter(**own)
+        .order_by("tree__name", "name")
+        .values_list("tree__name", "name", "version__created")
     )
-    numbered = Version.objects.order_by("tree__name", "number").values_list("tree__name", "number", "created")
+    numbered = (
+        Version.objects.filter(**own)
+        .order_by("tree__name", "number")
+        .values_list("tree__name", "number", "created")
+    )
     listed = [
         _model(f"{tree}@{suffix}", created) for rows in (labelled, numbered) for tree, suffix, created in rows
     ]
@@ -55,38 +63,48 @@ def models(request: HttpRequest, caller: User) -> HttpResponse:
 
 
 @_route("GET", Role.VIEWER)
-def model(request: HttpRequest, caller: User, name: str) -> HttpResponse:
-    return JsonResponse(_model(name, serving.find_model(name)[0].created))
+def model(request: HttpRequest, caller: Caller, name: str) -> HttpResponse:
+    return JsonResponse(_model(name, targets.find(name, caller).version.created))
 
 
 @_route("POST", Role.REVIEWER)
-def completions(request: HttpRequest, caller: User) -> HttpResponseBase:
-    served = serving.resolve(parse_chat_request(request.body), caller)
+def completions(request: HttpRequest, caller: Caller) -> HttpResponseBase:
+    served = serving.resolve(lambda: request.body, caller)
     return AsyncResponse(partial(serving.answer, served))
+
+
+@_route("POST", Role.REVIEWER)
+def take_feedback(request: HttpRequest, caller: Caller) -> HttpResponse:
+    return JsonResponse(feedback.take(request.body, caller))
 
 
 @csrf_exempt
 def unknown(request: HttpRequest) -> HttpResponse:
-    return error_response(ApiError("KACE serves /v1/chat/completions and /v1/models.", 404, "unknown_url"))
+    return error_response(
+        ApiError("KACE serves /v1/chat/completions, /v1/feedback and /v1/models.", 404, "unknown_url")
+    )
 
 
 def _model(name: str, created: datetime) -> dict[str, Any]:
     return {"id": name, "object": "model", "created": int(created.timestamp()), "owned_by": "kace"}
 
 
-def _caller(request: HttpRequest, role: str) -> User:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    user = tokens.user_for_token(token.strip()) if scheme.lower() == "bearer" else None
-    if user is None:
-        message = "Give a KACE token as the API key. Create one on your account page."
+def _caller(request: HttpRequest, role: str) -> Caller:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    secret = secret.strip() if scheme.lower() == "bearer" else ""
+    if secret.startswith(keys.PREFIX) and (key := keys.for_secret(secret)):
+        return key
+    if not (user := tokens.user_for_token(secret)):
+        message = "The API key is missing, unknown or revoked. Create one on KACE's Traffic page, under Keys."
         raise ApiError(message, 401, "invalid_api_key")
     if not user.has_role(role):
-        raise ApiError(f"Solving spends money, so it needs the {role} role. Yours is {user.role}.", 403)
+        raise ApiError(f"Asking and feedback need the {role} role, or a key. Yours is {user.role}.", 403)
     return user
 
 
 urlpatterns = [
     path("chat/completions", completions),
+    path("feedback", take_feedback),
     path("models", models),
     path("models/<path:name>", model),
     re_path("", unknown),

@@ -1,15 +1,18 @@
-"""An arm is one thing to measure: a method, and the tree that it reads."""
+"""An arm is one thing to measure: a method, the tree that it reads, and perhaps models of its own."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from cards import trees, versions
 from cards.models import Tree, Version
+from learner.plans import RoleEndpoints
+from solver import endpoints
 from solver.engine import tree as engine
 from solver.engine.policy import method_named
 from solver.engine.text import clean
 from solver.errors import InvalidInput
 from solver.grading.compatibility import check_fits
-from solver.models import Dataset, Snapshot
+from solver.models import Dataset, Endpoint, Snapshot
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,24 @@ class Arm:
     snapshot: str
     tree: int | None = None
     version: int | None = None
+    solver: int | None = None  # None, here and below: the job's
+    classifier: int | None = None
+
+    def using(self, solver: Endpoint | None, classifier: Endpoint | None = None) -> "Arm":
+        label = self.label + (f"/{solver}" if solver else "")
+        label += f" (classifier {classifier})" if classifier and classifier != solver else ""
+        return replace(
+            self,
+            label=label,
+            solver=solver.pk if solver else None,
+            classifier=classifier.pk if classifier else None,
+        )
+
+    def models(self, shared: RoleEndpoints) -> RoleEndpoints:
+        """The job's endpoints, with the arm's own in their place."""
+        own = {"solver": self.solver, "classifier": self.classifier}
+        chosen: dict[str, Any] = {role: Endpoint.objects.get(pk=pk) for role, pk in own.items() if pk}
+        return replace(shared, **chosen)
 
     def on(self, dataset: Dataset) -> "Arm":
         """An arm with no tree takes the dataset's kind of answer. One with a tree must have it already."""
@@ -53,16 +74,28 @@ def working_arm(tree: Tree) -> Arm:
 
 
 def arm_named(text: str) -> Arm:
-    """Reads METHOD, NAME@VERSION or METHOD:NAME@VERSION."""
+    """Reads METHOD, NAME@VERSION or METHOD:NAME@VERSION. Each may end in /ENDPOINT, its own solver."""
     if "@" not in text:
+        method, _, solver = text.partition("/")
         try:
-            return arm_of(text)
+            arm = arm_of(method)
         except InvalidInput as error:
             is_tree = Tree.objects.filter(name=clean(text)).exists()
             raise (
                 InvalidInput(f"Name a version of that tree, such as {text}@1.") if is_tree else error
             ) from None
+        return arm.using(endpoints.find(solver) if solver else None)
     method, colon, reference = text.partition(":")
-    if colon and not Tree.objects.filter(name=text.partition("@")[0]).exists():
-        return arm_of(method, versions.resolve(reference))
-    return arm_of(None, versions.resolve(text))
+    if colon and "@" not in method and not Tree.objects.filter(name=text.partition("@")[0]).exists():
+        return arm_at(reference, method)
+    return arm_at(text)
+
+
+def arm_at(reference: str, method: str | None = None) -> Arm:
+    """Reads NAME@VERSION or NAME@VERSION/ENDPOINT. A label is measured with the method that it serves."""
+    reference, solver = versions.split_endpoint(reference)
+    if label := versions.label_in(reference):
+        arm = arm_of(method or label.deployment.method, label.deployment.version)
+    else:
+        arm = arm_of(method, versions.resolve(reference))
+    return arm.using(endpoints.find(solver) if solver else None)

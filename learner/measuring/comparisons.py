@@ -1,7 +1,7 @@
 """Compares arms on the same problems, each against the first."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from learner.measuring import evaluations, reports
@@ -9,17 +9,19 @@ from learner.measuring.arms import Arm
 from learner.measuring.differing_cards import DifferingCard, differing_cards
 from learner.models import Comparison
 from learner.plans import RoleEndpoints, Selection
+from solver.engine.policy import reading_of
 from solver.engine.text import digest
 from solver.errors import InvalidInput
 from solver.jobs import lifecycle
 from solver.jobs.caps import NO_CAPS, Caps
-from solver.models import Job, Run, Trace
+from solver.models import Endpoint, Job, Run, Trace
 from solver.prices import dollars
 from solver.worker.script import Script
 
 KIND = "comparison"
 MAX_ARMS = 16
 FLIPS_KEPT = 25
+_ARM_ROLES = ("solver", "classifier", "embedder")
 # Raising it makes stored results be worked out again.
 _RESULT_FORMAT = 2
 
@@ -37,9 +39,25 @@ def launch(
     arms = [arm.on(selection.load_dataset()) for arm in arms]
     title = f"{' vs '.join(arm.label for arm in arms)} on {evaluations.describe(selection)}"
     arguments = {"selection": asdict(selection), "arms": [asdict(arm) for arm in arms]}
-    return lifecycle.launch(
-        KIND, title, arguments, endpoints=models.by_role(), actor=actor, caps=caps, fresh=fresh
-    )
+    models = replace(models, solver=_first_solver(arms, models))
+    used = models.by_role()
+    for index, arm in enumerate(arms):
+        own = arm.models(models)
+        for role in _ARM_ROLES:
+            endpoint = getattr(own, role) or own.solver
+            needed = role != "embedder" or reading_of(arm.method).picker == "embedding"
+            if needed and endpoint != (getattr(models, role) or models.solver):
+                used[_own_role(role, index)] = endpoint
+    return lifecycle.launch(KIND, title, arguments, endpoints=used, actor=actor, caps=caps, fresh=fresh)
+
+
+def _first_solver(arms: Sequence[Arm], models: RoleEndpoints) -> Endpoint:
+    """The job's solver is one that some arm uses."""
+    return arms[0].models(models).solver if all(arm.solver for arm in arms) else models.solver
+
+
+def _own_role(role: str, index: int) -> str:
+    return f"{role} of arm {index + 1}"
 
 
 def check_arms(arms: Sequence[Arm]) -> None:
@@ -51,7 +69,8 @@ async def script(script: Script) -> None:
     selection = Selection(**script.job.arguments["selection"])
     # One after another, so that each arm reuses the stored replies of the arms before it.
     for index, arm in enumerate(script.job.arguments["arms"]):
-        await evaluations.measure(script, f"arm-{index}", selection, Arm(**arm))
+        roles = {role: own for role in _ARM_ROLES if (own := _own_role(role, index)) in script.job.endpoints}
+        await evaluations.measure(script, f"arm-{index}", selection, Arm(**arm), roles=roles)
     await script.read(result, script.job)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any
 
 from cards.models import Tree, TreeRun
 from learner.measuring import reports
@@ -29,7 +30,7 @@ def launch(
     pilot: str = "",
 ) -> Job:
     check_models([arm], models)
-    arm = arm.on(selection.load_dataset())
+    arm, models = arm.on(selection.load_dataset()), arm.models(models)
     title = f"{'Pilot of ' if pilot else ''}{arm.label} on {describe(selection)}"
     arguments = {"selection": asdict(selection), "arm": asdict(arm), "pilot": pilot}
     return lifecycle.launch(
@@ -52,8 +53,9 @@ def launch_learning_pilot(plan: LearningPlan, models: RoleEndpoints, actor: str,
 
 
 def check_models(arms: Iterable[Arm], models: RoleEndpoints) -> None:
-    if any(reading_of(arm.method).picker == "embedding" for arm in arms):
-        require_embedder(models)
+    for arm in arms:
+        if reading_of(arm.method).picker == "embedding":
+            require_embedder(arm.models(models))
 
 
 def require_embedder(models: RoleEndpoints) -> None:
@@ -73,16 +75,24 @@ async def script(script: Script) -> None:
     await measure(script, "evaluation", selection, arm, pilot=arguments["pilot"])
 
 
-async def measure(script: Script, step: str, selection: Selection, arm: Arm, *, pilot: str = "") -> Run:
+async def measure(script: Script, step: str, selection: Selection, arm: Arm, **options: Any) -> Run:
     await script.set_phase(f"Solving: {arm.label}")
-    run = await script.write(start, script.job, step, selection, arm, pilot=pilot)
+    run = await script.write(start, script.job, step, selection, arm, **options)
     await script.runs_finished()
     await script.read(run.refresh_from_db)
     await script.read(reports.statistics_of, run)
     return run
 
 
-def start(job: Job, step: str, selection: Selection, arm: Arm, *, pilot: str = "") -> Run:
+def start(
+    job: Job,
+    step: str,
+    selection: Selection,
+    arm: Arm,
+    *,
+    pilot: str = "",
+    roles: dict[str, str] | None = None,
+) -> Run:
     if run := runs.started(job, step):
         return run
     # Every arm of a job gets the problems of its first, even if the dataset has changed since.
@@ -92,7 +102,9 @@ def start(job: Job, step: str, selection: Selection, arm: Arm, *, pilot: str = "
         problems = problems & Problem.objects.teachable()
     problem_ids = runs.problem_ids(first) if first else runs.sample(problems, selection.limit)
     # A pilot shows failures by block, so it needs the domains that an evaluation can do without.
-    options = {"classify": ["escalated"]} if pilot and arm.tree else {}
+    options: dict[str, Any] = {"classify": ["escalated"]} if pilot and arm.tree else {}
+    if roles:
+        options["roles"] = roles
     title = f"{arm.label} on {describe(selection)}"
     run = runs.start(
         job,

@@ -68,9 +68,13 @@ def paired(one: Outcomes, other: Outcomes) -> dict[int, tuple[list[bool], list[b
 
 def difference(base: Run, other: Run) -> "Difference":
     """`other` less `base`, on the problems and repeats that both graded."""
+    return paired_difference(paired(outcomes(base), outcomes(other)))
+
+
+def paired_difference(by_problem: dict[int, tuple[list[bool], list[bool]]]) -> "Difference":
     from learner.measuring import statistics  # numpy and mpmath are slow to import
 
-    pairs = paired(outcomes(base), outcomes(other)).values()
+    pairs = by_problem.values()
     return statistics.compare(*([sum(pair[side]) / len(pair[side]) for pair in pairs] for side in (0, 1)))
 
 
@@ -140,7 +144,7 @@ def report(run: Run) -> dict[str, Any]:
     tally = Tally.of(run)
     total = tally.total
     settled = statistics_of(run) if run.complete else {"accuracy": None, "interval": None, "by_subject": {}}
-    priced = bool(total.cost) or endpoints.is_priced(lifecycle.endpoint_for(run.job, "solver"))
+    priced = bool(total.cost) or endpoints.is_priced(lifecycle.endpoint_of_run(run, "solver"))
     found = {
         "run": run.pk,
         "title": run.title,

@@ -156,7 +156,7 @@ def _start_pass(round_: Round, plan: LearningPlan) -> Run:
         problem_ids = runs.problem_ids(round_.first_pass)
     else:
         problem_ids = runs.sample(
-            plan.problems(), plan.limit, batch=round_.number - 1 if plan.new_batches else 0
+            plan.to_learn(), plan.limit, batch=round_.number - 1 if plan.new_batches else 0
         )
     content = trees.working_tree(round_.tree)
     reading = reading_of(content.policy.method)

@@ -1,6 +1,7 @@
 """Adds and edits single problems. A problem's text is never edited, because traces depend on it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from django.db import transaction
 
@@ -19,21 +20,27 @@ BY_HAND = "added by hand"
 
 def add_problem(name: str, problem: NewProblem, *, actor: str) -> Problem:
     added = offer_problem(name, problem, source=BY_HAND, actor=actor)
-    for stored in Problem.objects.filter(pk__in=added.differing):
-        raise InvalidInput(
-            f"{added.dataset.name} already has this problem, with the answer “{stored.answer[:80]}”. "
-            f"To replace that, correct problem {stored.pk}."
-        )
+    refuse_another_answer(added)
     if not added.problem_ids:
         raise InvalidInput(f"{added.dataset.name} already has this problem.")
     return Problem.objects.get(pk=added.problem_ids[0])
 
 
-def offer_problem(name: str, problem: NewProblem, *, source: str, actor: str) -> Added:
-    """Adds one problem unless the dataset has it."""
-    if dataset := Dataset.objects.filter(name=clean_name(name, "dataset")).first():
-        _check_kind(dataset, problem.text, problem.answer)
-    return add_problems(name, [problem], source=source, actor=actor)
+def refuse_another_answer(added: Added) -> None:
+    for stored in Problem.objects.filter(pk__in=added.differing):
+        raise InvalidInput(
+            f"{added.dataset.name} already has this problem, with the answer “{stored.answer[:80]}”. "
+            f"To replace that, correct problem {stored.pk}."
+        )
+
+
+def offer_problem(
+    name: str, problem: NewProblem, *, source: str, actor: str, settings: Mapping[str, Any] | None = None
+) -> Added:
+    """Adds one problem unless the dataset has it. `settings` are for a dataset that does not exist yet."""
+    dataset = Dataset.objects.filter(name=clean_name(name, "dataset")).first()
+    _check_kind(dataset or Dataset(name=name, **(settings or {})), problem.text, problem.answer)
+    return add_problems(name, [problem], source=source, settings=settings, actor=actor)
 
 
 def correct_answer(problem: Problem, answer: str, *, seen: str | None = None, actor: str) -> None:

@@ -96,7 +96,7 @@ def reserve(worker: str, asked: Sequence[tuple[int, Need]]) -> list[Grant | Deni
         granted = []
         for index, (job_id, need) in enumerate(asked):
             if job_id == job.pk:
-                grant = grants[index] = _decide(job, used, need, in_flight)
+                grant = grants[index] = decide(caps_of(job), used, need, in_flight)
                 if isinstance(grant, Grant):
                     used, in_flight = total([used, grant.reserved]), True
                     granted.append(grant.reserved)
@@ -112,11 +112,10 @@ def abandoned(job: Job) -> Amount:
     return total(map(Amount._make, held.values_list(*Amount._fields)))
 
 
-def _decide(job: Job, used: Amount, need: Need, in_flight: bool) -> Grant | Denial:
-    caps = (job.max_calls, job.max_tokens, job.max_cost)
+def decide(caps: Caps, used: Amount, need: Need, in_flight: bool) -> Grant | Denial:
     calls, tokens, cost = (
         math.inf if cap is None else cap - spent - more
-        for cap, spent, more in zip(caps, used, need.prompt, strict=True)
+        for cap, spent, more in zip((caps.calls, caps.tokens, caps.cost), used, need.prompt, strict=True)
     )
     room = min(tokens, cost / need.token_price if need.token_price else math.inf)
     # The last of the room is used by one call at a time, each limited to what is left.

@@ -58,7 +58,7 @@ class Estimate:
 
 def recent_runs(launched: dict[str, Any], dataset: int | None, **conditions: Any) -> QuerySet[Run]:
     same = {f"job__endpoints__solver__{name}": launched[name] for name in ("id", "epoch")}
-    runs = Run.objects.filter(**same, **conditions, solved__gt=0)
+    runs = Run.objects.filter(**same, **conditions, solved__gt=0).exclude(options__has_key="roles")
     if dataset:
         first = Trace.objects.filter(run=OuterRef("pk")).values("problem__dataset")[:1]
         runs = runs.alias(dataset=Subquery(first)).filter(dataset=dataset)

@@ -14,7 +14,7 @@ from solver.engine.text import digest
 from solver.errors import Conflict, InvalidInput
 from solver.jobs import dispatch, runs, spend
 from solver.jobs.caps import NO_CAPS, Caps, caps_of
-from solver.models import Endpoint, Job, Trace
+from solver.models import Endpoint, Job, Run, Trace
 
 
 def launch(
@@ -60,6 +60,10 @@ def role_playing(job: Job, role: str) -> str:
 
 def endpoint_for(job: Job, role: str) -> dict[str, Any]:
     return job.endpoints[role_playing(job, role)]
+
+
+def endpoint_of_run(run: Run, role: str) -> dict[str, Any]:
+    return endpoint_for(run.job, run.role(role))
 
 
 @transaction.atomic
@@ -137,14 +141,14 @@ def retry_failed(job: Job) -> int:
 def _reload_endpoint_settings(job: Job) -> None:
     """Lets a corrected endpoint take effect, except where it would mix two solvers in one result."""
     spend.take_up_new_prices(job)
-    measured = job.runs.filter(solved__gt=0).exists()
+    measured = {run.role("solver") for run in job.runs.filter(solved__gt=0).only("job", "options")}
     for role, launched in job.endpoints.items():
         endpoint = Endpoint.objects.filter(pk=launched["id"]).first()
         if endpoint is None:
             raise Conflict(
                 f'The endpoint "{launched["name"]}" was deleted. Launch the job again with another.'
             )
-        if not (measured and role == "solver"):
+        if role not in measured:
             job.endpoints[role] = endpoint_settings.launch_settings(endpoint)
         elif endpoint.epoch != launched["epoch"]:
             same = endpoint.earlier_epoch == launched["epoch"]

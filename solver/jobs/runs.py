@@ -21,7 +21,8 @@ MAX_TRACES = 500_000
 
 @dataclass(frozen=True)
 class RunPlan:
-    """`options` may hold "classify" (see `worker.traces`), a trial's "blocks" and a round's "training"."""
+    """`options` may hold "classify" (see `worker.traces`), a trial's "blocks", a round's "training" and
+    an arm's "roles" (see `Run.role`)."""
 
     title: str
     tree: Tree

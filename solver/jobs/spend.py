@@ -30,19 +30,24 @@ def take_up_new_prices(job: Job) -> None:
     for role, used in job.endpoints.items():
         if not endpoints.is_priced(used) and (endpoint := current.get(used["id"])):
             used |= {name: getattr(endpoint, name) for name in endpoints.PRICES}
-            if role == "solver" and endpoints.is_priced(used):
-                _price_earlier_calls(job, endpoints.cost(used, 1, 0), endpoints.cost(used, 0, 1))
+            if role.startswith("solver") and endpoints.is_priced(used):
+                _price_earlier_calls(job, role, endpoints.cost(used, 1, 0), endpoints.cost(used, 0, 1))
     job.save(update_fields=["endpoints", "cost_paid"])
 
 
-def _price_earlier_calls(job: Job, input_price: float, output_price: float) -> None:
+def _price_earlier_calls(job: Job, role: str, input_price: float, output_price: float) -> None:
     """Only the sum of the paid tokens is known, so it is split as the finished traces' tokens are."""
-    used = Sums()
+    used, several_solvers = Sums(), sum(name.startswith("solver") for name in job.endpoints) > 1
     for run in job.runs.select_for_update(no_key=True).order_by("pk"):
+        if run.role("solver") != role:
+            continue
         cost = F("input_tokens") * input_price + F("output_tokens") * output_price
         run.traces.filter(cost=0).update(cost=cost)
         tally = Tally.counted(run)
         run.tally, run.new_replies_cost, used = tally.as_json(), None, used + tally.total
         run.save(update_fields=["tally", "new_replies_cost"])
+    if several_solvers:
+        job.cost_paid += used.input_tokens * input_price + used.output_tokens * output_price
+        return
     read = used.input_tokens / (used.input_tokens + used.output_tokens or 1)
     job.cost_paid = job.cost_paid or job.tokens_paid * (read * input_price + (1 - read) * output_price)

@@ -55,6 +55,10 @@ class Run(models.Model):
     def __str__(self) -> str:
         return self.title
 
+    def role(self, asked: str) -> str:
+        """The job's role that plays `asked` in this run. An arm of a comparison may have its own models."""
+        return self.options.get("roles", {}).get(asked, asked)
+
     @property
     def done(self) -> int:
         return self.solved + self.failed

@@ -94,7 +94,7 @@ class _TraceQueue:
             # Nothing is being solved, so any claim in this worker's name is left over.
             await self._database.run(leases.release_traces, self._worker, self._job_id)
         # Enough traces that the slots stay full while others wait for a commit or their next tier.
-        pool = self._gateway.endpoint("solver").pool
+        pool = self._gateway.endpoint(open_runs[0].role("solver")).pool
         fair_share = pool.endpoint.concurrency // max(workers, 1)
         wanted = max(_FEWEST_CLAIMED, 2 * pool.limiter.slots, 2 * fair_share)
         self._refill_below = wanted * 3 // 4
@@ -137,11 +137,11 @@ class _TraceQueue:
     async def _solve(self, claimed: leases.ClaimedTrace, run: Run, solver: Solver) -> None:
         arriving = self._arriving[claimed.id] = ArrivingReplies()
         try:
-            settings_before = self._gateway.endpoint("solver").launched
+            settings_before = self._gateway.endpoint(run.role("solver")).launched
             grader = self._graders.get(claimed.dataset_id) or await self._load_grader(claimed.dataset_id)
             finished = await traces.solve(claimed, run, solver, grader, self._gateway, arriving)
             # If the endpoint was corrected meanwhile, these are another solver's attempts.
-            if self._gateway.endpoint("solver").launched == settings_before:
+            if self._gateway.endpoint(run.role("solver")).launched == settings_before:
                 await self._writer.submit(finished)
         except Exception as error:
             await self._gateway.pause_on(error)

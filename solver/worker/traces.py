@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import transaction
@@ -12,7 +11,7 @@ from solver import prices
 from solver.bulk import insert_rows
 from solver.engine.domains import classify
 from solver.engine.llm.arriving import ArrivingReplies
-from solver.engine.llm.calls import EndpointError
+from solver.engine.llm.calls import Completion, EndpointError, Request
 from solver.engine.reading import Block
 from solver.engine.solve import Solution, Solver
 from solver.grading.graders import Grader
@@ -57,7 +56,12 @@ async def solve(
     arriving: ArrivingReplies,
 ) -> FinishedTrace:
     trace = Trace(id=claimed.id, run_id=run.pk, problem_id=claimed.problem_id, repeat=claimed.repeat)
-    ask = partial(gateway.ask, seed=run.seed, repeat=claimed.repeat, run_id=run.pk)
+
+    async def ask(request: Request) -> Completion:
+        if (role := run.role(request.role)) != request.role:
+            request = replace(request, role=role)
+        return await gateway.ask(request, seed=run.seed, repeat=claimed.repeat, run_id=run.pk)
+
     block = run.options.get("blocks", {}).get(str(claimed.problem_id))
     try:
         solution = await solver.solve(
@@ -71,7 +75,7 @@ async def solve(
     except EndpointError as error:
         trace.state, trace.error, trace.correct = Trace.State.FAILED, str(error), None
         return FinishedTrace(trace, claimed.answer)
-    _describe(trace, solution, gateway.job)
+    _describe(trace, solution, gateway.job, run)
     result = FinishedTrace(trace, claimed.answer)
     for item in solution.attempts:
         answer = item.answer or ""
@@ -102,7 +106,7 @@ def _needs_domain(run: Run, solution: Solution, correct: bool) -> bool:
     return "escalated" in wanted
 
 
-def _describe(trace: Trace, solution: Solution, job: Job) -> None:
+def _describe(trace: Trace, solution: Solution, job: Job, run: Run) -> None:
     replies = [attempt.reply for attempt in solution.attempts]
     first_two = [reply.thinking + reply.text for reply in replies[:2]]
     trace.tier, trace.answer, trace.votes = solution.tier, solution.answer or "", solution.votes
@@ -113,7 +117,7 @@ def _describe(trace: Trace, solution: Solution, job: Job) -> None:
     trace.identical = first_two.count(first_two[0]) == 2 and len(first_two[0]) > _DISTINCTIVE_LENGTH
     trace.input_tokens, trace.output_tokens = solution.input_tokens, solution.output_tokens
     trace.cost = sum(
-        prices.charge(lifecycle.endpoint_for(job, request.role), request, reply).cost
+        prices.charge(lifecycle.endpoint_for(job, run.role(request.role)), request, reply).cost
         for request, reply in solution.calls
     )
 

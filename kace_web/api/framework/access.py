@@ -8,7 +8,7 @@ from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from cards.actors import Actor
-from kace_web.accounts import tokens
+from kace_web.accounts import keys, tokens
 from kace_web.accounts.roles import check_role, user_of
 from kace_web.models import Role, User
 
@@ -23,6 +23,8 @@ class BearerAuthentication(BaseAuthentication):
             return None
         if user := tokens.user_for_token(token.strip()):
             return user, None
+        if token.strip().startswith(keys.PREFIX):
+            raise AuthenticationFailed("A key works only at /v1. Use a token from your account page here.")
         raise AuthenticationFailed("That token is unknown or revoked. Create a new one on your account page.")
 
     def authenticate_header(self, request: Request) -> str:

@@ -24,7 +24,10 @@ from solver.models import Dataset, Endpoint, Job
 
 routes = Routes("Launching")
 
-_ARM = "A method (`single`, `best-of-5`, `tiered`), `TREE@VERSION`, `TREE@LABEL` or `METHOD:TREE@VERSION`."
+_ARM = (
+    "A method (`single`, `best-of-5`, `tiered`), `TREE@VERSION`, `TREE@LABEL` or `METHOD:TREE@VERSION`. "
+    "One that ends in `/ENDPOINT` has that solver."
+)
 _MAX_ARM = 300
 
 

@@ -1,4 +1,4 @@
-"""Freezing a tree, and its versions, labels, diffs and exports."""
+"""Freezing a tree, and its versions, diffs and exports."""
 
 from typing import Any
 
@@ -10,15 +10,13 @@ from rest_framework.request import Request
 from cards import trees, versions
 from cards.exchange import exports
 from cards.history import MAX_NOTE
-from cards.models import Label, Tree, Version
+from cards.models import Tree, Version
 from kace_web.api.framework.access import actor_of
 from kace_web.api.framework.routing import Routes
-from kace_web.api.framework.serializers import Data, Input, Paging, Reference, Row, find, text, whole
+from kace_web.api.framework.serializers import Data, Input, Paging, Row, find, text, whole
 from kace_web.api.trees.trees import CardsChanged, CardText, Name
 from kace_web.rendering.downloads import download
 from solver.engine import tree as engine
-from solver.engine.text import clean
-from solver.errors import InvalidInput, NotFound
 
 routes = Routes("Versions")
 
@@ -108,46 +106,6 @@ def restore_version(request: Request, pk: int) -> versions.Restored:
 def fork_version(request: Request, pk: int, body: Data) -> Version:
     """Start a new tree from this version, and return that tree's version 1."""
     return versions.fork(find(Version, pk), body["name"], actor_of(request))
-
-
-class LabelSerializer(Row):
-    class Meta:
-        model = Label
-        fields = ["tree", "name", "version"]
-
-
-class LabelTarget(Input):
-    version = Reference(Version)
-
-
-@routes.get("trees/<int:pk>/labels/", pages=LabelSerializer)
-def list_labels(request: Request, pk: int) -> QuerySet[Label]:
-    """List a tree's labels."""
-    return find(Tree, pk).labels.order_by("name")
-
-
-@routes.put("trees/<int:pk>/labels/<str:name>/", body=LabelTarget, gives=LabelSerializer)
-def set_label(request: Request, pk: int, name: str, body: Data) -> Label:
-    """Put a label, such as `prod`, on a version. /v1 serves that version at once."""
-    tree, version = find(Tree, pk), body["version"]
-    if version.tree_id != tree.pk:
-        raise InvalidInput(
-            f"The version with the id {version.pk} is {version}, which does not belong to {tree}."
-        )
-    return versions.set_label(version, name, actor_of(request))
-
-
-class ExpectedVersion(Input):
-    version = Reference(Version, required=False, help_text="If the label is on another version, you get 409.")
-
-
-@routes.delete("trees/<int:pk>/labels/<str:name>/", query=ExpectedVersion)
-def remove_label(request: Request, pk: int, name: str, query: Data) -> None:
-    """Remove a label."""
-    tree, name = find(Tree, pk), clean(name)
-    if not tree.labels.filter(name=name).exists():
-        raise NotFound(f"{tree} has no such label.")
-    versions.remove_label(tree, name, actor_of(request), seen_on=query.get("version"))
 
 
 class DiffQuery(Input):

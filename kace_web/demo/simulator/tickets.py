@@ -71,4 +71,12 @@ def problems(count: int) -> Iterator[tuple[str, str]]:
     """Always the same messages, each with its team."""
     rng = random.Random(0)
     for opening, item, rule in rng.sample(list(product(_OPENINGS, _ITEMS, RULES)), count):
-        yield f"{opening} Order {rng.randrange(10_000, 99_999)}: the {item} {rule.complaint}.", rule.team
+        yield _message(opening, item, rule, rng), rule.team
+
+
+def message(rule: Rule, rng: random.Random) -> str:
+    return _message(rng.choice(_OPENINGS), rng.choice(_ITEMS), rule, rng)
+
+
+def _message(opening: str, item: str, rule: Rule, rng: random.Random) -> str:
+    return f"{opening} Order {rng.randrange(10_000, 99_999)}: the {item} {rule.complaint}."

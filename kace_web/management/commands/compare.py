@@ -1,7 +1,7 @@
 import sys
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
@@ -13,7 +13,9 @@ from learner.measuring import comparisons
 from learner.measuring.arms import arm_named
 from learner.plans import Selection
 from solver.datasets import store
+from solver.errors import InvalidInput
 from solver.jobs.caps import Caps
+from solver.models import Endpoint
 
 
 class Command(KaceCommand):
@@ -24,9 +26,13 @@ class Command(KaceCommand):
         self,
         dataset: Annotated[str, Argument()],
         arms: Annotated[
-            list[str], Argument(help="Two or more of METHOD, NAME@VERSION, METHOD:NAME@VERSION.")
+            list[str],
+            Argument(
+                help="Two or more of METHOD, NAME@VERSION, METHOD:NAME@VERSION. "
+                "Add /ENDPOINT for an arm's own solver."
+            ),
         ],
-        solver: options.Solver,
+        solver: Annotated[str, Option(help="The endpoint that solves, for arms that name none.")] = "",
         classifier: options.Classifier = None,
         embedder: options.Embedder = None,
         max_calls: options.MaxCalls = None,
@@ -40,6 +46,12 @@ class Command(KaceCommand):
         selection = Selection.of(store.find(dataset), **chosen)
         named_arms = [arm_named(arm) for arm in arms]
         comparisons.check_arms(named_arms)
+        if not solver:
+            if not all(arm.solver for arm in named_arms):
+                raise InvalidInput(
+                    "Name the endpoint that solves with --solver, or end every arm in /ENDPOINT."
+                )
+            solver = Endpoint.objects.get(pk=named_arms[0].solver or 0).name
         models = options.models(solver, classifier=classifier, embedder=embedder)
         printing.show_estimate(
             estimates.of_arms(selection, named_arms, models, fresh), only=estimate, as_json=as_json

@@ -3,7 +3,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from cards import versions
 from kace_web.management import options, printing
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
@@ -11,7 +10,7 @@ from kace_web.management.results import show_result
 from learner import estimates
 from learner.job_kinds import EVALUATION
 from learner.measuring import evaluations
-from learner.measuring.arms import arm_of
+from learner.measuring.arms import arm_at, arm_of
 from learner.plans import Selection
 from solver.datasets import store
 from solver.engine.policy import METHOD_NAMES
@@ -42,7 +41,7 @@ class Command(KaceCommand):
         **chosen: Any,
     ) -> None:
         selection = Selection.of(store.find(dataset), **chosen)
-        arm = arm_of(method, versions.resolve(tree) if tree else None)
+        arm = arm_at(tree, method) if tree else arm_of(method)
         models = options.models(solver, classifier=classifier, embedder=embedder)
         caps = Caps(max_calls, max_tokens, max_cost)
         if pilot and not estimate:

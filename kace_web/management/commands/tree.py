@@ -4,17 +4,19 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from django.db import transaction
 from django.db.models import Max, Prefetch
 from django.template.defaultfilters import pluralize
 from django_typer.management import command
 
-from cards import trees, versions
+from cards import deployments, trees, versions
 from cards.actors import Actor
 from cards.exchange import exports, imports, playbooks
 from cards.models import Label, Proposal, Tree, Version
-from kace_web.management import options
+from kace_web.management import labelling, options
 from kace_web.management.base import ACTOR, KaceCommand
 from kace_web.management.following import follow
+from kace_web.traffic import retention
 from learner.teaching import task_suggestion
 from solver import endpoints
 from solver.datasets import store
@@ -30,7 +32,7 @@ COMMAND_ACTOR = Actor(ACTOR)
 
 
 class Command(KaceCommand):
-    help = "Create, freeze, export and import trees."
+    help = "Create, freeze, label, export and import trees."
 
     @command()
     def create(
@@ -133,11 +135,60 @@ class Command(KaceCommand):
 
     @command()
     def label(
-        self, reference: Reference, label: Annotated[str, typer.Argument(help="Such as prod.")]
+        self,
+        reference: Reference,
+        label: Annotated[str, typer.Argument(help="Such as prod.")],
+        solver: Annotated[
+            str, typer.Option(help="Default: the label's, or for a new one the tree's last solver.")
+        ] = "",
+        classifier: Annotated[
+            str, typer.Option(help="Default: the label's, or for a new one the tree's last classifier.")
+        ] = "",
+        method: Annotated[
+            str, typer.Option(help="Such as lean. Default: one chosen earlier, or the version's own.")
+        ] = "",
+        keep_text: Annotated[
+            int | None, typer.Option(metavar="DAYS", help="Keep requests' text this long. 0 erases it.")
+        ] = None,
+        context: Annotated[
+            bool | None,
+            typer.Option("--context/--no-context", help="Pass system and earlier messages on to the model."),
+        ] = None,
+        share: Annotated[
+            int | None,
+            typer.Option(metavar="PERCENT", help="Only make it the candidate for this share. 0 ends that."),
+        ] = None,
     ) -> None:
-        """Put a label on a version, and remove it from any other."""
+        """Put a label on a version, and fix the solver, classifier and method that it is served with."""
         version = versions.resolve(reference)
-        print(f"{version.tree}@{versions.set_label(version, label, COMMAND_ACTOR).name} is now {version}.")
+        chosen = [endpoints.find(name) if name else None for name in (solver, classifier)]
+        choice = deployments.Choice(chosen[0], chosen[1], method or None)
+        before = versions.label_in(f"{version.tree}@{label}")
+        with transaction.atomic():
+            if share is None:
+                moved = versions.set_label(version, label, COMMAND_ACTOR, choice)
+            elif share:
+                found = deployments.find_label(version.tree, label)
+                moved = deployments.set_candidate(found, version, share, COMMAND_ACTOR, choice)
+            else:
+                moved = deployments.end_candidate(deployments.find_label(version.tree, label), COMMAND_ACTOR)
+            moved = retention.configure_label(
+                moved, COMMAND_ACTOR, keep_text_days=keep_text, pass_context=context
+            )
+        labelling.show_label(moved)
+        new = moved.candidate if share else moved.deployment
+        if before and new and new != before.deployment:
+            labelling.show_difference(before.deployment, new)
+
+    @command()
+    def rollback(self, reference: Annotated[str, typer.Argument(metavar="NAME@LABEL")]) -> None:
+        """Serve again what a label served before its last move."""
+        name, at, label = reference.partition("@")
+        if not at:
+            raise InvalidInput(f'Name the label too, as in "{name}@prod".')
+        labelling.show_label(
+            deployments.roll_back(deployments.find_label(trees.find(name), label), COMMAND_ACTOR)
+        )
 
     @command()
     def fork(self, reference: Reference, name: Name, as_json: AsJson = False) -> None:

@@ -1,17 +1,19 @@
 """What a comparison or a reproduction found."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpRequest, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 
-from cards.models import Card, TreeRun
+from cards.models import Card, Label, TreeRun
 from kace_web.rendering.downloads import download
 from learner.job_kinds import COMPARING_KINDS, ComparedArms, compared_arms
 from learner.measuring import tables
 from solver.errors import InvalidInput
+from solver.jobs import lifecycle
 from solver.models import Job
 
 CARDS_SHOWN = 30
@@ -36,6 +38,7 @@ def results(job: Job, compared: ComparedArms) -> dict[str, Any]:
     ]
     return {
         "arms": rows,
+        "label_moves": _label_moves(job),
         "with_charts": True,
         # A comparison's runs are its arms, but a reproduction also has training runs.
         "list_runs": job.runs.count() > len(rows),
@@ -44,6 +47,29 @@ def results(job: Job, compared: ComparedArms) -> dict[str, Any]:
         "chart": drawn,
         "priced": any(row["cost"] is not None for row in rows),
     }
+
+
+def _label_moves(job: Job) -> list[tuple[Label, str, str]]:
+    """Each label on the first arm's version, with each other arm of its tree and a link to move it there."""
+    runs = list(
+        TreeRun.objects.filter(run__job=job, version__isnull=False)
+        .select_related("run__evaluation")
+        .order_by("run")
+    )
+    if job.state != Job.State.DONE or len(runs) < 2:
+        return []
+    found = []
+    for label in Label.objects.filter(version=runs[0].version_id or 0).select_related("tree"):
+        for arm in runs[1:]:
+            if arm.tree_id == label.tree_id:
+                used = {
+                    role: lifecycle.endpoint_for(job, arm.run.role(role))["id"]
+                    for role in ("solver", "classifier")
+                }
+                query = urlencode({"version": arm.version_id, "method": arm.run.method, **used})
+                link = f"{reverse('label_move', args=[label.tree_id, label.name])}?{query}"
+                found.append((label, arm.run.evaluation.arm, link))
+    return found
 
 
 def _changed(difference: dict[str, Any], base_tree: int | None, tree: int | None) -> list[dict[str, Any]]:

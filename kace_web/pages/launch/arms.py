@@ -1,5 +1,6 @@
 """The forms that launch an evaluation of one arm, and a comparison of several."""
 
+from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -19,11 +20,12 @@ from learner.job_kinds import COMPARISON, EVALUATION
 from learner.measuring import comparisons, evaluations
 from learner.measuring.arms import Arm, arm_of
 from learner.plans import Selection
+from solver.engine.policy import method_named
+from solver.errors import InvalidInput
 from solver.jobs.estimates import Estimate
-from solver.models import Dataset, Job, Split
+from solver.models import Dataset, Endpoint, Job, Split
 
 METHODS = [
-    ("", "The version's own, or tiered"),
     (
         "Reads no cards",
         [
@@ -60,8 +62,13 @@ def _version_field() -> "forms.ModelChoiceField[Version]":
     )
 
 
-def _method_field() -> forms.ChoiceField:
-    return forms.ChoiceField(choices=METHODS, required=False)
+def method_field(also: str = "", default: str = "The version's own, or tiered") -> forms.ChoiceField:
+    """`also` is offered too, such as a label's method that was set by a command."""
+    field = forms.ChoiceField(choices=[("", default), *METHODS], required=False)
+    if also and not field.valid_value(also):
+        with suppress(InvalidInput):
+            field.choices = [("", default), (also, method_named(also).name), *METHODS]
+    return field
 
 
 class MeasuringForm(LaunchForm):
@@ -95,7 +102,7 @@ class EvaluationForm(MeasuringForm):
     shown = ("version", "method", "dataset", "solver", "limit", "repeats")
 
     version = _version_field()
-    method = _method_field()
+    method = method_field()
 
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
         return super().defaults(request) | {"version": newest_version()}
@@ -119,10 +126,19 @@ class ComparisonForm(MeasuringForm):
     def extend(self, request: HttpRequest) -> None:
         sent = request.POST if self.is_bound else request.GET
         self.places = [n for n in range(comparisons.MAX_ARMS) if n < 2 or f"method_{n}" in sent]
+        known = list(Endpoint.objects.order_by("name").values_list("pk", "name"))
+        self.has_endpoints_to_choose = len(known) > 1
         for place in self.places:
-            self.fields |= {f"version_{place}": _version_field(), f"method_{place}": _method_field()}
-            self.fields[f"version_{place}"].label = "Version"
-            self.fields[f"method_{place}"].label = "Method"
+            own: dict[str, forms.Field] = {
+                "version": _version_field(),
+                "method": method_field(sent.get(f"method_{place}", "")),
+            }
+            for role in ("solver", "classifier"):
+                own[role] = endpoint_field("", "As below")
+                own[role].widget.choices = [("", "As below"), *known]
+            for name, field in own.items():
+                field.label = {"solver": "Its solver", "classifier": "Its classifier"}.get(name, name.title())
+                self.fields[f"{name}_{place}"] = field
 
     def defaults(self, request: HttpRequest) -> dict[str, Any]:
         return super().defaults(request) | {
@@ -130,12 +146,13 @@ class ComparisonForm(MeasuringForm):
             "version_1": newest_version(),
         }
 
-    def arm_fields(self) -> list[tuple[forms.BoundField, forms.BoundField]]:
-        return [(self[f"version_{place}"], self[f"method_{place}"]) for place in self.places]
+    def arm_fields(self) -> list[list[forms.BoundField]]:
+        names = ("version", "method", "solver", "classifier")
+        return [[self[f"{name}_{place}"] for name in names] for place in self.places]
 
     def arms(self) -> list[Arm]:
-        chosen = self.cleaned_data
-        arms = [arm_of(chosen[method.name], chosen[version.name]) for version, method in self.arm_fields()]
+        chosen = ([self.cleaned_data[field.name] for field in fields] for fields in self.arm_fields())
+        arms = [arm_of(method, version).using(*models) for version, method, *models in chosen]
         comparisons.check_arms(arms)
         return arms
 

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from cards import provenance, settings_history, trees, versions
+from cards import deployments, provenance, settings_history, trees, versions
 from cards.models import Tree, Version
 from kace_web.accounts.roles import Role, requires
 from kace_web.pages.cards.forms import actor_of, number_in
@@ -52,7 +52,8 @@ def _changes(request: HttpRequest, tree: Tree, old: engine.Tree, new: engine.Tre
 def version_list(request: HttpRequest, pk: int) -> HttpResponse:
     tree = get_object_or_404(Tree, pk=pk)
     page = Paginator(_versions(tree).prefetch_related("labels"), 30).get_page(request.GET.get("page"))
-    return render(request, "versions/list.html", {"tree": tree, "tab": "versions", "page": page})
+    context = {"tree": tree, "tab": "versions", "page": page, "labels": deployments.listed(tree.labels.all())}
+    return render(request, "versions/list.html", context)
 
 
 @requires(Role.REVIEWER)
@@ -128,7 +129,7 @@ class LabelForm(forms.Form):
     name = forms.CharField(
         label="Add a label",
         widget=forms.TextInput({"placeholder": "prod"}),
-        help_text="A label that another version has moves here.",
+        help_text="Programs ask for it. To move one from another version, you first see the difference.",
     )
 
 
@@ -146,9 +147,13 @@ def version_label(request: HttpRequest, pk: int) -> HttpResponse:
             messages.error(request, str(error))
         return redirect("version_detail", pk)
     if form.is_valid():
+        name = form.cleaned_data["name"]
+        if version.tree.labels.filter(name=name).exclude(version=version).exists():
+            return redirect(f"{reverse('label_move', args=[version.tree_id, name])}?version={pk}")
         with form_errors(form, "name"):
-            versions.set_label(version, form.cleaned_data["name"], actor_of(request))
-            return redirect("version_detail", pk)
+            return redirect(
+                "label_detail", version.tree_id, versions.set_label(version, name, actor_of(request)).name
+            )
     return _version_page(request, version, label_form=form)
 
 

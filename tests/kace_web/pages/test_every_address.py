@@ -119,6 +119,22 @@ PAGES = {
     "traces/<int:pk>/arriving/": ((VIEWER, 200), (REVIEWER, 405)),
     "attempts/<int:pk>/prompt/": ((VIEWER, 200), (REVIEWER, 405)),
     "attempts/<int:pk>/reply/": ((VIEWER, 200), (REVIEWER, 405)),
+    "trees/<int:pk>/labels/<str:name>/": ((VIEWER, 200), (REVIEWER, 200)),
+    "trees/<int:pk>/labels/<str:name>/move/": ((REVIEWER, 200), (REVIEWER, 200)),
+    "trees/<int:pk>/labels/<str:name>/rollback/": ((VIEWER, 405), (REVIEWER, 302)),
+    "trees/<int:pk>/labels/<str:name>/end-candidate/": ((VIEWER, 405), (REVIEWER, 302)),
+    "trees/<int:pk>/labels/<str:name>/key/": ((VIEWER, 405), (REVIEWER, 302)),
+    "traffic/": ((VIEWER, 200), (REVIEWER, 405)),
+    "requests/": ((VIEWER, 200), (REVIEWER, 405)),
+    "requests/<int:pk>/": ((VIEWER, 200), (REVIEWER, 405)),
+    "requests/<int:pk>/erase/": ((VIEWER, 405), (REVIEWER, 302)),
+    "requests/<int:pk>/decide/": ((VIEWER, 405), (REVIEWER, 200)),
+    "keys/": ((VIEWER, 200), (REVIEWER, 200)),
+    "keys/<int:pk>/": ((REVIEWER, 200), (REVIEWER, 302)),
+    "keys/<int:pk>/revoke/": ((VIEWER, 405), (REVIEWER, 302)),
+    "trees/<int:pk>/inbox/": ((VIEWER, 200), (REVIEWER, 200)),
+    "trees/<int:pk>/inbox/estimate/": ((VIEWER, 200), (REVIEWER, 405)),
+    "trees/<int:pk>/inbox/round/": ((VIEWER, 405), (REVIEWER, 409)),
 }
 QUERIES = {"cards/<int:pk>/merge/": "?with={other_card}", "trials/new/": "?card={cards}"}
 

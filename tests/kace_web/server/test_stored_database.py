@@ -18,6 +18,10 @@ from solver.endpoints import connection
 user = user_for_token("kace_rwWZOgqo7TY5W0ACfuMKJqwQ9Fr_MTJfU39nx5Q7J_A")
 print(user.role, user.check_password("{PASSWORD}"), connection(Endpoint.objects.get()).api_key)
 """
+LABEL = """
+label = Label.objects.get()
+print(label.deployment, label.pass_context, label.keep_text_days)
+"""
 UNDO = """
 from cards import proposals
 from cards.actors import Actor
@@ -47,6 +51,8 @@ def execute(database, statement):
 def test_its_versions_replies_secrets_and_waiting_round_all_work(database):
     assert json.loads(kace(database, "tree", "export", "tree@prod").stdout)["hash"] == TREE_HASH
     assert kace(database, "shell", "-v0", "-c", SECRETS).stdout.split() == ["admin", "True", "sk-fixture"]
+    pinned = kace(database, "shell", "-v0", "-c", LABEL).stdout
+    assert pinned == "tree@1 (solver model, method kace) False 0\n"
     # Nothing listens at the endpoint's address, so these can only finish on the stored replies.
     again = json.loads(
         kace(database, "eval", "demo", "--solver", "model", "--tree", "tree@1", "--json").stdout

@@ -1,0 +1,1 @@
+"""What /v1 has served: its records and figures, the text that is kept, feedback, and the inbox."""
