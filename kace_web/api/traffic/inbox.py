@@ -48,14 +48,14 @@ def list_inbox(request: Request, pk: int) -> QuerySet[ServedRequest]:
     return inbox.waiting(find(Tree, pk))
 
 
-class Acceptance(Input):
+class AcceptedAnswer(Input):
     answer = s.CharField(max_length=MAX_ANSWER_LENGTH, required=False, help_text="Left out: the one served.")
     with_context = s.BooleanField(
         required=False, help_text="Put the other messages in the problem. Left out: if it has earlier turns."
     )
 
 
-@routes.post("requests/<int:pk>/accept/", body=Acceptance, gives=RequestDetail)
+@routes.post("requests/<int:pk>/accept/", body=AcceptedAnswer, gives=RequestDetail)
 def accept_request(request: Request, pk: int, body: Data) -> ServedRequest:
     """Confirm or correct the answer, and add the problem to the inbox's dataset."""
     inbox.accept(served := find(ServedRequest, pk), name_of(request), **body)
