@@ -32,4 +32,4 @@ def show_difference(old: Deployment, new: Deployment) -> None:
         else:
             classifier = ["--classifier", new.classifier.name] if new.classifier else []
             how = f"To measure it: kace compare DATASET {shlex.join([*arms, *classifier])}"
-        say(f"No difference from {old} has been measured. {how}")
+        say(f"The difference from {old} has not been measured. {how}")

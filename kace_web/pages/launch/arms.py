@@ -48,6 +48,8 @@ METHODS = [
             ("router", "router: a model picks the cards"),
             ("embedding", "embedding: the nearest cards"),
             ("nearest", "nearest: the cards with the nearest words, always"),
+            ("playbook-lean", "playbook-lean: until two agree, with every card"),
+            ("nearest-lean", "nearest-lean: until two agree, with the nearest cards"),
             ("playbook-single", "playbook-single: one attempt with every card"),
             ("nearest-single", "nearest-single: one attempt with the nearest cards"),
         ],

@@ -49,6 +49,7 @@ def test_from_traffic_to_a_moved_label_and_back(
     follow("Inbox")
     expect(page.get_by_text("<b>Wrong</b> team")).to_be_visible()
     assert serious_violations(page) == [] and not Problem.objects.exists()
+    expect(page.get_by_text("Show all")).to_have_count(0)
     for key in "dusssss":
         with page.expect_navigation():
             page.keyboard.press(key)
@@ -73,7 +74,7 @@ def test_from_traffic_to_a_moved_label_and_back(
 
     page.get_by_label("Add a label").fill("prod")
     press("Set the label")
-    expect(page.get_by_text("No difference has been measured.")).to_be_visible()
+    expect(page.get_by_text("The difference has not been measured.")).to_be_visible()
     follow("Compare them")
     press("Compare")
     page.get_by_role("link", name="Move helpdesk@prod to helpdesk@2").click(timeout=PATIENCE)
