@@ -95,7 +95,7 @@ def measure(place, title, *arguments, status=0):
         output.seek(0)
         said = output.read()
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 10**6
-    note = said[-600:] if process.returncode != status else "".join(re.findall("Note: (.*)", said))
+    note = said if process.returncode != status else "".join(re.findall("Note: (.*)", said))
     figures = (
         f"{time.monotonic() - start:7.1f} {usage.ru_utime + usage.ru_stime:7.1f} {peak:7.0f} {locked:7.2f}"
     )

@@ -47,6 +47,19 @@ def insert_rows(
     return sum(cursor.rowcount for cursor in _insert(model, names, rows, on_conflict))
 
 
+def insert_large_rows(model: type[models.Model], names: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Call it in a transaction. SQLite keeps the last values of each distinct statement in memory, so
+    there the rows go one at a time."""
+    if connection.vendor == "postgresql":
+        return copy_rows(model, names, rows)
+    target, defaults = _target_and_defaults(model, names)
+    placeholders = ", ".join(["%s"] * (len(names) + len(defaults)))
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {target} VALUES ({placeholders})", [(*row, *defaults) for row in rows]
+        )
+
+
 def insert_objects(objects: Sequence[models.Model]) -> None:
     """Inserts new objects of one model and sets their primary keys. Related objects must be saved first."""
     if not objects:

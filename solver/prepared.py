@@ -1,6 +1,7 @@
 """Queries whose SQL is compiled once. Django takes several times longer to compile one than to run it.
 
 Use this only where a profile shows the need, as for the queries behind each decision in the review queue.
+Not for `Problem.objects`, whose SQL changes while an import is hidden.
 """
 
 from collections.abc import Callable

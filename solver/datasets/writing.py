@@ -14,7 +14,7 @@ from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from solver.bulk import chunks, insert_rows, short_writes
+from solver.bulk import chunks, insert_large_rows, short_writes
 from solver.datasets.additions import next_number, remove_hidden, take_any_number, take_number
 from solver.datasets.duplicates import fingerprints, merging
 from solver.datasets.duplicates.families import FamilyAssignment, Indices
@@ -130,7 +130,7 @@ class Writer:
             rows.append(
                 (addition.dataset_id, addition.number, family, split, search_text(text, source_id), *row)
             )
-        insert_rows(Problem, names, rows)
+        insert_large_rows(Problem, names, rows)
         added = Problem.with_hidden.filter(addition=addition.number, pk__gt=last_id).order_by("pk")
         ids = list(added.values_list("pk", flat=True))
         fingerprints.store(ids, self.prints[indices])

@@ -105,7 +105,8 @@ def job_control(request: HttpRequest, pk: int) -> HttpResponse:
     job, actor = get_object_or_404(Job, pk=pk), user_of(request).username
     match request.POST.get("action"):
         case "pause":
-            lifecycle.pause(job, f"Paused by {actor}. Everything so far is kept.")
+            then = "It starts again when resumed." if job.kind == Job.IMPORT else "Everything so far is kept."
+            lifecycle.pause(job, f"Paused by {actor}. {then}")
         case "resume":
             lifecycle.resume(job)
         case "cancel":

@@ -114,6 +114,10 @@ async def script(script: "Script") -> None:
     except asyncio.CancelledError:
         stopping.set()
         raise
+    except OSError as error:
+        raise InvalidInput(
+            f"The worker cannot write its temporary files: {error.strerror}. Resume once that is put right."
+        ) from error
 
 
 def _run(job_id: int, worker: str, stopping: threading.Event) -> None:

@@ -12,10 +12,11 @@ from typing import IO, Any
 
 from django.core.files.base import File
 from django.core.files.uploadedfile import TemporaryUploadedFile
+from django.db import transaction
 from django.db.models.functions import Now
 
 from solver import models
-from solver.bulk import short_writes
+from solver.bulk import insert_large_rows, short_writes
 from solver.datasets.imports.column_names import split_named
 from solver.datasets.imports.options import check_file_count, check_size
 from solver.datasets.imports.parsing import InputFile
@@ -51,10 +52,9 @@ def stage(sources: Sequence[InputFile]) -> Upload:
                 size = file.seek(0, io.SEEK_END)
                 file.seek(0)
                 for numbers in short_writes(range(-(-size // _PART)), _PARTS_IN_A_WRITE):
-                    models.UploadPart.objects.bulk_create(
-                        models.UploadPart(upload=upload, file=place, number=number, data=file.read(_PART))
-                        for number in numbers
-                    )
+                    parts = [(upload.pk, place, number, file.read(_PART)) for number in numbers]
+                    with transaction.atomic():
+                        insert_large_rows(models.UploadPart, ("upload_id", "file", "number", "data"), parts)
             listing.append([size, *details])
         models.Upload.objects.filter(pk=upload.pk).update(files=listing)
     except BaseException:
