@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
 from django.template.defaultfilters import pluralize
 
 from cards import deployments, domains, provenance, trees
@@ -17,6 +18,7 @@ from solver.engine import tree as engine
 from solver.engine.text import MAX_NAME, clean
 from solver.errors import Conflict, InvalidInput, NotFound
 from solver.models import Snapshot
+from solver.prepared import prepared
 
 LATEST = "latest"
 
@@ -126,9 +128,14 @@ def label_in(reference: str) -> Label | None:
     name, _, selector = clean(reference).partition("@")
     if not selector.strip()[:1].isalpha():
         return None
-    labels = deployments.with_deployments(Label.objects.filter(name=selector.strip()))
-    name = " ".join(name.split())
-    return labels.filter(tree__name=name).first() or labels.filter(tree__former_names__name=name).first()
+    names = " ".join(name.split()), selector.strip()
+    return next(iter(_labels_named(*names, False) or _labels_named(*names, True)), None)
+
+
+@prepared
+def _labels_named(tree: str, name: str, formerly: bool) -> QuerySet[Label]:
+    labels = deployments.with_deployments(Label.objects.filter(name=name))
+    return labels.filter(tree__former_names__name=tree) if formerly else labels.filter(tree__name=tree)
 
 
 def split_endpoint(name: str) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from kace_web.models import Key, this_month
 from solver.engine.text import clean, clean_name, digest
 from solver.errors import Conflict, InvalidInput, NotFound
 from solver.jobs.caps import NO_CAPS, Amount, Caps
+from solver.prepared import prepared
 from solver.prices import dollars
 
 PREFIX = "kace_key_"
@@ -66,11 +67,21 @@ def find(name: str) -> Key:
 
 
 def for_secret(secret: str) -> Key | None:
-    return Key.objects.filter(hash=digest(secret), revoked=None).first()
+    return next(iter(_with_hash(digest(secret))), None)
+
+
+@prepared
+def _with_hash(hashed: str) -> QuerySet[Key]:
+    return Key.objects.filter(hash=hashed, revoked=None)
 
 
 def may_use(key: Key, tree_id: int | None) -> bool:
-    return key.every_tree or Key.trees.through.objects.filter(key=key.pk, tree=tree_id or 0).exists()
+    return key.every_tree or bool(_allowing(key.pk, tree_id or 0))
+
+
+@prepared
+def _allowing(key_id: int, tree_id: int) -> QuerySet[Key, int]:
+    return Key.objects.filter(pk=key_id, trees=tree_id).values_list("pk", flat=True)
 
 
 def locked(key_id: int) -> Key:

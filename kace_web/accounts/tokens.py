@@ -2,12 +2,14 @@
 
 import secrets
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from kace_web.accounts.users import check_active
 from kace_web.models import Token, User
 from solver.engine.text import clean_name, digest
 from solver.errors import NotFound
+from solver.prepared import prepared
 
 
 def create_token(user: User, name: str = "") -> str:
@@ -19,7 +21,12 @@ def create_token(user: User, name: str = "") -> str:
 
 
 def user_for_token(raw: str) -> User | None:
-    return User.objects.filter(is_active=True, tokens__hash=digest(raw), tokens__revoked=None).first()
+    return next(iter(_users_with_hash(digest(raw))), None)
+
+
+@prepared
+def _users_with_hash(hashed: str) -> QuerySet[User]:
+    return User.objects.filter(is_active=True, tokens__hash=hashed, tokens__revoked=None)
 
 
 def revoke_token(user: User, token_id: int) -> None:

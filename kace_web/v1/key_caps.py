@@ -35,7 +35,7 @@ class KeyCaps:
     """One for each server process. Reservations are in the keys' rows, so caps hold across processes."""
 
     def __init__(self, database: Database) -> None:
-        self._changes = Batcher(database, self._store)
+        self._changes = Batcher(database, self._store, urgent=True)
         self._in_flight: Counter[int] = Counter()
         self._lines: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._endpoints: dict[LivePool, RoleEndpoint] = {}

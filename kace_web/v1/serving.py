@@ -47,7 +47,7 @@ _BROKEN_OFF = 499, "The client hung up, or the server stopped."
 _endings: set[asyncio.Task[None]] = set()
 _stopping = Event()
 _database = Database("requests", _stopping)
-_records = Batcher(_database, recording.store)
+_records = Batcher(_database, recording.store, urgent=True)
 _key_caps = KeyCaps(_database)
 
 

@@ -60,10 +60,16 @@ class Database:
 
 
 class Batcher(Generic[T, R]):
-    """Gathers items into one call of `flush`, which returns a result for each."""
+    """Gathers items into one call of `flush`, which returns a result for each.
 
-    def __init__(self, database: Database, flush: Callable[[Sequence[T]], Sequence[R]]) -> None:
+    An `urgent` one does not pause between calls, since a client waits for each item.
+    """
+
+    def __init__(
+        self, database: Database, flush: Callable[[Sequence[T]], Sequence[R]], *, urgent: bool = False
+    ) -> None:
         self._database = database
+        self._longest_wait = 0 if urgent else LONGEST_BATCH_WAIT
         self._flush = flush
         self._waiting: list[tuple[T, asyncio.Future[R]]] = []
         self._drainer: asyncio.Task[None] | None = None
@@ -89,4 +95,4 @@ class Batcher(Generic[T, R]):
                     if not future.done():
                         future.set_exception(error)
             # The busier the process, the larger the groups, and the less each item costs.
-            await asyncio.sleep(min(LONGEST_BATCH_WAIT, 4 * (time.monotonic() - started)))
+            await asyncio.sleep(min(self._longest_wait, 4 * (time.monotonic() - started)))
