@@ -1,10 +1,8 @@
 """How long the text of requests is kept, and erasing it so that it leaves the disk."""
 
-import logging
-import threading
 from datetime import timedelta
 
-from django.db import DatabaseError, connection, transaction
+from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -16,10 +14,7 @@ from kace_web.models import KeptText, ServedRequest
 from solver.errors import InvalidInput
 from solver.storage import files
 
-logger = logging.getLogger(__name__)
-
 MAX_DAYS = 3650
-ERASE_SECONDS = 60
 _ROWS_IN_A_WRITE = 200
 
 
@@ -60,20 +55,9 @@ def erase_now(request: ServedRequest) -> None:
 
 
 def erase_due() -> None:
+    """Every worker does this. It also empties the log of what others have erased and could not remove."""
     _erase(_due())
     _empty_log()
-
-
-def erase_until(stopping: threading.Event) -> None:
-    """Every worker does this. It also empties the log of what others have erased and could not remove."""
-    while True:
-        try:
-            erase_due()
-        except DatabaseError as error:
-            logger.warning("Cannot erase the text of old requests, and will try again: %s", error)
-        connection.close()
-        if stopping.wait(ERASE_SECONDS):
-            return
 
 
 def _due() -> QuerySet[ServedRequest]:

@@ -12,6 +12,7 @@ from django.db.models.functions import Now
 
 from solver.bulk import short_writes
 from solver.models.problems import Addition, Dataset, Fingerprint, Problem, ProblemChange
+from solver.storage import files
 
 _ABANDONED_AFTER = timedelta(minutes=15)
 _EMPTIED = {"problem_ids": b"", "skipped": [], "corrections": [], "boilerplate": [], "has_boilerplate": False}
@@ -41,7 +42,7 @@ def take_any_number(**fields: Any) -> Addition:
 def remove_hidden(additions: QuerySet[Addition]) -> None:
     """Deletes their problems, in short writes, and a hidden dataset that is then empty."""
     hidden = additions.filter(hidden__isnull=False)
-    for number in list(hidden.values_list("number", flat=True)):
+    for number in (numbers := list(hidden.values_list("number", flat=True))):
         # Without its dataset, an import that still runs can neither write more nor show it.
         if not hidden.filter(number=number).update(dataset=None, **_EMPTIED):
             continue
@@ -58,6 +59,8 @@ def remove_hidden(additions: QuerySet[Addition]) -> None:
             left = Problem.with_hidden.filter(dataset=pk, addition__isnull=False)
             if dataset and not (Addition.with_hidden.filter(dataset=pk).exists() or left.exists()):
                 dataset.delete()
+    if numbers:
+        files.shrink_if_much_is_free()
 
 
 def remove_abandoned() -> None:

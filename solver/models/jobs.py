@@ -61,6 +61,11 @@ class Job(models.Model):
         return self.state in self.UNFINISHED
 
     @property
+    def failed(self) -> bool:
+        """An import that is refused cancels itself."""
+        return self.kind == self.IMPORT and bool((self.output or {}).get("error"))
+
+    @property
     def reuse_note(self) -> str:
         """What becomes of its replies if it is cancelled."""
         if self.kind == self.IMPORT:

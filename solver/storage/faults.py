@@ -3,6 +3,7 @@
 import errno
 import shutil
 import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 from django.db import Error, InterfaceError, InternalError, OperationalError, connection
@@ -28,10 +29,17 @@ _IN_SQLITE = {
 }
 _DISK_FULL_IN_POSTGRES, _READ_ONLY_IN_POSTGRES = "53100", "25006"
 _PERMANENT_IN_POSTGRES = ("42", "54")  # a wrong statement, and one beyond the server's limits
+NO_ROOM = "The disk that holds the database has no room for this import. Free some space on it."
+
+
+class NoRoom(Exception):
+    """An import would take the disk's reserve."""
 
 
 def cause_of(error: BaseException | None) -> str:
     """Empty unless the error is one of storage, so that the same write may work later."""
+    if isinstance(error, NoRoom):
+        return NO_ROOM
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "A file cannot be written, because its disk or its quota is full. Free some space."
     if not isinstance(error, Error):
@@ -62,9 +70,24 @@ def free_and_reserved() -> tuple[int, int] | None:
 def shortage() -> str:
     """Empty while the disk has more free than its reserve."""
     free, reserved = free_and_reserved() or (0, 0)
-    if free >= reserved:
+    # A file that cannot shrink keeps what was pruned as free pages. Its log still needs the disk.
+    if free >= reserved or (free >= reserved // 2 and free + _free_in_the_file() >= reserved):
         return ""
     return (
         f"The disk that holds the database is full: it has {filesizeformat(free)} free, and jobs need "
         f"{filesizeformat(reserved)}. Free some space on it."
     )
+
+
+def check_room() -> None:
+    if shortage():
+        raise NoRoom
+
+
+def _free_in_the_file() -> int:
+    """On a connection of its own, since an event loop asks too."""
+    address = f"{Path(connection.settings_dict['NAME']).resolve().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True, timeout=0)) as database:
+        query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        return database.execute(query).fetchone()[0]
+    return 0

@@ -9,6 +9,7 @@ from django.db import connection, transaction
 
 _LONGEST_LOG = 32 * 2**20
 _PAGES_AT_ONCE = 2_000
+_PAGES_WORTH_A_SHRINK = 250
 _INCREMENTAL = 2
 # A writer that waits for SQLite's lock tries again at least this often.
 _LONGEST_PAUSE = 0.11
@@ -65,6 +66,12 @@ def shrink() -> None:
                 connection.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
             pause_after(began)
     trim_log(above=0)
+
+
+def shrink_if_much_is_free() -> None:
+    """After a removal that may have been small."""
+    if connection.vendor == "sqlite" and pragma("freelist_count") > _PAGES_WORTH_A_SHRINK:
+        transaction.on_commit(shrink)
 
 
 def compact() -> None:

@@ -24,7 +24,10 @@ class Command(KaceCommand):
     @command("list")
     def list_jobs(self) -> None:
         """The newest 50."""
-        rows = Job.objects.order_by("-pk").values_list("pk", "state", "calls_paid", "title", "notice")[:50]
+        rows = [
+            (job.pk, "failed" if job.failed else job.state, job.calls_paid, job.title, job.notice)
+            for job in Job.objects.defer("arguments").order_by("-pk")[:50]
+        ]
         printing.print_table(["Job", "State", "Calls paid", "Title", "Notice"], rows)
 
     @command()
@@ -59,6 +62,7 @@ class Command(KaceCommand):
     def delete(self, number: Number) -> None:
         """Delete a job that has ended, with its results, unless it is evidence. Its replies stay."""
         deleting.delete_job(_find(number))
+        print(f"Job {number} is deleted.")
 
     @command()
     def retry(self, number: Number) -> None:

@@ -17,7 +17,6 @@ from kace_web.rendering.errors import form_errors
 from solver.datasets import browsing, splitting, suspects, undoing
 from solver.datasets.browsing import MAX_MATCHES
 from solver.datasets.exporting import MEDIA_TYPES, export_lines
-from solver.datasets.imports import uploads
 from solver.grading import regrading
 from solver.models.problems import Addition, Dataset, Problem, ProblemQuerySet, Split
 
@@ -51,7 +50,6 @@ class SplitForm(forms.Form):
 
 
 def dataset_list(request: HttpRequest) -> HttpResponse:
-    uploads.remove_abandoned()
     archived = "archived" in request.GET
     listed = Dataset.objects.filter(archived__isnull=not archived).order_by("name")
     page = Paginator(listed, 100).get_page(request.GET.get("page"))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from django.db import IntegrityError, transaction
+from django.db.models.functions import Now
 
 from solver.bulk import chunks, short_writes
 from solver.datasets.additions import next_number, take_number
@@ -77,6 +78,8 @@ def settle(
                 save_merges(some)
                 if not some:
                     return finish()
+                if addition:  # so that it is not taken for abandoned
+                    Addition.with_hidden.filter(number=addition, hidden__isnull=False).update(hidden=Now())
         except IntegrityError:
             if next_number() == number:
                 raise

@@ -22,6 +22,7 @@ from solver.engine.tree import DEFAULT_TASKS, Prompts, Tree
 from solver.errors import InvalidInput
 from solver.grading.settings import Grading, check_change, save_change
 from solver.models import Dataset
+from solver.storage import faults
 
 PROBLEMS_SHOWN = 10
 SKIPPED_SHOWN = 200
@@ -167,7 +168,12 @@ def import_files(
     check_file_count(len(sources))
     check_size(sum(map(_size, sources)))
     additions.remove_abandoned()
-    found = _parse(name, sources, options, None, watcher.report)
+
+    def report(step: str, done: int, total: int) -> None:
+        faults.check_room()
+        watcher.report(step, done, total)
+
+    found = _parse(name, sources, options, None, report)
     grading, files = checked(found), _distinct(found.files)
     check_rows(count := sum(len(parsed.problems) for parsed in files))
     if not count:
@@ -184,12 +190,12 @@ def import_files(
     origin = ", ".join(source.name for source in sources)
     added = add_problems(
         name,
-        reported(_problems(files), count, "Preparing", watcher.report),
+        reported(_problems(files), count, "Preparing", report),
         source=origin,
         skipped=[row for parsed in found.files for row in parsed.skipped],
         unusable=sum(parsed.unusable for parsed in found.files),
         settings={"answer_kind": grading.kind.as_json(), "grader": grading.grader, "judge": grading.judge},
-        watcher=replace(watcher, before_showing=before_showing),
+        watcher=replace(watcher, report=report, before_showing=before_showing),
         actor=actor,
     )
     updated = editing.update_answers(added, source=origin, actor=actor) if update_answers else 0

@@ -1,6 +1,7 @@
 """The job that imports an upload. After a pause or a crash it starts again, with nothing added so far."""
 
 import asyncio
+import gc
 import secrets
 import threading
 import time
@@ -10,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 from heapq import nsmallest
 from typing import TYPE_CHECKING, Any
 
+from django.db import Error
 from django.db.models import F
 from django.utils import timezone
 
@@ -23,6 +25,7 @@ from solver.engine.text import clean_name
 from solver.errors import Conflict, InvalidInput
 from solver.jobs import lifecycle
 from solver.models import Addition, Job
+from solver.storage import faults
 from solver.worker import leases
 
 if TYPE_CHECKING:
@@ -39,7 +42,7 @@ _turn = threading.Lock()
 @dataclass(frozen=True)
 class ImportResult:
     report: dict[str, Any] = field(default_factory=dict)
-    """As `Imported.report` gives it. Empty unless the import is done."""
+    """As `Imported.report` gives it. Empty until the problems are added."""
     dataset: int | None = None
     addition: int | None = None
     differing: list[tuple[int, str]] = field(default_factory=list)
@@ -114,14 +117,30 @@ async def script(script: "Script") -> None:
     except asyncio.CancelledError:
         stopping.set()
         raise
-    except OSError as error:
-        raise InvalidInput(
-            f"The worker cannot write its temporary files: {error.strerror}. Resume once that is put right."
-        ) from error
 
 
 def _run(job_id: int, worker: str, stopping: threading.Event) -> None:
+    """Raises Halted unless the job has ended. A full disk pauses it: another try would fill it again."""
+    cause = ""
+    try:
+        return _import(job_id, worker, stopping)
+    except Halted:
+        pass
+    except OSError as error:
+        cause = f"The temporary files cannot be written: {error.strerror}. Put that right."
+    except (faults.NoRoom, Error) as error:
+        if (cause := faults.cause_of(error)) not in (faults.NO_ROOM, faults.FULL):
+            raise
+    gc.collect()  # the traceback's cycles keep the temporary files open
+    if cause:
+        lifecycle.pause(Job(pk=job_id), f"{cause} Then resume the import.")
+    raise Halted
+
+
+def _import(job_id: int, worker: str, stopping: threading.Event) -> None:
     job = Job.objects.get(pk=job_id)
+    if (earlier := result(job)).report:
+        return _finish(job, earlier)
     held = Job.objects.filter(pk=job_id, state=Job.State.RUNNING, worker=worker)
     arguments, step, reported = job.arguments, "", 0.0
 
@@ -160,8 +179,14 @@ def _run(job_id: int, worker: str, stopping: threading.Event) -> None:
     added = imported.added
     differing = [] if arguments["update_answers"] else nsmallest(_DIFFERENCES_KEPT, added.differing.items())
     found = ImportResult(imported.report(), added.dataset.pk, added.addition, differing)
-    if arguments["form"] is None or not differing:
-        uploads.discard(arguments["upload"])
+    # Kept first, since after a crash the upload may be gone.
+    Job.objects.filter(pk=job_id).update(output=vars(found))
+    _finish(job, found)
+
+
+def _finish(job: Job, found: ImportResult) -> None:
+    if job.arguments["form"] is None or not found.differing:
+        uploads.discard(job.arguments["upload"])
     # A pause or cancellation that came after the last write came too late.
     ended = {"state": Job.State.DONE, "finished": timezone.now(), "phase": ""}
-    Job.objects.filter(pk=job_id).update(**ended, notice="", output=vars(found))
+    Job.objects.filter(pk=job.pk).update(**ended, notice="")

@@ -22,6 +22,8 @@ from solver.datasets.imports.options import check_file_count, check_size
 from solver.datasets.imports.parsing import InputFile
 from solver.engine.text import clean
 from solver.errors import NotFound
+from solver.storage.faults import check_room
+from solver.storage.files import shrink_if_much_is_free
 
 KEEP_HOURS = 24
 _PART = 1 << 18
@@ -41,6 +43,7 @@ def discard(token: str) -> None:
     for some in short_writes(list(parts.values_list("pk", flat=True)), _PARTS_IN_A_WRITE):
         parts.filter(pk__in=some).delete()
     models.Upload.objects.filter(pk=token).only("pk").delete()
+    shrink_if_much_is_free()
 
 
 def stage(sources: Sequence[InputFile]) -> Upload:
@@ -52,6 +55,7 @@ def stage(sources: Sequence[InputFile]) -> Upload:
                 size = file.seek(0, io.SEEK_END)
                 file.seek(0)
                 for numbers in short_writes(range(-(-size // _PART)), _PARTS_IN_A_WRITE):
+                    check_room()
                     parts = [(upload.pk, place, number, file.read(_PART)) for number in numbers]
                     with transaction.atomic():
                         insert_large_rows(models.UploadPart, ("upload_id", "file", "number", "data"), parts)

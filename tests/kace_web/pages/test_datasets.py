@@ -1,15 +1,12 @@
-from datetime import timedelta
-
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
-from django.utils import timezone
 
 from solver.datasets.imports import uploads
 from solver.errors import NotFound
-from solver.models import Dataset, Problem, Upload, UploadPart
+from solver.models import Dataset, Problem
 
 TABS = ["detail", "duplicates", "suspects", "additions", "split"]
 
@@ -67,13 +64,6 @@ def test_the_playground_offers_to_replace_an_answer(client_for):
     assert "Replace it with 2" in client.post(reverse("playground_keep"), {**form, "answer": "2"}).text
     client.post(reverse("playground_keep"), {**form, "answer": "2", "update": "1"})
     assert Problem.objects.get().answer == "2"
-
-
-def test_abandoned_uploads_are_removed(client_for):
-    old, new = (uploads.stage_files([SimpleUploadedFile("a.csv", b"problem,answer")]) for _ in range(2))
-    Upload.objects.filter(pk=old.token).update(created=timezone.now() - timedelta(hours=25))
-    client_for("viewer").get(reverse("dataset_list"))
-    assert list(UploadPart.objects.values_list("upload", flat=True)) == [new.token]
 
 
 def test_a_suspected_label_is_corrected_and_regraded(client_for, sums, solved):

@@ -1,5 +1,6 @@
 """A database that takes no more. No test fills a real disk."""
 
+import os
 import resource
 import shutil
 import sqlite3
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 from django.test import Client
+from django.utils import timezone
 
 from solver.jobs import lifecycle, replies
 from solver.jobs.progress import progress
@@ -116,3 +118,16 @@ def test_a_command_prints_the_cause_and_no_traceback(sqlite, kace):
     done = kace("shell", "-v0", "-c", f"{limit}; Dataset.objects.create(name='more')")
     assert done.returncode == 1
     assert done.stderr.startswith("Error: The database's file cannot be written.")
+
+
+def test_space_freed_inside_a_file_that_cannot_shrink_counts(sqlite, monkeypatch):
+    Reply.objects.create(key="old", text=os.urandom(2 * 10**6).hex(), created=timezone.now())
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM")
+    usage = shutil.disk_usage("/")._replace(total=10**11, free=faults.RESERVE_BYTES - 10**6)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    assert faults.shortage()
+    Reply.objects.all().delete()
+    assert not faults.shortage()
+    usage = usage._replace(free=10**6)
+    assert faults.shortage()
