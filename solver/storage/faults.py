@@ -67,9 +67,10 @@ def free_and_reserved() -> tuple[int, int] | None:
     return usage.free, min(RESERVE_BYTES, usage.total // 10)
 
 
-def shortage() -> str:
-    """Empty while the disk has more free than its reserve."""
-    free, reserved = free_and_reserved() or (0, 0)
+def shortage(needed: int = 0) -> str:
+    """Empty while the disk has more free than its reserve, after `needed` more bytes."""
+    free, reserved = free_and_reserved() or (needed, 0)
+    free -= needed
     # A file that cannot shrink keeps what was pruned as free pages. Its log still needs the disk.
     if free >= reserved or (free >= reserved // 2 and free + _free_in_the_file() >= reserved):
         return ""
@@ -79,8 +80,8 @@ def shortage() -> str:
     )
 
 
-def check_room() -> None:
-    if shortage():
+def check_room(needed: int = 0) -> None:
+    if shortage(needed):
         raise NoRoom
 
 

@@ -55,7 +55,7 @@ def stage(sources: Sequence[InputFile]) -> Upload:
                 size = file.seek(0, io.SEEK_END)
                 file.seek(0)
                 for numbers in short_writes(range(-(-size // _PART)), _PARTS_IN_A_WRITE):
-                    check_room()
+                    check_room(2 * len(numbers) * _PART)  # once in the log, and once in the file
                     parts = [(upload.pk, place, number, file.read(_PART)) for number in numbers]
                     with transaction.atomic():
                         insert_large_rows(models.UploadPart, ("upload_id", "file", "number", "data"), parts)

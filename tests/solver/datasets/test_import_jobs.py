@@ -112,8 +112,10 @@ def test_an_import_leaves_the_disks_reserve_and_gives_back_what_it_wrote(transac
         assert (job.state, job.notice) == ("paused", f"{faults.NO_ROOM} Then resume the import.")
         assert not Problem.with_hidden.exists() and temporary[0]() is None
         assert files.pragma("page_count") < pages + 20
+        almost = usage._replace(total=10**11, free=faults.RESERVE_BYTES + 10**6)
+        patch.setattr(shutil, "disk_usage", lambda path: almost)
         with pytest.raises(faults.NoRoom):
-            launch()
+            launch(rows.encode())
     lifecycle.resume(job)
     assert jobs.finished(job).report["added"] == 600
     assert files.pragma("freelist_count") == 0
