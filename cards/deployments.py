@@ -121,7 +121,8 @@ def deploy(version: Version, name: str, actor: Actor, choice: Choice, seen: int 
     if label and label.candidate and label.candidate.setup == wanted.setup:
         wanted, label.candidate, label.candidate_share = label.candidate, None, 0
     wanted.label_name, wanted.created_by = name, wanted.created_by or actor.name
-    wanted.replaced = label.deployment if label else None
+    # Once it has a solver, a rollback must not leave it with none.
+    wanted.replaced = label.deployment if label and (label.deployment.solver or not wanted.solver) else None
     wanted.save()
     label = label or Label(tree=tree, name=name)
     label.version, label.deployment = version, wanted
@@ -194,14 +195,6 @@ def end_candidate(label: Label, actor: Actor, *, seen: int | None = None) -> Lab
             label.save()
             log(tree, actor, "label", f"ended the candidate of the label “{label.name}”")
         return label
-
-
-def pin_first_solver(deployment: Deployment) -> None:
-    """A label may be set before there is any endpoint. It then keeps the one that first serves it."""
-    solver, classifier = usual_endpoints(deployment.version.tree)
-    classifier = deployment.classifier or classifier
-    Deployment.objects.filter(pk=deployment.pk, solver=None).update(solver=solver, classifier=classifier)
-    deployment.refresh_from_db(fields=["solver", "classifier"])
 
 
 def _require_unchanged(label: Label, seen: int | None) -> None:

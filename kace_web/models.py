@@ -184,6 +184,11 @@ class ServedRequest(models.Model):
     def has_text(self) -> bool:
         return self.kept_until is not None and self.kept_until > timezone.now()
 
+    @property
+    def decision_mark(self) -> str:
+        """Tells one decision on it from another."""
+        return f"{self.decision} {self.problem} {self.decided_by}"
+
     @cached_property
     def text(self) -> "KeptText | None":
         return getattr(self, "kept", None) if self.has_text else None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from celery import signals
-from django.db import DatabaseError, connection
+from django.db import connection
 
 from kace_web.traffic import retention
 from solver.datasets import additions
@@ -39,8 +39,8 @@ def _repeat(name: str, chore: Callable[[], None]) -> None:
     while True:
         try:
             chore()
-        except DatabaseError as error:
-            log.warning("Cannot %s, and will try again: %s", name, error)
+        except Exception as error:  # nothing would start this thread again
+            log.warning("Cannot %s, and will try again: %r", name, error)
         connection.close()
         if _stopping.wait(_SECONDS_BETWEEN):
             return

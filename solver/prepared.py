@@ -30,6 +30,8 @@ def prepared(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
         template = build(*markers)  # type: ignore[call-arg]
         compiler = template.all().query.get_compiler(DEFAULT_DB_ALIAS, elide_empty=False)
         sql, parameters = compiler.as_sql()
+        converters = compiler.get_converters([column for column, *_ in compiler.select[: compiler.col_count]])
+        compiler.get_converters = lambda _: converters  # type: ignore[assignment]
         return template, compiler, sql, tuple(parameters)
 
     @wraps(build)

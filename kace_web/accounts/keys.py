@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from cards.models import Tree
 from kace_web.models import Key, this_month
+from solver.bulk import update_objects
 from solver.engine.text import clean, clean_name, digest
 from solver.errors import Conflict, InvalidInput, NotFound
 from solver.jobs.caps import NO_CAPS, Amount, Caps
@@ -34,12 +35,21 @@ def create(
 
 
 @transaction.atomic
-def change(key: Key, trees: Sequence[Tree], caps: Caps, monthly: bool) -> Key:
+def change(key: Key, trees: Sequence[Tree], caps: Caps, monthly: bool, *, seen: str | None = None) -> Key:
+    """`seen` is the `limits_hash` of what the person saw, so that they cannot undo a change unawares."""
     key = locked(key.pk)
     if key.revoked:
         raise Conflict(f'The key "{key}" has been revoked, and cannot be changed. Create another.')
+    before = limits_hash(key)
     _set_limits(key, trees, caps, monthly)
+    if seen is not None and before not in (seen, limits_hash(key)):
+        raise Conflict(f'Nothing was saved: the trees or caps of "{key}" have been changed meanwhile.')
     return key
+
+
+def limits_hash(key: Key) -> str:
+    trees = sorted(key.trees.values_list("pk", flat=True))
+    return digest(repr((key.every_tree, trees, key.max_calls, key.max_cost, key.monthly)))
 
 
 def _set_limits(key: Key, trees: Sequence[Tree], caps: Caps, monthly: bool) -> None:
@@ -86,7 +96,12 @@ def _allowing(key_id: int, tree_id: int) -> QuerySet[Key, int]:
 
 def locked(key_id: int) -> Key:
     """Call it in a transaction."""
-    return Key.objects.select_for_update(no_key=True).get(pk=key_id)
+    return _locked(key_id)[0]
+
+
+@prepared
+def _locked(key_id: int) -> QuerySet[Key]:
+    return Key.objects.select_for_update(no_key=True).filter(pk=key_id)
 
 
 def count(key: Key, amount: Amount) -> None:
@@ -101,7 +116,7 @@ def count(key: Key, amount: Amount) -> None:
 
 
 def save_use(key: Key) -> None:
-    key.save(update_fields=_USE)
+    update_objects([key], _USE)
 
 
 def caps_text(key: Key) -> str:

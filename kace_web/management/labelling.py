@@ -12,7 +12,7 @@ def show_label(label: Label) -> None:
     kept = f"kept for {label.keep_text_days:,} days" if label.keep_text_days else "not kept"
     say(f"It has {label.deployment.settings}. The text of its requests is {kept}.")
     if not label.deployment.solver:
-        say("Choose the endpoint that it is served with: set the label again, with --solver.")
+        say("It cannot answer at /v1 until it has a solver. Set the label again, with --solver.")
     if label.candidate:
         say(f"{label.candidate_share}% of its requests go to the candidate {label.candidate}.")
 

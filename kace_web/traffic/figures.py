@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from cards.models import Label
 from kace_web.models import ServedRequest, TrafficSum
+from solver.bulk import update_objects
 from solver.engine.policy import EXITS
+from solver.prepared import prepared
 
 HOUR, DAY = 1, 24
 PERIODS = {1: "24 hours", 7: "7 days", 30: "30 days", 90: "90 days"}
@@ -99,14 +101,21 @@ def _add(changes: Iterable[tuple[ServedRequest, Sums]]) -> None:
         owner = request.tree_id or 0, request.label, request.deployment_id or 0, request.key_id or 0
         for hours in (HOUR, DAY):
             by_place[_Place(hours, _start(request.created, hours), *owner)].update(sums)
+    changed = []
     # In one order, so that two servers cannot deadlock.
     for place, more in sorted(by_place.items()):
-        row, new = TrafficSum.objects.select_for_update().get_or_create(
-            **place._asdict(), defaults={"sums": more}
-        )
-        if not new:
-            more.update(row.sums)
-            TrafficSum.objects.filter(pk=row.pk).update(sums=more)
+        if not (rows := _locked_sums(*place)):
+            TrafficSum.objects.bulk_create([TrafficSum(**place._asdict())], ignore_conflicts=True)
+            rows = _locked_sums(*place)
+        more.update(rows[0].sums)
+        rows[0].sums = more
+        changed += rows
+    update_objects(changed, ["sums"])
+
+
+@prepared
+def _locked_sums(*place: Any) -> QuerySet[TrafficSum]:
+    return TrafficSum.objects.select_for_update().filter(**_Place(*place)._asdict()).only("sums")
 
 
 def _start(moment: datetime, hours: int) -> datetime:

@@ -128,9 +128,14 @@ def dismiss(request: ServedRequest, actor: str) -> None:
         _require_undecided(request)
 
 
-def undo(request: ServedRequest, actor: str) -> None:
-    """Removes the problem that accepting it added, unless a run has used that, and lets it wait again."""
+def undo(request: ServedRequest, actor: str, *, seen: str | None = None) -> None:
+    """Removes the problem that accepting it added, unless a run has used that, and lets it wait again.
+
+    `seen` is the `decision_mark` that the person saw. A later decision stays.
+    """
     request.refresh_from_db()
+    if request.decision and seen not in (None, request.decision_mark):
+        raise Conflict(f"Nothing was undone: {request.decided_by} has {request.decision} it since then.")
     reopened = ServedRequest.objects.filter(pk=request.pk)
     if request.addition and (problem := Problem.objects.filter(pk=request.problem or 0).first()):
         try:

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from cards.history import clean_note
 from cards.models import Label
 from kace_web.accounts import keys
 from kace_web.models import KeptText, ServedRequest
 from kace_web.traffic import figures
+from solver.bulk import insert_objects
 from solver.datasets.store import answer_error
 from solver.engine.result import Result
 from solver.engine.text import clean
 from solver.errors import InvalidInput
 from solver.jobs.caps import Amount
+from solver.prepared import prepared
 
 Rank = ServedRequest.Rank
 
@@ -45,15 +48,16 @@ def note_result(record: Record, result: Result) -> None:
 def store(records: Sequence[Record]) -> list[None]:
     """Many at once, since a crowd's requests end together."""
     labels = {(each.request.tree_id, each.request.label) for each in records if each.text}
-    days = {label: _days_kept(*label) for label in sorted(labels)}
+    days = {(tree, name): max(_days_kept(tree or 0, name), default=0) for tree, name in sorted(labels)}
     kept = []
     for record in records:
-        request, request.pk = record.request, None  # a write that is rolled back is tried again
+        request = record.request
         if record.text and (keep := days[request.tree_id, request.label]):
             request.kept_until = request.created + timedelta(days=keep)
             request.rank = None if request.error else rank_of(request)
             kept.append((record.text, request))
-    figures.count(ServedRequest.objects.bulk_create(record.request for record in records))
+    insert_objects(requests := [record.request for record in records])
+    figures.count(requests)
     for text, request in kept:
         text.request = request
     KeptText.objects.bulk_create(text for text, _ in kept)
@@ -67,10 +71,11 @@ def store(records: Sequence[Record]) -> list[None]:
     return [None] * len(records)
 
 
-def _days_kept(tree_id: int | None, name: str) -> int:
+@prepared
+def _days_kept(tree_id: int, name: str) -> QuerySet[Label, int]:
     """Read again, under a lock, since a person may have changed it while the request was being solved."""
-    label = Label.objects.select_for_update(no_key=True).filter(tree=tree_id or 0, name=name)
-    return label.values_list("keep_text_days", flat=True).first() or 0
+    label = Label.objects.select_for_update(no_key=True).filter(tree=tree_id, name=name)
+    return label.values_list("keep_text_days", flat=True)
 
 
 def rank_of(request: ServedRequest) -> int:

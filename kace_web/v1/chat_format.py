@@ -22,7 +22,12 @@ class ApiError(InvalidInput):
 
     @property
     def body(self) -> dict[str, Any]:
-        kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+        kinds = {
+            401: "authentication_error",
+            402: "insufficient_quota",
+            403: "permission_error",
+            429: "rate_limit_error",
+        }
         # Never "server_error", which Inspect retries without end when it comes in a stream.
         kind = "solve_error" if self.status == 424 else kinds.get(self.status, "invalid_request_error")
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}

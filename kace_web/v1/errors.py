@@ -17,8 +17,9 @@ log = logging.getLogger(__name__)
 
 # Clients repeat a request after any 5xx, some without end, and would pay for its earlier tiers each time.
 FAILED_DEPENDENCY = 424
+# They repeat one after 429 too, and waiting does not raise a cap.
+PAYMENT_REQUIRED = 402
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: RETRY_AFTER}
-_NO_QUOTA = "insufficient_quota"
 _FAULTS = {
     Fault.UNREACHABLE: "could not be reached",
     Fault.TIMEOUT: "timed out",
@@ -37,7 +38,7 @@ def as_api_error(error: Exception) -> ApiError:
         case ApiError():
             return error
         case CapReached():
-            return ApiError(str(error), 429, _NO_QUOTA)
+            return ApiError(str(error), PAYMENT_REQUIRED, "insufficient_quota")
         case InvalidInput():
             return ApiError(str(error))
         case TooManySolves():
@@ -65,5 +66,5 @@ def without_quotes(failure: Exception, error: ApiError) -> str:
 
 
 def error_response(error: ApiError, **headers: str) -> HttpResponse:
-    headers |= {"X-Should-Retry": "false"} if error.code == _NO_QUOTA else _HEADERS.get(error.status, {})
+    headers |= _HEADERS.get(error.status, {})
     return JsonResponse(error.body, status=error.status, headers=headers)

@@ -43,8 +43,6 @@ class Target:
         if deployment is None:
             solver, classifier = deployments.usual_endpoints(self.version.tree, self.solver)
             return Plan(content, solver or self._no_solver(), classifier, content.policy.method)
-        if not (self.solver or deployment.solver):
-            deployments.pin_first_solver(deployment)
         solver = self.solver or deployment.solver or self._no_solver()
         return Plan(content, solver, deployment.classifier, deployment.method)
 

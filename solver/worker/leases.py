@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import transaction
@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from solver.bulk import insert_rows
 from solver.models import Claim, Endpoint, Job, Lease, Trace, Worker
+from solver.prepared import prepared
 
 _TURN_SECONDS = 2
 
@@ -124,10 +125,7 @@ def release_slots(worker: str, endpoint_id: int) -> None:
 
 def offer_slots(worker: str, endpoint_id: int, in_use: int, wanted: int | None = None) -> Offer | None:
     """What `share_slots` would give now, found without a write. None if the endpoint is gone."""
-    found = Endpoint.objects.filter(pk=endpoint_id).values_list(
-        "concurrency", "lease__worker", "lease__slots", "lease__wanted", "lease__renewed", Now()
-    )
-    if not (rows := list(found)):
+    if not (rows := _leases_on(endpoint_id)):
         return None
     concurrency, life = rows[0][0], timedelta(seconds=settings.KACE_LEASE_SECONDS)
     wanted = wanted and min(wanted, concurrency)
@@ -140,6 +138,13 @@ def offer_slots(worker: str, endpoint_id: int, in_use: int, wanted: int | None =
             wants[holder], taken = wish, taken + slots
     slots = max(0, min(_shares(concurrency, wants)[worker], concurrency - taken))
     return Offer(slots, recorded == (max(slots, in_use), wanted))
+
+
+@prepared
+def _leases_on(endpoint_id: int) -> QuerySet[Endpoint, Any]:
+    return Endpoint.objects.filter(pk=endpoint_id).values_list(
+        "concurrency", "lease__worker", "lease__slots", "lease__wanted", "lease__renewed", Now()
+    )
 
 
 def _shares(concurrency: int, wants: dict[str, int | None]) -> dict[str, int]:

@@ -110,7 +110,7 @@ def inbox_decide(request: HttpRequest, pk: int) -> HttpResponse:
     here, actor, sent = reverse("inbox", args=[served.tree_id]), user_of(request).username, request.POST
     try:
         if "undo" in sent:
-            inbox.undo(served, actor)
+            inbox.undo(served, actor, seen=sent.get("seen"))
             return redirect(f"{here}?request={pk}")
         if "dismiss" in sent:
             inbox.dismiss(served, actor)

@@ -17,6 +17,7 @@ from kace_web.accounts.roles import Role, requires, user_of
 from kace_web.models import Key
 from kace_web.rendering.errors import form_errors
 from solver.engine.text import MAX_NAME
+from solver.errors import Conflict
 from solver.jobs.caps import MAX_CAP, Caps
 
 _NO_CAP = forms.NumberInput({"placeholder": "No cap"})
@@ -78,11 +79,16 @@ def key_edit(request: HttpRequest, pk: int) -> HttpResponse:
     key = get_object_or_404(Key, pk=pk)
     initial = {**vars(key), "trees": key.trees.all()}
     form = LimitsForm(request.POST if request.method == "POST" else None, initial=initial)
+    seen = request.POST.get("seen") or keys.limits_hash(key)
+    if form.is_valid() and not (key.every_tree or initial["trees"] or form.cleaned_data["trees"]):
+        form.add_error("trees", "The key's trees are gone. Tick those that it may ask.")
     if form.is_valid():
-        with form_errors(form):
-            messages.success(request, f"{keys.change(key, *form.limits())} is saved.")
-            return redirect("key_list")
-    return render(request, "traffic/key.html", {"tab": "keys", "key": key, "form": form})
+        try:
+            messages.success(request, f"{keys.change(key, *form.limits(), seen=seen)} is saved.")
+        except Conflict as error:
+            messages.error(request, str(error))
+        return redirect("key_list")
+    return render(request, "traffic/key.html", {"tab": "keys", "key": key, "form": form, "seen": seen})
 
 
 @require_POST

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import re
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl
@@ -23,6 +23,7 @@ _NEVER_CONNECTED = (
     aiohttp.InvalidURL,
 )
 _LINGER_SECONDS = 1
+_Stream = openai.AsyncStream[object]
 
 
 class _Refusal(Exception):
@@ -57,7 +58,6 @@ class Client:
             name: openai.omit for name in self._sdk.default_headers if name.lower() not in SENT_HEADERS
         }
         self._sdk = self._sdk.with_options(default_headers=unsent)
-        self._chat = self._sdk.chat.completions.with_streaming_response
 
     async def close(self) -> None:
         await self._sdk.close()
@@ -83,17 +83,18 @@ class Client:
         return completion
 
     async def models(self) -> list[str]:
-        reader = await self._read(self._sdk.models.with_streaming_response.list(), PartialReply())
+        asking = self._sdk.get(f"{self._sdk.base_url}models", cast_to=object, stream=True, stream_cls=_Stream)
+        reader = await self._read(asking, PartialReply())
         rows = listed if isinstance(listed := reader.body().get("data"), list) else []
         return sorted(str(row["id"]) for row in rows if isinstance(row, dict) and "id" in row)
 
     async def _embed(self, request: Request) -> Completion:
-        response = self._sdk.embeddings.with_streaming_response.create(
-            model=self.connection.embedding_model or self.connection.model,
-            input=request.messages[0]["content"],
-            encoding_format="float",
-        )
-        return wire.read_embedding((await self._read(response, PartialReply())).body())
+        body = {
+            "model": self.connection.embedding_model or self.connection.model,
+            "input": request.messages[0]["content"],
+            "encoding_format": "float",
+        }
+        return wire.read_embedding((await self._read(self._post("embeddings", body), PartialReply())).body())
 
     async def _complete(self, request: Request, partial: PartialReply) -> Completion:
         """Sends again without what is refused, which is remembered only if that helps."""
@@ -105,7 +106,7 @@ class Client:
         while True:
             body = bodies.chat_body(connection, request, self.refused | learned | unwanted)
             try:
-                reader = await self._read(self._create(body), partial)
+                reader = await self._read(self._post("chat/completions", body), partial)
                 break
             except _Refusal as refusal:
                 cap, fault = request.limit or connection.token_cap, refusal.error.fault
@@ -129,18 +130,17 @@ class Client:
             self._streams_lack_usage = completion.output_tokens is None and not whole.get("usage")
         return completion
 
-    def _create(self, body: dict[str, Any]) -> AbstractAsyncContextManager[Any]:
-        # Extra fields replace the arguments, and escape the SDK's slow walk over the type of each.
-        return self._chat.create(model=body["model"], messages=(), extra_body=body)
+    def _post(self, path: str, body: dict[str, Any]) -> Awaitable[_Stream]:
+        # The SDK's typed methods walk over the type of each argument, and joining its URLs is slow too.
+        url = f"{self._sdk.base_url}{path}"
+        return self._sdk.post(url, cast_to=object, body=body, stream=True, stream_cls=_Stream)
 
-    async def _read(
-        self, opening: AbstractAsyncContextManager[Any], partial: PartialReply
-    ) -> wire.BodyReader:
+    async def _read(self, asking: Awaitable[_Stream], partial: PartialReply) -> wire.BodyReader:
         reader = wire.BodyReader(partial)
         try:
             # For the whole reply: the SDK's timeout is for each read, which a trickle of bytes outlasts.
-            async with asyncio.timeout(self.connection.timeout) as deadline, opening as response:
-                async for data in response.http_response.stream:
+            async with asyncio.timeout(self.connection.timeout) as deadline, await asking as reply:
+                async for data in reply.response.stream:  # type: ignore[union-attr]
                     reader.feed(data)
                     if reader.size > MAX_REPLY_BYTES:
                         message = (

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from cards import versions
@@ -51,6 +53,17 @@ def test_a_set_share_is_held_out_and_a_duplicate_stays_with_its_twin(served, kee
     add_problems("exam", [NewProblem(texts[4], "42", split="test")], actor="ada")
     leaked = inbox.accept(served(texts[4]), "ada")
     assert list(Problem.objects.withheld()) == [leaked] and learning.next_round(keeping.tree).problems == 3
+
+
+def test_an_undo_from_a_stale_page_leaves_a_later_decision(served, client_for):
+    request, browser = served("easy"), client_for("reviewer")
+    address = f"/requests/{request.pk}/decide/"
+    shown = browser.post(address, {"answer": "41"}, follow=True).text
+    undo = {"undo": "", "seen": re.search(r'name="seen" value="(.*?)"', shown)[1]}
+    browser.post(address, undo)
+    inbox.accept(request, "bob", "43")
+    assert "bob has accepted it since" in browser.post(address, undo, follow=True).text
+    assert Problem.objects.get().answer == "43"
 
 
 def test_a_second_decision_is_refused_and_an_undo_removes_the_problem(served, keeping):

@@ -52,14 +52,15 @@ def test_a_cap_on_calls_holds_in_a_crowd_and_renews_each_month(label, program_wi
     statuses = statuses_of_a_crowd(program)
     assert set(statuses) == {200, "insufficient_quota"} and 8 <= len(upstream.bodies) <= 9
     assert api.get(f"keys/{key.pk}/")["calls_used"] == len(upstream.bodies)
-    with pytest.raises(openai.RateLimitError, match="9 model calls a month"):
+    program.client.max_retries = 2
+    with pytest.raises(openai.APIStatusError, match="9 model calls a month"):
         program.ask("easy", stream=True)
-    assert ServedRequest.objects.filter(key=key, status=429).count() == 13 - statuses.count(200)
+    assert ServedRequest.objects.filter(key=key, status=402).count() == 13 - statuses.count(200)
 
     Key.objects.update(month=date(2020, 1, 1))
     assert program.ask("easy") and api.get(f"keys/{key.pk}/")["calls_used"] == 2
     api.patch(f"keys/{key.pk}/", monthly=False)
-    with pytest.raises(openai.RateLimitError):
+    with pytest.raises(openai.APIStatusError, match="9 model calls in all"):
         program.ask("easy")
 
 
@@ -84,3 +85,15 @@ def test_a_client_that_hangs_up_is_recorded_and_frees_what_it_reserved(label, pr
         assert Key.objects.get().total_cost > 0.5
     until(lambda: ServedRequest.objects.filter(status=499, calls=2) and Key.objects.get().total_cost < 0.001)
     assert Key.objects.get().total_calls == 2
+
+
+def test_saving_a_keys_page_never_widens_it_unawares(version, client_for):
+    key, _ = keys.create("shop", "ada", [version.tree], Caps(calls=100))
+    browser, address = client_for("reviewer"), f"/keys/{key.pk}/"
+    stale = {"seen": browser.get(address).context["seen"], "trees": version.tree_id}
+    for _ in range(2):
+        assert "shop is saved" in browser.post(address, {**stale, "max_calls": 5}, follow=True).text
+    assert "changed meanwhile" in browser.post(address, {**stale, "max_calls": 100}, follow=True).text
+    key.trees.clear()
+    assert "trees are gone" in browser.post(address, {"max_calls": 6}).text
+    assert Key.objects.values_list("every_tree", "max_calls").get() == (False, 5)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 
+import openai
 import pytest
 from django.core.management import call_command
 
@@ -54,12 +55,18 @@ def test_only_a_person_changes_what_a_label_serves(program, version, big, solver
     assert str(moved.deployment) == "olympiad@2 (solver org/big, classifier local, method lean)"
 
 
-def test_a_label_set_before_any_endpoint_keeps_the_first_that_serves_it(version, program_with, upstream):
-    versions.set_label(version, "prod", ADA)
+def test_a_label_set_before_any_endpoint_waits_for_a_person_to_choose(version, program_with, upstream):
+    label = versions.set_label(version, "prod", ADA)
     program = program_with(keys.create("shop", "ada")[1])
-    for name in ("first", "second"):
-        endpoints.save(Endpoint(name=name, base_url=upstream.url, model=name))
-        assert program.ask("easy").kace["endpoint"] == "first"
+    endpoints.save(Endpoint(name="first", base_url=upstream.url, model="m"))
+    with pytest.raises(openai.BadRequestError, match="Give contest@prod a solver"):
+        program.ask("easy")
+    assert program.ask("easy", "contest@prod/first")
+    assert not deployments.find_label(label.tree, "prod").deployment.solver
+    versions.set_label(version, "prod", ADA)
+    with pytest.raises(Conflict, match="served nothing before"):
+        deployments.roll_back(label, ADA)
+    assert program.ask("easy").kace["endpoint"] == "first"
 
 
 def test_context_reaches_the_model_unless_the_label_drops_it(program, label, upstream, api):

@@ -1,19 +1,21 @@
 import random
 import re
 import subprocess
+import threading
 from datetime import timedelta
 
 import openai
 import pytest
 from django.conf import settings
-from django.db import connection
+from django.db import InterfaceError, connection
 from django.utils import timezone
 
+from kace_web import tasks
 from kace_web.models import KeptText, ServedRequest
 from kace_web.traffic import recording, retention
 from solver.engine.llm.calls import EndpointError, Fault
 from solver.engine.llm.client import Client
-from tests.exported_tree import ADA
+from tests.exported_tree import ADA, until
 
 
 def on_disk():
@@ -102,6 +104,27 @@ def test_no_text_is_on_disk_unless_it_was_asked_for(program, label, upstream, ap
     api.patch(address, keep_text_days=0)
     assert b"zqwithdrawn" not in on_disk()
     assert api.get("traffic/")["total"]["requests"] == ServedRequest.objects.count() == 9
+
+
+def test_a_worker_erases_text_when_it_is_due_and_outlasts_a_failure(program, keeping, monkeypatch):
+    def failing_once():
+        if failures:
+            raise failures.pop()
+        retention.erase_due()
+
+    failures, old = [InterfaceError("connection already closed")], program.ask("zqold")
+    program.ask("zqnew")
+    monkeypatch.setattr(tasks, "_SECONDS_BETWEEN", 0.02)
+    monkeypatch.setattr(tasks, "_stopping", threading.Event())
+    thread = threading.Thread(target=tasks._repeat, args=["erase", failing_once])
+    thread.start()
+    try:
+        ServedRequest.objects.filter(completion_id=old.id).update(kept_until=timezone.now())
+        until(lambda: b"zqold" not in on_disk())
+    finally:
+        tasks._stop()
+        thread.join()
+    assert (KeptText.objects.get().problem, ServedRequest.objects.count()) == ("zqnew", 2)
 
 
 def test_rows_that_sqlite_has_moved_leave_no_copy(keeping):

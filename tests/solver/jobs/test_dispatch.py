@@ -2,8 +2,10 @@
 
 import pytest
 from django.db import transaction
+from django.utils import timezone
 
 from kace_web.celery import app
+from kace_web.models import KeptText, ServedRequest
 from learner.teaching import rounds
 from solver.jobs import lifecycle
 from solver.models import Job
@@ -42,12 +44,16 @@ def test_a_round_enqueues_its_runs_and_its_continuation(sent, worker, endpoint, 
     assert sent() == ["kace.learning"]
 
 
-def test_a_worker_takes_its_tasks_from_its_own_broker(spawn, shared_environment, endpoint):
+def test_a_worker_takes_its_tasks_from_its_own_broker_and_erases_old_text(
+    spawn, shared_environment, endpoint
+):
     other_project = {"CELERY_BROKER_URL": "memory://", "KACE_LOG_LEVEL": "INFO"}
     job = evaluate(sums(2), endpoint)
+    KeptText.objects.create(request=ServedRequest.objects.create(kept_until=timezone.now()), problem="Due")
     with app.connection() as broker:
         assert broker.SimpleQueue("kace").qsize()
         worker = spawn("worker", env={**shared_environment, **other_project})
         until(lambda: not broker.SimpleQueue("kace").qsize() and Job.objects.get(pk=job.pk).state == "done")
     assert "Task kace.evaluation" in worker.output()
     assert "Task kace.solve" in worker.output()
+    until(lambda: not KeptText.objects.exists())
