@@ -15,14 +15,14 @@ from django.db.models import QuerySet
 P = ParamSpec("P")
 Row = TypeVar("Row")
 
-_FIRST_MARKER = 2_000_000_000  # fits every integer column, and is no constant in any query
+_FIRST_MARKER = 2_000_000_000  # is no constant in any query, and fits every integer column but a small one
 
 
 def prepared(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
     """Makes a function that builds a query into one that returns its rows.
 
     `build` is called with markers in place of its integers and strings, so it may only pass those on to
-    filters. It may branch on its other arguments, and on how many there are.
+    filters, and not on a small integer's column. It may branch on its other arguments, and on their number.
     """
 
     @lru_cache(maxsize=32)
@@ -31,7 +31,7 @@ def prepared(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
         compiler = template.all().query.get_compiler(DEFAULT_DB_ALIAS, elide_empty=False)
         sql, parameters = compiler.as_sql()
         converters = compiler.get_converters([column for column, *_ in compiler.select[: compiler.col_count]])
-        compiler.get_converters = lambda _: converters  # type: ignore[assignment]
+        compiler.get_converters = lambda _: converters
         return template, compiler, sql, tuple(parameters)
 
     @wraps(build)

@@ -104,9 +104,10 @@ def _add(changes: Iterable[tuple[ServedRequest, Sums]]) -> None:
     changed = []
     # In one order, so that two servers cannot deadlock.
     for place, more in sorted(by_place.items()):
-        if not (rows := _locked_sums(*place)):
+        where = place.hours == DAY, *place[1:]
+        if not (rows := _locked_sums(*where)):
             TrafficSum.objects.bulk_create([TrafficSum(**place._asdict())], ignore_conflicts=True)
-            rows = _locked_sums(*place)
+            rows = _locked_sums(*where)
         more.update(rows[0].sums)
         rows[0].sums = more
         changed += rows
@@ -114,8 +115,9 @@ def _add(changes: Iterable[tuple[ServedRequest, Sums]]) -> None:
 
 
 @prepared
-def _locked_sums(*place: Any) -> QuerySet[TrafficSum]:
-    return TrafficSum.objects.select_for_update().filter(**_Place(*place)._asdict()).only("sums")
+def _locked_sums(daily: bool, *rest: Any) -> QuerySet[TrafficSum]:
+    place = _Place(DAY if daily else HOUR, *rest)
+    return TrafficSum.objects.select_for_update().filter(**place._asdict()).only("sums")
 
 
 def _start(moment: datetime, hours: int) -> datetime:
