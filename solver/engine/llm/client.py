@@ -58,6 +58,7 @@ class Client:
             name: openai.omit for name in self._sdk.default_headers if name.lower() not in SENT_HEADERS
         }
         self._sdk = self._sdk.with_options(default_headers=unsent)
+        self._address = str(self._sdk.base_url).removesuffix("/")
 
     async def close(self) -> None:
         await self._sdk.close()
@@ -83,7 +84,7 @@ class Client:
         return completion
 
     async def models(self) -> list[str]:
-        asking = self._sdk.get(f"{self._sdk.base_url}models", cast_to=object, stream=True, stream_cls=_Stream)
+        asking = self._sdk.get(f"{self._address}/models", cast_to=object, stream=True, stream_cls=_Stream)
         reader = await self._read(asking, PartialReply())
         rows = listed if isinstance(listed := reader.body().get("data"), list) else []
         return sorted(str(row["id"]) for row in rows if isinstance(row, dict) and "id" in row)
@@ -132,7 +133,7 @@ class Client:
 
     def _post(self, path: str, body: dict[str, Any]) -> Awaitable[_Stream]:
         # The SDK's typed methods walk over the type of each argument, and joining its URLs is slow too.
-        url = f"{self._sdk.base_url}{path}"
+        url = f"{self._address}/{path}"
         return self._sdk.post(url, cast_to=object, body=body, stream=True, stream_cls=_Stream)
 
     async def _read(self, asking: Awaitable[_Stream], partial: PartialReply) -> wire.BodyReader:

@@ -3,6 +3,7 @@ import socket
 
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from kace_web.demo.simulator.server import completion
 from solver.engine.llm import client as client_module
@@ -235,3 +236,23 @@ def test_concurrency_falls_under_429s_and_rises_again():
 
     asyncio.run(scenario())
     assert max(peaks) == 32
+
+
+@pytest.mark.parametrize(("path", "prefix"), [("", ""), ("/v1/", "/v1")])
+def test_each_route_is_under_the_base_url(path, prefix):
+    asked = []
+
+    async def answer(request):
+        asked.append(request.path_qs)
+        return web.json_response({"data": [{"id": "m", "embedding": [1.0]}], **message(content="9")})
+
+    async def use():
+        async with RawTestServer(answer) as server:
+            client = Client(Connection(f"http://127.0.0.1:{server.port}{path}?v=1", "m"))
+            assert await client.models() == ["m"]
+            for request in (Request("embed", user_message("Hello")), REQUEST):
+                await client.send(request)
+            await client.close()
+
+    asyncio.run(use())
+    assert asked == [f"{prefix}/{route}?v=1" for route in ("models", "embeddings", "chat/completions")]
