@@ -9,7 +9,7 @@ from tests.launching import evaluate, sums
 
 
 def test_the_trace_page_and_the_playground_show_a_reply_as_it_arrives(
-    page_for, worker, model, endpoint, tree
+    page, server, client_for, settings, worker, model, endpoint, tree
 ):
     released = []
 
@@ -21,15 +21,18 @@ def test_the_trace_page_and_the_playground_show_a_reply_as_it_arrives(
         await response.write(event("stop", content=" So \\boxed{1}"))
         return response
 
-    model.script, page = slowly, page_for("reviewer")
+    model.script, name = slowly, settings.SESSION_COOKIE_NAME
+    page.context.add_cookies(
+        [{"name": name, "value": client_for("reviewer").cookies[name].value, "url": server}]
+    )
     evaluate(sums(1), endpoint)
-    page.visit(f"/traces/{until(Trace.objects.first).pk}/")
+    page.goto(f"{server}/traces/{until(Trace.objects.first).pk}/")
     expect(page.locator(".arriving")).to_have_text(["First <b>we</b> add."] * 2, timeout=20_000)
     released.append(True)
     expect(page.locator(".attempt-right")).to_have_count(2, timeout=20_000)
 
     released.clear()
-    page.visit("/playground/")
+    page.goto(f"{server}/playground/")
     page.get_by_label("Problem").fill("What is 0 + 1?")
     page.click("#solve")
     expect(page.locator(".arriving")).to_have_text(["First <b>we</b> add."] * 2, timeout=20_000)

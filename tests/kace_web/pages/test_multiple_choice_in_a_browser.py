@@ -41,13 +41,13 @@ def test_from_a_multiple_choice_file_to_a_frozen_version(page_for, model, endpoi
     page.get_by_role("link", name="Dashboard").click()
     press("Launch")
     page.locator(".waiting").get_by_role("link", name="Review").click()
-    traces = Job.objects.get().runs.earliest("pk").traces
+    traces = Job.objects.latest("pk").runs.earliest("pk").traces
     assert set(traces.values_list("correct", flat=True)) == {True, False}
     assert all(tickets.TASK in prompt and options in prompt for prompt in model.prompts("solver"))
     with page.expect_response(re.compile("/decide/")):
         press("Accept", page.locator(".review-decisions"))
 
-    page.visit(reverse("version_new", args=[Job.objects.get().arguments["tree"]]))
+    page.visit(reverse("version_new", args=[Job.objects.latest("pk").arguments["tree"]]))
     press("Freeze")
     with page.expect_download() as download:
         page.get_by_role("link", name="Export as JSON").click()

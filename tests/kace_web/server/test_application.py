@@ -74,7 +74,7 @@ def test_a_chunked_upload_arrives_whole_on_disk_and_too_large_a_one_is_refused(c
     _, said = fetch(connection, "POST", "/upload", iter([head, *[block] * 4, b"\r\n--b--\r\n"]), form)
     assert said.decode() == f"TemporaryUploadedFile {hashlib.sha256(block * 4).hexdigest()}"
     response, said = fetch(connection, "POST", "/upload", headers={"Content-Length": str(2**30 + 1)})
-    assert response.status == 413 and b"1 GB" in said
+    assert response.status == 413 and b"1,000 MB" in said
 
 
 def test_static_files_come_whole_in_part_or_not_again(connection):

@@ -80,7 +80,7 @@ def test_a_failure_leaves_traces_unscored_until_a_free_retry(api, webhook, model
     grade_by(api, dataset, webhook_url=webhook.url)
     webhook.script = lambda body: (503, b"") if body["reference"] == "2" else working(body)
     job = worker.wait(evaluate(dataset, endpoint))
-    assert (marks(), report_of(job)["accuracy"]) == ([True, None], 1)
+    assert (marks(), list(report_of(job)["accuracy_range"])) == ([True, None], [0.5, 1])
     assert Trace.objects.get(state="failed").error == "The webhook answered with HTTP 503."
     webhook.script = working
     api.post(f"jobs/{job.pk}/retry/")

@@ -16,14 +16,14 @@ def shows(page, title):
 def test_each_reason_is_stored_as_typed_and_no_key_decides_an_unseen_proposal(tree, page_for):
     for name in "ABCDEF":
         suggest(tree, name)
-    page = page_for("reviewer")
+    page, slow, held = page_for("reviewer"), [], []
+    page.route("**/decide/*", lambda route: held.append(route) if slow and not held else route.continue_())
     page.visit(reverse("review", args=[tree.pk]))
     for name, following in zip("ABC", "BCD", strict=True):
         page.keyboard.type(f"r{name}.\n")
         shows(page, following)
 
-    held = []
-    page.route("**/decide/*", lambda route: held.append(route), times=1)
+    slow.append(True)
     page.keyboard.type("ar" + "a bad 1")
     until(lambda: page.title() and held)[0].continue_()
     expect(page.locator("#reject-reason")).to_have_value("a bad 1")
