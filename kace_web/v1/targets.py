@@ -69,6 +69,9 @@ def find(name: str, caller: Caller) -> Target:
         raise ApiError(
             f"That tree is closed to this key. {_its_trees(caller)}", 403, "tree_not_allowed", "model"
         )
+    if isinstance(caller, Key) and endpoint:
+        message = f'A key cannot choose the endpoint. Ask for "{reference}", or for a label with that solver.'
+        raise ApiError(message, 403, "endpoint_not_allowed", "model")
     try:
         solver = endpoints.find(endpoint) if endpoint else None
         if label is None:

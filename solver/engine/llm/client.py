@@ -3,17 +3,18 @@
 import asyncio
 import math
 import re
-from collections.abc import Awaitable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl
 
 import aiohttp
+import httpx2
 import openai
 
 from solver.engine.llm import bodies, faults, wire
 from solver.engine.llm.calls import Completion, Connection, EndpointError, Fault, PartialReply, Request
-from solver.engine.llm.transport import SENT_HEADERS, HttpClient
+from solver.engine.llm.transport import SENT_HEADERS, Transport
 
 MAX_REPLY_BYTES = 16 << 20
 _NEVER_CONNECTED = (
@@ -23,7 +24,6 @@ _NEVER_CONNECTED = (
     aiohttp.InvalidURL,
 )
 _LINGER_SECONDS = 1
-_Stream = openai.AsyncStream[object]
 
 
 class _Refusal(Exception):
@@ -51,14 +51,14 @@ class Client:
             default_query=dict(parse_qsl(query)),
             max_retries=0,
             timeout=None,
-            http_client=HttpClient(address),
+            http_client=httpx2.AsyncClient(transport=Transport(address), trust_env=False),
         )
         # They would be dropped later anyway, but each one slows every call.
         unsent: dict[str, Any] = {
             name: openai.omit for name in self._sdk.default_headers if name.lower() not in SENT_HEADERS
         }
         self._sdk = self._sdk.with_options(default_headers=unsent)
-        self._address = str(self._sdk.base_url).removesuffix("/")
+        self._chat = self._sdk.chat.completions.with_streaming_response
 
     async def close(self) -> None:
         await self._sdk.close()
@@ -84,18 +84,17 @@ class Client:
         return completion
 
     async def models(self) -> list[str]:
-        asking = self._sdk.get(f"{self._address}/models", cast_to=object, stream=True, stream_cls=_Stream)
-        reader = await self._read(asking, PartialReply())
+        reader = await self._read(self._sdk.models.with_streaming_response.list(), PartialReply())
         rows = listed if isinstance(listed := reader.body().get("data"), list) else []
         return sorted(str(row["id"]) for row in rows if isinstance(row, dict) and "id" in row)
 
     async def _embed(self, request: Request) -> Completion:
-        body = {
-            "model": self.connection.embedding_model or self.connection.model,
-            "input": request.messages[0]["content"],
-            "encoding_format": "float",
-        }
-        return wire.read_embedding((await self._read(self._post("embeddings", body), PartialReply())).body())
+        response = self._sdk.embeddings.with_streaming_response.create(
+            model=self.connection.embedding_model or self.connection.model,
+            input=request.messages[0]["content"],
+            encoding_format="float",
+        )
+        return wire.read_embedding((await self._read(response, PartialReply())).body())
 
     async def _complete(self, request: Request, partial: PartialReply) -> Completion:
         """Sends again without what is refused, which is remembered only if that helps."""
@@ -107,7 +106,7 @@ class Client:
         while True:
             body = bodies.chat_body(connection, request, self.refused | learned | unwanted)
             try:
-                reader = await self._read(self._post("chat/completions", body), partial)
+                reader = await self._read(self._create(body), partial)
                 break
             except _Refusal as refusal:
                 cap, fault = request.limit or connection.token_cap, refusal.error.fault
@@ -131,17 +130,19 @@ class Client:
             self._streams_lack_usage = completion.output_tokens is None and not whole.get("usage")
         return completion
 
-    def _post(self, path: str, body: dict[str, Any]) -> Awaitable[_Stream]:
-        # The SDK's typed methods walk over the type of each argument, and joining its URLs is slow too.
-        url = f"{self._address}/{path}"
-        return self._sdk.post(url, cast_to=object, body=body, stream=True, stream_cls=_Stream)
+    def _create(self, body: dict[str, Any]) -> AbstractAsyncContextManager[Any]:
+        # As extra fields, the settings escape the SDK's slow walk over the type of each argument.
+        settings = {name: value for name, value in body.items() if name not in ("model", "messages")}
+        return self._chat.create(model=body["model"], messages=body["messages"], extra_body=settings)
 
-    async def _read(self, asking: Awaitable[_Stream], partial: PartialReply) -> wire.BodyReader:
+    async def _read(
+        self, opening: AbstractAsyncContextManager[Any], partial: PartialReply
+    ) -> wire.BodyReader:
         reader = wire.BodyReader(partial)
         try:
             # For the whole reply: the SDK's timeout is for each read, which a trickle of bytes outlasts.
-            async with asyncio.timeout(self.connection.timeout) as deadline, await asking as reply:
-                async for data in reply.response.stream:  # type: ignore[union-attr]
+            async with asyncio.timeout(self.connection.timeout) as deadline, opening as response:
+                async for data in response.http_response.stream:
                     reader.feed(data)
                     if reader.size > MAX_REPLY_BYTES:
                         message = (
