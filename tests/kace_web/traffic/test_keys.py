@@ -34,6 +34,8 @@ def test_a_key_only_asks_its_own_trees_until_it_is_revoked(label, program_with, 
     assert [model.id for model in program.client.models.list()] == ["contest@prod", "contest@1"]
     with pytest.raises(openai.PermissionDeniedError):
         program.ask(model="private@1")
+    with pytest.raises(openai.PermissionDeniedError, match="cannot choose the endpoint"):
+        program.ask(model="contest@prod/local")
     with pytest.raises(openai.NotFoundError, match=r"It may ask: contest\."):
         program.ask(model="guess@1")
     with pytest.raises(openai.NotFoundError):
