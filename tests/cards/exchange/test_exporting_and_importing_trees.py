@@ -28,6 +28,11 @@ def test_another_installation_exports_the_same_bytes(version, client_for, tmp_pa
     assert (tmp_path / "b.json").read_bytes() == (tmp_path / "a.json").read_bytes() == EXPORT.read_bytes()
 
 
+def test_an_export_of_the_second_release_opens_whole(db):
+    stored = EXPORT.with_name("export-0.2.json").read_bytes()
+    assert exports.export_of(imports.import_tree(stored, ADA).version).to_bytes() == stored
+
+
 def test_later_changes_and_reordered_provenance_leave_the_bytes_alone(version):
     versions.set_label(version, "prod", ADA)
     proposals.apply(version.tree, "deprecate", ADA, card=version.tree.cards.first())

@@ -1,4 +1,4 @@
-"""A database as version 0.1.0 left it. Every later version must open it whole, so never make it anew."""
+"""Databases as each release left them. Every later version must open them whole, so never make them anew."""
 
 import gzip
 import json
@@ -29,13 +29,24 @@ accepted = Proposal.objects.filter(state="accepted", direct=False).latest("pk")
 proposals.undo(accepted, Actor("ada"))
 print(accepted.state, accepted.tree.settings_revisions.count())
 """
+TRAFFIC = """
+from kace_web.accounts.keys import for_secret
+from solver.endpoints import connection
+key = for_secret("kace_key_HFnrTQ_rltV26WW0rA0X6EdTLVhfm46ENqq_ZHf36Ro")
+print(key.name, ServedRequest.objects.count(), connection(Endpoint.objects.get()).api_key)
+print(Job.objects.get(pk=3).state, Proposal.objects.filter(state="pending", tree__name="second").count())
+"""
+
+
+def unpacked(release, folder):
+    path = folder / "kace.sqlite3"
+    path.write_bytes(gzip.decompress((ROOT / f"tests/fixtures/database-{release}.sqlite3.gz").read_bytes()))
+    return path
 
 
 @pytest.fixture
 def database(tmp_path):
-    path = tmp_path / "kace.sqlite3"
-    path.write_bytes(gzip.decompress((ROOT / "tests/fixtures/database-0.1.0.sqlite3.gz").read_bytes()))
-    return path
+    return unpacked("0.1.0", tmp_path)
 
 
 def kace(database, *arguments):
@@ -60,6 +71,18 @@ def test_its_versions_replies_secrets_and_waiting_round_all_work(database):
     assert (again["state"], again["traces"], again["calls_paid"]) == ("done", 5, 0)
     assert kace(database, "job", "resume", WAITING_JOB).returncode == 0
     assert kace(database, "shell", "-v0", "-c", UNDO).stdout.split() == ["pending", "1"]
+
+
+def test_the_second_release_keeps_its_label_key_traffic_and_compressed_replies(tmp_path):
+    database = unpacked("0.2.0", tmp_path)
+    export = (ROOT / "tests/fixtures/export-0.2.json").read_text()
+    assert kace(database, "tree", "export", "tree@prod").stdout == export
+    found = kace(database, "shell", "-v0", "-c", TRAFFIC).stdout
+    assert found.split() == ["shop", "1", "sk-fixture", "waiting", "14"]
+    again = json.loads(
+        kace(database, "eval", "demo", "--solver", "model", "--tree", "tree@1", "--json").stdout
+    )
+    assert (again["state"], again["traces"], again["calls_paid"]) == ("done", 18, 0)
 
 
 def test_a_backup_is_made_before_migrating(database):
