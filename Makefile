@@ -12,12 +12,13 @@ run: .venv/installed
 demo: .venv/installed
 	$(BIN)/kace demo --port $(PORT)
 
+# Three processes keep two cores busy, as some tests wait for servers.
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 # The same tests, on a throwaway PostgreSQL.
 test-postgres: .venv/installed-dev
-	$(BIN)/python -m tests.servers $(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/python -m tests.servers $(BIN)/pytest -q -n 3 --dist worksteal
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

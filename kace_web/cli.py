@@ -1,5 +1,7 @@
 """The `kace` command. It imports Django only for the commands that need it."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -52,6 +54,9 @@ WITHOUT_WORKSPACE = ("help", "makemigrations", "spectacular")
 
 
 def main() -> None:
+    # Imports make many objects and little garbage, and nothing needs collecting when the process ends.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,6 +1,5 @@
 """uvicorn, its socket, and what the process needs in order to hold many clients."""
 
-import gc
 import socket
 import sys
 
@@ -65,7 +64,6 @@ def listen(host: str, port: int) -> socket.socket:
 def make_room_for_a_crowd() -> None:
     # A page gives up the GIL for every row that it reads, and would wait 5 ms for it behind a busy loop.
     sys.setswitchinterval(0.0005)
-    gc.set_threshold(50_000)  # or the collector keeps walking over the solves that wait
     if sys.platform != "win32":
         import resource
 

@@ -50,10 +50,10 @@ class Target:
         names = list(Endpoint.objects.order_by("name").values_list("name", flat=True)[:20])
         if not names:
             raise InvalidInput("There is no endpoint to solve with. An admin can add one.")
-        advice = f"Give {self.label} a solver on its page, or add" if self.label else "Add"
+        advice = f"Give {self.label} a solver on its page" if self.label else "Ask for a label"
         raise InvalidInput(
-            f'{advice} an endpoint to the model name, as in "{self.label or self.version}/{names[0]}". '
-            f"Endpoints: {', '.join(names)}."
+            f"{advice}, or with a reviewer's token add an endpoint to the model name, as in "
+            f'"{self.label or self.version}/{names[0]}". Endpoints: {", ".join(names)}.'
         )
 
 

@@ -61,7 +61,6 @@ def test_a_label_set_before_any_endpoint_waits_for_a_person_to_choose(version, p
     endpoints.save(Endpoint(name="first", base_url=upstream.url, model="m"))
     with pytest.raises(openai.BadRequestError, match="Give contest@prod a solver"):
         program.ask("easy")
-    assert program.ask("easy", "contest@prod/first")
     assert not deployments.find_label(label.tree, "prod").deployment.solver
     versions.set_label(version, "prod", ADA)
     with pytest.raises(Conflict, match="served nothing before"):
