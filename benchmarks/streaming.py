@@ -4,6 +4,7 @@ python -m benchmarks.streaming
 """
 
 import asyncio
+import gc
 import time
 
 from benchmarks.harness import replay
@@ -26,6 +27,7 @@ async def cpu_seconds(url, rounds):
 
 
 def main():
+    gc.set_threshold(50_000)  # as in a worker
     with replay("--chunks", 1) as endpoint:
         calls = asyncio.run(cpu_seconds(endpoint.url, 4))
     # Slowly enough that the chunks arrive one by one, as a model's do.

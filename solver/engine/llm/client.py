@@ -9,12 +9,11 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import aiohttp
-import httpx2
 import openai
 
 from solver.engine.llm import bodies, faults, wire
 from solver.engine.llm.calls import Completion, Connection, EndpointError, Fault, PartialReply, Request
-from solver.engine.llm.transport import SENT_HEADERS, Transport
+from solver.engine.llm.transport import SENT_HEADERS, HttpClient
 
 MAX_REPLY_BYTES = 16 << 20
 _NEVER_CONNECTED = (
@@ -51,7 +50,7 @@ class Client:
             default_query=dict(parse_qsl(query)),
             max_retries=0,
             timeout=None,
-            http_client=httpx2.AsyncClient(transport=Transport(address), trust_env=False),
+            http_client=HttpClient(address),
         )
         # They would be dropped later anyway, but each one slows every call.
         unsent: dict[str, Any] = {
@@ -131,9 +130,8 @@ class Client:
         return completion
 
     def _create(self, body: dict[str, Any]) -> AbstractAsyncContextManager[Any]:
-        # As extra fields, the settings escape the SDK's slow walk over the type of each argument.
-        settings = {name: value for name, value in body.items() if name not in ("model", "messages")}
-        return self._chat.create(model=body["model"], messages=body["messages"], extra_body=settings)
+        # Extra fields win over arguments, and escape the SDK's slow walk over the type of each.
+        return self._chat.create(model=body["model"], messages=(), extra_body=body)
 
     async def _read(
         self, opening: AbstractAsyncContextManager[Any], partial: PartialReply

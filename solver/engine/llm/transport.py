@@ -3,6 +3,7 @@
 import socket
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -19,34 +20,42 @@ _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP
 _CONNECT_SECONDS = 15
 
 
-class Transport(httpx2.AsyncBaseTransport):
-    """For one server, on one event loop. aiohttp's errors pass through."""
+class HttpClient(httpx2.AsyncClient):
+    """For one server, on one event loop. aiohttp's errors pass through.
+
+    It skips httpx2's cookies, redirects, authentication and merging of headers, which are slow and unused.
+    """
 
     def __init__(self, base_url: str) -> None:
-        self._base_url = base_url
+        super().__init__(transport=httpx2.AsyncBaseTransport(), trust_env=False)
+        self._server = base_url
         self._session: aiohttp.ClientSession | None = None
 
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+    def build_request(self, method: str, url: httpx2.URL | str, **given: Any) -> httpx2.Request:
+        body = httpx2.ByteStream(given.get("content") or b"")
+        return httpx2.Request(method, _parsed(url, given["params"]), headers=given["headers"], stream=body)
+
+    async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
         self._session = self._session or self._open()
-        response = await self._session.request(
+        answer = await self._session.request(
             request.method,
             str(request.url),
             headers={name: value for name, value in request.headers.multi_items() if name in SENT_HEADERS},
-            data=request.content or None,
+            data=request.read() or None,
             allow_redirects=False,
         )
         # aiohttp decompresses. Only an error's headers are read, for Retry-After.
-        headers = [] if response.status == 200 else response.raw_headers
+        headers = [] if answer.status == 200 else answer.raw_headers
         kept = [(name, value) for name, value in headers if name.lower() != b"content-encoding"]
-        return httpx2.Response(response.status, headers=kept, stream=_Body(response))
+        return httpx2.Response(answer.status, headers=kept, stream=_Body(answer), request=request)
 
     async def aclose(self) -> None:
         if self._session:
             await self._session.close()
 
     def _open(self) -> aiohttp.ClientSession:
-        proxy = proxy_for(self._base_url)
-        encrypted = any(url.lower().startswith("https:") for url in (self._base_url, proxy or ""))
+        proxy = proxy_for(self._server)
+        encrypted = any(url.lower().startswith("https:") for url in (self._server, proxy or ""))
         connector = aiohttp.TCPConnector(
             limit=0,
             keepalive_timeout=4,  # under the 5 s after which many servers close an idle connection
@@ -59,6 +68,11 @@ class Transport(httpx2.AsyncBaseTransport):
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
+
+
+@lru_cache(maxsize=256)
+def _parsed(url: str, query: str | None) -> httpx2.URL:
+    return httpx2.URL(url, params=query)
 
 
 class _Body(httpx2.AsyncByteStream):
