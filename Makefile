@@ -4,7 +4,7 @@ PORT ?= 8000
 # pip would compile on one core, and the libraries' own tests too.
 PRECOMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/tests/' .venv/lib kace_web learner cards solver || true
 
-.PHONY: run demo test test-postgres check bench lock
+.PHONY: run demo test test-slow test-postgres check bench lock
 
 run: .venv/installed
 	$(BIN)/kace serve --port $(PORT)
@@ -14,9 +14,12 @@ demo: .venv/installed
 
 # Three processes keep two cores busy, as some tests wait for servers.
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal -m 'not slow'
 
-# The same tests, on a throwaway PostgreSQL.
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -n 3 --dist worksteal -m slow
+
+# All the tests, on a throwaway PostgreSQL.
 test-postgres: .venv/installed-dev
 	$(BIN)/python -m tests.servers $(BIN)/pytest -q -n 3 --dist worksteal
 

@@ -17,10 +17,13 @@ from solver.models import Attempt, Dataset, Endpoint, Problem, Run
 PROMPT_SIZE = judge.request_for("", "", "").size
 
 
+def answered(dataset: Dataset) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(trace__problem__dataset=dataset).exclude(answer="").order_by()
+
+
 def distinct_answers(dataset: Dataset) -> int:
     """The most calls that regrading can take, if each reply of the judge can be read."""
-    answered = Attempt.objects.filter(trace__problem__dataset=dataset).exclude(answer="")
-    return answered.order_by().values("trace__problem", "answer").distinct().count()
+    return answered(dataset).values("trace__problem", "answer").distinct().count()
 
 
 def unjudged_answers(endpoint: Endpoint, problem_ids: Sequence[int]) -> int:

@@ -6,6 +6,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.template.defaultfilters import pluralize
 from django.urls import path
 
 from kace_web.accounts.roles import Role, user_of
@@ -72,6 +73,9 @@ def _initial(dataset: Dataset) -> dict[str, Any]:
 
 def dataset_grading(request: HttpRequest, pk: int) -> HttpResponse:
     dataset, user = get_object_or_404(Dataset, pk=pk), user_of(request)
+    if "count" in request.GET:  # It reads every attempt, so the page asks for it when a judge is chosen.
+        count = estimates.distinct_answers(dataset)
+        return HttpResponse(f"{count:,} distinct answer{pluralize(count)}")
     is_admin = user.has_role(Role.ADMIN)
     form = GradingForm(request.POST if request.method == "POST" else None, initial=_initial(dataset))
     if form.is_valid():
@@ -91,7 +95,7 @@ def dataset_grading(request: HttpRequest, pk: int) -> HttpResponse:
                 return redirect("job_detail", job.pk)
             messages.success(request, "Saved.")
             return redirect("dataset_grading", pk)
-    context = {"form": form, "grading": Grading.of(dataset), "answers": estimates.distinct_answers(dataset)}
+    context = {"form": form, "grading": Grading.of(dataset), "answers": estimates.answered(dataset).exists()}
     if is_admin and dataset.webhook_url:
         try:
             context["secret"] = webhook.secret_of(dataset)

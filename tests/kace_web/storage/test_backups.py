@@ -113,6 +113,7 @@ def test_a_running_job_is_paused_and_another_secret_key_is_pointed_out(endpoint,
     assert (restored.unreadable_secrets, restored.secret_key_was_in) == (1, "the variable KACE_SECRET_KEY")
 
 
+@pytest.mark.slow
 def test_every_row_survives_a_trip_through_postgresql_behind_pgbouncer(transactional_db, tmp_path):
     needs(postgres_program("initdb"))
     needs(PGBOUNCER)

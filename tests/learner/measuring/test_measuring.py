@@ -112,6 +112,7 @@ def test_a_trial_of_an_edit_differs_only_by_the_edit(worker, model, endpoint, de
     }
 
 
+@pytest.mark.slow
 def test_every_arm_of_the_paper_runs_resumes_and_differs_as_it_should(worker, model, endpoint, demo_dataset):
     plan, selection = LearningPlan(0, demo_dataset.pk, opinions=False), Selection.of(demo_dataset)
     models = RoleEndpoints(endpoint, embedder=endpoint)

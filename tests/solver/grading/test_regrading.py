@@ -54,6 +54,7 @@ def test_a_refused_change_leaves_the_grading_as_it_was(client_for, evaluated, mo
 
 def test_an_unfinished_regrading_is_shown_until_another_ends(api, client_for, evaluated, model, worker):
     client, warning = client_for("reviewer"), "may still have their old verdicts"
+    assert client.get(f"/datasets/{evaluated.pk}/grading/?count").text == "3 distinct answers"
     job = worker.wait(grade_by(api, evaluated, judge=add_judge(model).pk, caps={"calls": 1})["job"])
     assert (job.state, len(model.bodies)) == ("paused", 1)
     api.post(f"jobs/{job.pk}/cancel/")

@@ -15,6 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 import psycopg
+import pytest
 
 from cards.models import Proposal
 from learner.models import Consultation
@@ -28,6 +29,7 @@ PROPOSED = r"(?s)<card>.*?</title>|<change>.*?</change>"
 QUICK_LEASES = {"KACE_LEASE_SECONDS": "2"}
 
 
+@pytest.mark.slow
 def test_a_round_killed_at_any_point_ends_whole(spawn, shared_environment, model, endpoint, demo_dataset):
     tree, model.latency, rng = new_tree(), 0.03, random.Random(1)
     command = ["learn", "tree", "--dataset", "demo", "--solver", "model", "--autopilot", "--json"]
@@ -52,6 +54,7 @@ def test_a_round_killed_at_any_point_ends_whole(spawn, shared_environment, model
     assert Proposal.objects.filter(action="add", opinion__isnull=True).count() == 0 < tree.cards.count()
 
 
+@pytest.mark.slow
 def test_the_server_restarts_its_worker_and_takes_it_along(spawn, shared_environment, model, endpoint):
     model.script, model.latency = right_sum, 0.1
     environment = {**shared_environment, **QUICK_LEASES}
@@ -100,6 +103,7 @@ def test_a_command_works_only_on_its_own_job(kace, model, endpoint, demo_dataset
     assert not other.runs.exists()
 
 
+@pytest.mark.slow
 def test_two_workers_share_a_run_through_restarts_of_postgresql_and_redis(spawn, model, tmp_path):
     needs("redis-server")
     needs(postgres_program("initdb"))
