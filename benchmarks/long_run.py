@@ -18,11 +18,11 @@ from benchmarks.replay import synthetic_problem
 
 LAUNCH = """
 from django.urls import reverse
-from kace_web import accounts
+from kace_web.accounts import links, users
 from tests.launching import *
 from solver.models import *
 job = evaluate(Dataset.objects.get(), Endpoint.objects.get())
-print(accounts.login_path(accounts.create_user("ada", "admin")), reverse("job_detail", args=[job.pk]))
+print(links.login_path(users.create_user("ada", "admin")), reverse("job_detail", args=[job.pk]))
 print(reverse("run_detail", args=[1]), reverse("dataset_detail", args=[1]), reverse("dashboard"))
 """
 
