@@ -212,13 +212,22 @@ def page(browser):
 
 
 @pytest.fixture
-def page_for(live_server, client_for, page, settings):
+def log_in(client_for, page, settings):
+    """Logs the tab in at a server's address."""
+
+    def at(url, role):
+        name = settings.SESSION_COOKIE_NAME
+        page.context.add_cookies([{"name": name, "value": client_for(role).cookies[name].value, "url": url}])
+
+    return at
+
+
+@pytest.fixture
+def page_for(live_server, log_in, page):
     """Logs the tab in. Its `visit(path)` opens a page of the live server."""
 
     def logged_in(role):
-        name = settings.SESSION_COOKIE_NAME
-        cookie = {"name": name, "value": client_for(role).cookies[name].value, "url": live_server.url}
-        page.context.add_cookies([cookie])
+        log_in(live_server.url, role)
         page.visit = lambda path: page.goto(live_server.url + path)
         return page
 

@@ -9,7 +9,7 @@ from tests.launching import evaluate, sums
 
 
 def test_the_trace_page_and_the_playground_show_a_reply_as_it_arrives(
-    page, server, client_for, settings, worker, model, endpoint, tree
+    page, server, log_in, worker, model, endpoint, tree
 ):
     released = []
 
@@ -21,10 +21,8 @@ def test_the_trace_page_and_the_playground_show_a_reply_as_it_arrives(
         await response.write(event("stop", content=" So \\boxed{1}"))
         return response
 
-    model.script, name = slowly, settings.SESSION_COOKIE_NAME
-    page.context.add_cookies(
-        [{"name": name, "value": client_for("reviewer").cookies[name].value, "url": server}]
-    )
+    model.script = slowly
+    log_in(server, "reviewer")
     evaluate(sums(1), endpoint)
     page.goto(f"{server}/traces/{until(Trace.objects.first).pk}/")
     expect(page.locator(".arriving")).to_have_text(["First <b>we</b> add."] * 2, timeout=20_000)

@@ -6,12 +6,9 @@ from tests.exported_tree import HARD, until
 
 
 def test_a_reviewer_watches_a_solve_stops_one_and_keeps_the_problem(
-    server, page, client_for, settings, version, solver_endpoint, upstream
+    server, page, log_in, version, solver_endpoint, upstream
 ):
-    name = settings.SESSION_COOKIE_NAME
-    page.context.add_cookies(
-        [{"name": name, "value": client_for("reviewer").cookies[name].value, "url": server}]
-    )
+    log_in(server, "reviewer")
     page.goto(server + reverse("playground"))
     page.get_by_label("Problem").fill(HARD)
     upstream.holding = True

@@ -17,7 +17,7 @@ PATIENCE = 60_000
 
 
 def test_from_traffic_to_a_moved_label_and_back(
-    page, server, client_for, settings, endpoint, worker, program_with, monkeypatch
+    page, server, log_in, endpoint, worker, program_with, monkeypatch
 ):
     def press(name):
         page.get_by_role("button", name=name).first.click()
@@ -31,10 +31,8 @@ def test_from_traffic_to_a_moved_label_and_back(
     monkeypatch.setattr(traffic, "REQUESTS", 12)
     monkeypatch.setattr(traffic, "_FEEDBACK_SHARE", 0)
     traffic.add_traffic(endpoint, Actor("ada"))
-    name, chance = settings.SESSION_COOKIE_NAME, random.Random(1)
-    page.context.add_cookies(
-        [{"name": name, "value": client_for("reviewer").cookies[name].value, "url": server}]
-    )
+    chance = random.Random(1)
+    log_in(server, "reviewer")
     page.goto(f"{server}/traffic/")
     assert page.evaluate("Object.keys(Chart.instances).length") == 4
     assert serious_violations(page) == []
